@@ -1,0 +1,1 @@
+"""Foreword: a memory service for LLM agents."""

@@ -1,0 +1,56 @@
+"""Errors that Foreword raises. Their messages name the cause and never quote a user's text."""
+
+
+class ForewordError(Exception):
+    status = 500
+
+
+class Invalid(ForewordError):
+    status = 422
+
+
+class Unauthorized(ForewordError):
+    status = 401
+
+
+class Forbidden(ForewordError):
+    status = 403
+
+
+class NotFound(ForewordError):
+    status = 404
+
+
+class Conflict(ForewordError):
+    status = 409
+
+
+class TooLarge(ForewordError):
+    status = 413
+
+
+class RateLimited(ForewordError):
+    status = 429
+
+
+class Unavailable(ForewordError):
+    """Something that Foreword needs is down or misconfigured."""
+
+    status = 503
+
+
+class IndexUnavailable(Unavailable):
+    """Qdrant cannot be reached, or has lost its collection."""
+
+
+class EmbeddingFailed(Unavailable):
+    """The embedding model could not be loaded or run."""
+
+
+class ModelFailed(Unavailable):
+    """Claude gave no usable answer."""
+
+    def __init__(self, message: str, *, retry_after: float = 0, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.permanent = permanent

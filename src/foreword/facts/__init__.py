@@ -1,0 +1,1 @@
+"""Facts lifted from the user's own words."""

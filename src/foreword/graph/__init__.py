@@ -1,0 +1,1 @@
+"""The curated graph of entities and edges."""

@@ -1,0 +1,1 @@
+"""Embeddings and the Qdrant index, which holds no text."""

@@ -1,0 +1,1 @@
+"""Running queued work, whatever carries it."""

@@ -1,0 +1,1 @@
+"""Evaluating recall and fitting rankers."""

@@ -1,0 +1,1 @@
+"""Assembly of the append-only prompt, and its receipts."""

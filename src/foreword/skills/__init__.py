@@ -1,0 +1,1 @@
+"""Authored, versioned skills, kept apart from memory."""

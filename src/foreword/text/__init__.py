@@ -1,0 +1,1 @@
+"""Plain-text analysis: sentences, passages, terms, dates and token estimates."""
