@@ -1,0 +1,134 @@
+"""Run a sentence-embedding model with ONNX Runtime."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from onnxruntime.capi import onnxruntime_pybind11_state as onnx_errors
+from tokenizers import Tokenizer
+
+from foreword.errors import EmbeddingFailed
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+MAX_TOKENS = 254  # in one pass, which bounds its time and memory
+
+Vectors = NDArray[np.float32]
+
+_ONNX_ERRORS = (
+    onnx_errors.Fail,
+    onnx_errors.InvalidArgument,
+    onnx_errors.InvalidGraph,
+    onnx_errors.InvalidProtobuf,
+    onnx_errors.NoSuchFile,
+    onnx_errors.NotImplemented,
+    onnx_errors.RuntimeException,
+)
+
+# These share no subject, so their mean is what a model says about any text at all.
+_UNRELATED = """
+    The ferry leaves the harbour at dawn. | Could you rename this variable? | My knee hurts on the stairs.
+    | Interest rates rose again in the autumn. | She tuned the violin before the concert. | Add salt and simmer.
+    | Who won the chess final? | The printer is out of toner. | Glaciers carve deep valleys. | That sounds lovely!
+    | We adopted a grey rabbit. | The court dismissed the appeal. | His passport expires soon. | I doubt it.
+    | Copper conducts heat well. | How do I prune a pear tree? | The novel ends with a wedding. | Turn left here.
+    | Our landlord fixed the roof. | Seven is a prime number. | They argued about the election. | Good night.
+    | The server returned an error. | I bought woollen socks. | Saturn has many moons. | Your invoice is attached.
+    | Grandfather tells long stories. | The striker missed a penalty. | Rome fell slowly. | It might snow later.
+    | Students must bring a pencil. | Why is the engine rattling?
+"""
+
+
+class Embedder:
+    """A model from a folder or from the Hugging Face hub. Safe to share between threads."""
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        tokenizer_file = _find(model, ["tokenizer.json"])
+        model_file = _find(model, MODEL_FILES)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # callers bring their own threads
+        options.enable_mem_pattern = False  # it would keep a plan for every length of text
+        options.log_severity_level = 4
+        try:
+            tokenizer = Tokenizer.from_file(tokenizer_file)
+            tokenizer.padding = tokenizer.truncation = None
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+        except (OSError, ValueError, *_ONNX_ERRORS) as error:
+            raise EmbeddingFailed(f"the files of the embedding model {model} cannot be loaded") from error
+        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        self._output = self._session.get_outputs()[0].name
+        markers = self._tokenizer.encode("").ids
+        self._opening, self._closing = markers[:-1], markers[-1:]
+        samples = [self._run(self._tokenize(sentence)).mean(axis=0) for sentence in _UNRELATED.split("|")]
+        self._centre: Vectors = np.mean(samples, axis=0)
+        self.size = len(self._centre)
+        self.fingerprint = _digest(tokenizer_file) + _digest(model_file)
+
+    def embed(self, words: Sequence[str]) -> Vectors:
+        """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
+
+        Texts are never batched: a quantised model scales a batch as a whole, so they would affect each other.
+        """
+        tokens = [self._tokenize(word) for word in words]
+        ids = list(chain.from_iterable(tokens))
+        vectors = np.zeros((len(words), self.size), np.float32)
+        if ids:
+            passes = [self._run(ids[start : start + MAX_TOKENS]) for start in range(0, len(ids), MAX_TOKENS)]
+            counts = np.array([len(word) for word in tokens])
+            starts = (counts.cumsum() - counts)[counts > 0]
+            vectors[counts > 0] = np.add.reduceat(np.concatenate(passes) - self._centre, starts)
+        return vectors
+
+    def _tokenize(self, word: str) -> list[int]:
+        return self._tokenizer.encode(word, add_special_tokens=False, encode_special_tokens=True).ids
+
+    def _run(self, tokens: list[int]) -> Vectors:
+        ids = np.array([self._opening + tokens + self._closing], np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        try:
+            states: Vectors = self._session.run([self._output], {name: feed[name] for name in self._inputs})[
+                0
+            ]
+            return states[0, len(self._opening) : len(self._opening) + len(tokens), :]
+        except (KeyError, IndexError, *_ONNX_ERRORS) as error:
+            raise EmbeddingFailed("the embedding model did not give a vector for each token") from error
+
+
+def unit(vectors: Vectors) -> Vectors:
+    """Scale each vector to length 1, leaving zero vectors as they are."""
+    scaled: Vectors = vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + np.float32(1e-9))
+    return scaled
+
+
+def _find(model: str, names: Sequence[str]) -> Path:
+    """The first of `names` that the model has. The network is asked only if none is on disk."""
+    if Path(model).is_dir():
+        for name in names:
+            if (Path(model) / name).is_file():
+                return Path(model) / name
+        raise EmbeddingFailed(f"the embedding model's folder {model} has no {' or '.join(names)}")
+    # Imported here because it is slow to load, and a folder does not need it.
+    from httpx2 import HTTPError
+    from huggingface_hub import hf_hub_download
+
+    failure: Exception | None = None
+    for cached in (True, False):
+        for name in names:
+            try:
+                return Path(hf_hub_download(model, name, local_files_only=cached))
+            except (OSError, ValueError, HTTPError) as error:
+                failure = error
+    raise EmbeddingFailed(
+        f"cannot download {names[0]} of the embedding model {model}: check the name and the network, "
+        "or give a folder that holds the model"
+    ) from failure
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
