@@ -1,0 +1,101 @@
+"""Tells standing instructions, preferences and profile from plain facts."""
+
+from typing import Literal
+
+from foreword.facts.wording import ADVERBS, DISLIKE, KIN, LIKE, core, pattern
+
+Form = Literal["fact", "profile", "preference", "instruction"]
+
+_STANDING = (
+    r"(?:from now on|from here on|going forward|in (?:the )?future|henceforth|by default|at all times|every time"
+    r"|each time|whenever|when(?: i ask| you| \w+ing)|any ?more|ever again|in (?:all|every) (?:your )?(?:answer|repl|respons)\w+)"
+)
+_ORDER = (
+    r"(?:use|give|show|write|answer|reply|respond|include|add|keep|make|be|provide|format|explain|quote|list|put|cite"
+    r"|speak|talk|avoid|skip|ask|tell|remind|suggest|recommend|mention|send|start|end|sign|call|address|refer|round"
+    r"|convert|check|confirm|leave|stick|default|assume|treat|spell|book|schedule|send|warn|flag|stop|don't|do not|no)\b"
+)
+_ADDRESS = r"(?:(?:can|could|would|will) you |i(?:'d like| would like| want| need| prefer) (?:that )?you (?:to )?|you (?:should|must|can) |(?:make sure|be sure|remember) (?:to|you) )?(?:please |just |only )?"
+_INSTRUCTION = pattern(
+    rf"{_ADDRESS}(?:(?:always|never|(?:don't|do not) ever) (?!(?:mind|been|had|have|heard|seen|thought|again|an?|the|in|on|so"
+    r"|good|nice|great|happy|glad|\w+[^e]ed|\w{3,}ing|\w+[^su]s)\b)\w"
+    rf"|{_STANDING}\b(?:[^,]{{0,120}},|[^,]{{0,60}}?) {_ADDRESS}(?:always |never )?(?<!\bi )(?<!you )(?<!to ){_ORDER}"
+    rf"|if i (?:ask|say|mention)[^,]{{0,120}}, {_ADDRESS}(?:always|never) "
+    rf"|{_ORDER}.{{0,200}}\b{_STANDING}\b"
+    r"|(?:don't |do not |stop )?(?:sign(?:ing)? off|address(?:ing)? me|refer(?:ring)? to me"
+    r"|call(?:ing)? me (?!(?:at|on|an?|back|when|if|later|tomorrow|in|after|before|crazy)\b))"
+    r"|(?:keep|make) (?:all )?(?:your )?(?:answers|replies|responses)\b|stop (?:using|adding|saying|suggesting|apologi)"
+    r"|(?:reply|respond|speak|talk) (?:to me |only )+in\b)"
+)
+_DIET = r"(?:vegan|vegetarian|pescatarian|teetotal\w*|coeliac|celiac|kosher|halal|(?:gluten|dairy)[- ]free)"
+_FEELING = (
+    r"(?:preference|aversion|dislike|distaste|disdain|phobia|fear of|allerg(?:y|ies)|intolerance|sensitivity"
+    r"|passion for|fondness|soft spot|(?:no|little|zero|strong|keen) interest|(?:dietary|diet) \w+)"
+)
+_PREFERENCE = pattern(
+    rf"\b(?:i|we) {ADVERBS}(?:(?:{LIKE}|{DISLIKE}|avoid|refuse|value|prioriti[sz]e|tend to|gravitate|insist on|object to"
+    r"|steer clear|stay away|stick to|opt for|thrive|swear by|try to avoid|must avoid|(?:need|have) to avoid"
+    r"|(?:learn|work|study|focus|sleep) (?:best|better)|get (?:\w+ )?(?:bored|\w*sick|anxious|overwhelmed))\b"
+    r"|(?:always|never|only|usually|rarely|seldom|normally|typically|generally|exclusively) "
+    r"(?!(?:\w+[^e]ed|have \d|had|was|were|got|did|said|thought|knew|saw|met|went|made|took|just|\d+)\b)\w"
+    rf"|(?:don't|do not|won't|will not|can't|cannot|no longer|can only|will only|will never) {ADVERBS}(?:{LIKE}|eat|drink|wear"
+    r"|consume|tolerate|care for|smoke|drive|fly|watch|play|listen|buy|support|stomach|digest|travel|believe in|shop|use|read)\b"
+    r"|(?:don't|do not) (?:want|wish)\b(?! to (?:\w+ )?(?:it|this|that|miss|mess|lose|make|get|end|seem|come)\b)"
+    rf"|(?:have|follow|keep|eat|maintain|adhere to) (?:[\w,-]+ ){{0,5}}(?:{_FEELING}|diet|{_DIET})\b"
+    r"|find (?!(?:that|out|myself)\b).{0,100}\b(?:too|boring|difficult|hard|annoying|distracting|stressful|overwhelming"
+    r"|tedious|un\w+(?:ing|able|ant)|relaxing|enjoyable|easier)\b)"
+    rf"|\b(?:i'm|i am|we're|we are) {ADVERBS}(?:not {ADVERBS}(?:interested|comfortable|willing|into|keen)"
+    rf"|(?:not )?(?:an? )?(?:[\w-]+ )?(?:fan of|{_DIET}|allergic|intolerant|\w+ learner|(?:morning|night) (?:person|owl))"
+    r"|(?:afraid|scared|terrified|fond) of|(?:averse|opposed|sensitive|partial) to|passionate about|only (?:interested|comfortable)"
+    r"|uncomfortable (?:with|in|around)|uninterested|on an? [\w -]{1,30} diet)\b"
+    rf"|\bi(?:'d| would) {ADVERBS}(?:rather|prefer|never)\b|\bi(?:'ve| have) (?:always|never) {LIKE}e?d\b"
+    r"|\bmy (?:least |all-time )?(?:favou?rite|preferred|go-to) [\w -]{0,30}\b(?:is|are)\b|\b(?:is|are) my (?:favou?rite|go-to)"
+)
+_TRADE = (
+    r"(?:\w{2,}(?:ist|ian|eer|ect|ant|yst|tor|sor|per|ner|ger|cher|ter|mer|yer|ker|ver|cer|der|ber)"
+    r"|nurse|chef|pilot|student|vet|author|lead|ceo|cto|coach|mechanic|midwife|judge|scientist|\d+-year-old)"
+)
+_PROFILE = pattern(
+    r"(?:my (?:(?:full|first|last) )?(?:name|birthday|pronouns|job|home ?town|home|address|time ?zone|native language)(?:'s| is| are)\b"
+    rf"|my {KIN}(?:'s name is| is (?:called|named|\d+\b))"
+    rf"|(?:i|we) {ADVERBS}(?:no longer |don't )?(?:live|reside|work (?:as|at|for|in)|teach|speak|grew up|was born|go by|suffer from|use a wheelchair"
+    rf"|(?:have|'ve got) (?:[\w-]+ ){{0,3}}(?:{KIN}|diabetes|asthma|adhd|epilepsy|arthritis|dyslexia|migraines|disease|disorder|syndrome))\b"
+    rf"|(?:i|we)(?:'ve| have)? {ADVERBS}(?:(?:moved|relocated) (?:back )?to(?! an? | the )|(?:been|was) diagnosed)\b"
+    rf"|(?:i'm|i am|we're|we are) {ADVERBS}(?:from|based in|living in|married|divorced|widowed|single|retired|pregnant|diabetic"
+    r"|asthmatic|deaf|blind|colou?r-?blind|autistic|dyslexic|\d\d(?: years old|\W*$|,)"
+    rf"|(?:\w+, )?an? (?!bit|little|lot)(?:[\w-]+ ){{0,3}}{_TRADE}(?=\W*$|,| (?:at|in|for|with|from|and|who|by|now|based|living)\b))(?!\w))"
+)
+_INTRODUCTION = pattern(r"\bI(?:['’]m| am) [A-Z][a-z]+(?:[,.!]|$| and| [A-Z])")
+_SUBJECT = pattern(r"^(?:the )?(?:user|customer|client|he|she|they)\b('s)? ?")
+_THIRD_PERSON = pattern(
+    r"^((?:always |never |only |usually |\w+ly )?)"
+    rf"({LIKE}|{DISLIKE}|avoid|refuse|value|live|work|speak|follow|eat|drink|wear|find|tend|want|use|take|book|travel)s\b"
+)
+_FIRST_PERSON_OF = {"is": "am", "has": "have", "doesn't": "don't", "does": "do"}
+
+
+def is_instruction(words: str) -> bool:
+    return _INSTRUCTION.match(words) is not None
+
+
+def stated_form(text: str) -> Form:
+    """The form of something said in the first person."""
+    words = core(text)
+    if is_instruction(words):
+        return "instruction"
+    if _PREFERENCE.search(words):
+        return "preference"
+    return "profile" if _PROFILE.match(words) or _INTRODUCTION.search(text) else "fact"
+
+
+def form_of(text: str) -> Form:
+    """The form of a memory that an application wrote, in the first or third person or with no subject."""
+    if (form := stated_form(text)) != "fact":
+        return form
+    words = core(text)
+    if pattern(rf"{_ORDER}(?! (?:is|are|was|has|date|time|of)\b)").match(words):
+        return "instruction"
+    first, _, rest = _SUBJECT.sub("", words).partition(" ")
+    predicate = _THIRD_PERSON.sub(r"\1\2", f"{_FIRST_PERSON_OF.get(first, first)} {rest}")
+    readings = (stated_form(f"{subject} {predicate}") for subject in ("I", "I am", "My"))
+    return next((form for form in readings if form != "fact"), "fact")

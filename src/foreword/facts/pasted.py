@@ -1,0 +1,52 @@
+"""Finds the parts of a message that are not its sender speaking: code, quotations, documents and role play."""
+
+import re
+
+_DOCUMENT = (
+    r"(?:e-?mail|letter|message|text|article|essay|draft|post|review|story|poem|bio|paragraph|passage|excerpt"
+    r"|transcript|document|page|note|script|code|log|output|error|prompt|sentence|statement|speech|resume|cv|lyrics)s?"
+)
+_EDIT = r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|polish|edit|correct|critique|shorten)"
+_ENCLOSED = re.compile(
+    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)"
+    r"|<([a-zA-Z][\w-]{0,40})(?: [^<>\n]{0,200})?>.*?(?:</\1>|\Z)"
+    r"|^(?:[ ]{0,3}[>|]|[ ]{4}|\t)[^\n]*|^[^\n]{0,200}(?:[{}]|\);| = [^\n ]{1,80})$",
+    re.DOTALL | re.MULTILINE,
+)
+_QUOTED = re.compile(r"\"[^\"]{1,4000}\"|“[^“”]{1,4000}”|«[^«»]{1,4000}»")
+_SPEECH = re.compile(r"[.!?]\s+\S|\n|\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever)\b")
+# Nothing marks where these end, so each runs to the end of the message.
+_OPENING = re.compile(
+    rf"\b(?:{_DOCUMENT}|{_EDIT}|wrote|writes|said|says|reads|sent|following|below|received|forwarded)\b[^.:!?\n]{{0,60}}:(?=\s)"
+    r"|^(?:(?:from|to|subject|system|assistant|user|human):|dear \w|-{2,20} ?(?:forwarded|original))|</\w"
+    r"|\b(?:role-?play|role play|let's pretend|in character|you are now|write as if)\b"
+    r"|(?:^|(?<=[.!?,] ))(?:please |now )?(?:pretend|imagine|suppose|let's say|hypothetically|act as)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ABOUT_THE_REST = re.compile(
+    rf"\b{_EDIT} (?:the (?:{_DOCUMENT} )?(?:above|following)|(?:this|that)(?: {_DOCUMENT})?(?=[.?!\n]|$| (?:for|in|into|to|please)\b))",
+    re.IGNORECASE,
+)
+_NOTE_TO_SELF = re.compile(r"note(?: to self)?:", re.IGNORECASE)
+
+
+def own_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each stretch in which the sender speaks for themselves."""
+    if _ABOUT_THE_REST.search(text) and ":" not in text and not _QUOTED.search(text):
+        return []
+    cuts = [match.span() for match in _ENCLOSED.finditer(text)]
+    cuts += [
+        match.span() for match in _QUOTED.finditer(text) if len(match[0]) > 12 and _SPEECH.search(match[0])
+    ]
+    starts = {start for start, _ in cuts}
+    for opening in _OPENING.finditer(_ENCLOSED.sub(lambda match: " " * len(match[0]), text)):
+        introduces_cut = not starts.isdisjoint(range(opening.end(), opening.end() + 3))
+        if not introduces_cut and not _NOTE_TO_SELF.fullmatch(opening[0]):
+            cuts.append((opening.start(), len(text)))
+            break
+    spans, position = [], 0
+    for start, end in [*sorted(cuts), (len(text), len(text))]:
+        if start > position:
+            spans.append((position, start))
+        position = max(position, end)
+    return spans

@@ -1,0 +1,109 @@
+"""Selects, word for word, what a user's message says that is worth remembering."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from foreword.facts.assertion import LONGEST_CLAUSE, Clause, read_clauses
+from foreword.facts.forms import Form, form_of, stated_form
+from foreword.facts.secrets import has_secret
+from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, content, pattern
+
+__all__ = ["Form", "Statement", "find_statements", "form_of"]
+
+MOST_STATEMENTS = 200
+# Beyond this many characters, prose that never mentions its sender is taken for a document.
+_LONGEST_NOTE = 700
+
+_SMALL_TALK = pattern(
+    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|good|nice|great|got it|no problem|not)\b"
+    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)\W*$"
+    r"|:$"
+)
+_PASSING = pattern(
+    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}(?:not |don't |can't |didn't )?"
+    r"(?:trying|tried|looking|struggling|having|getting|seeing|asking|feeling|curious|confused|stuck|worried|concerned"
+    r"|nervous|anxious|stressed|excited|glad|happy|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lost"
+    r"|want|wanted|need|think|thought|feel|felt|believe|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting"
+    r"|can|will|going to|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
+)
+_DATED = pattern(rf"\b{MONTH} \d|\d {MONTH}\b|[$€£]\d")
+_VERB = pattern(
+    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|went|got|took|left|won|lost|broke|became"
+    r"|began|came|bought|sold|met|quit|\w+[^\Wsui]s|\w{2,}ed)) \S|\w \w{2,}ed\W*$"
+)
+_OPENS_WITH_SENDER = pattern(r"(?:i|we)\b")
+_LINK = re.compile(
+    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?=I\b|we\b|my\b|our\b|the\b|i\b))?"
+)
+_CONSEQUENCE = ("so ", "because ", "as ", "since ", "but ", "though ")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    quote: str
+    form: Form
+
+
+def find_statements(text: str) -> list[Statement]:
+    """The sender's own asserted, self-contained and durable sentences or clauses."""
+    found = (_statement(text, group) for group in _groups(text))
+    return list(dict.fromkeys(islice(filter(None, found), MOST_STATEMENTS)))
+
+
+def _groups(text: str) -> Iterator[list[Clause]]:
+    """Runs of clauses that make sense only together."""
+    group: list[Clause] = []
+    for clause in read_clauses(text):
+        if group and not _continues(text, group, clause):
+            yield group
+            group = []
+        if clause.stance in ("asserted", "taste of another"):
+            group.append(clause)
+    if group:
+        yield group
+
+
+def _continues(text: str, group: list[Clause], clause: Clause) -> bool:
+    adjacent = clause.start - group[-1].end <= 3
+    if not adjacent or clause.stance != "asserted" or clause.end - group[0].start > LONGEST_CLAUSE:
+        return False
+    explains = not clause.opens_sentence and text.startswith(_CONSEQUENCE, clause.start)
+    return (clause.leans or explains) and _is_durable(text, clause)
+
+
+def _statement(text: str, group: list[Clause]) -> Statement | None:
+    first = group[0]
+    quote = _LINK.sub("", text[first.start : group[-1].end], count=1)
+    durable = [clause for clause in group if _is_durable(text, clause)]
+    if not durable or len(quote) > LONGEST_CLAUSE or has_secret(quote):
+        return None
+    forms = [stated_form(text[clause.start : clause.end]) for clause in durable]
+    if (first.leans and forms[0] != "instruction") or (
+        _SMALL_TALK.search(first.words) and first not in durable
+    ):
+        return None
+    if first.stance != "asserted":
+        return Statement(quote, "fact")
+    return Statement(quote, next((form for form in forms if form != "fact"), "fact"))
+
+
+def _is_durable(text: str, clause: Clause) -> bool:
+    words = clause.words
+    if clause.stance != "asserted" or len(words) > LONGEST_CLAUSE:
+        return False
+    form = stated_form(text[clause.start : clause.end])
+    if form == "instruction":
+        return True
+    if _SMALL_TALK.search(words):
+        return False
+    if form != "fact":
+        return True
+    if _PASSING.match(words):
+        return _DATED.search(words) is not None
+    if len(content(words)) < (1 if clause.leans else 2):
+        return False
+    if FIRST_PERSON.search(words):
+        return bool(_OPENS_WITH_SENDER.match(words) or _VERB.search(words))
+    return len(text) <= _LONGEST_NOTE and _VERB.search(words) is not None

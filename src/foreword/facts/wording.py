@@ -1,0 +1,75 @@
+"""The English patterns that several readers of a statement share."""
+
+import re
+from functools import lru_cache
+
+from foreword.text.terms import terms
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    """Compile a pattern for text that has been through `fold`."""
+    return re.compile(source)
+
+
+ADVERBS = (
+    r"(?:(?:\w{2,20}ly|also|just|still|now|do|very|quite|much|so|kinda|kind of|sort of|a bit|a little) ){0,3}"
+)
+WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?"
+MONTH = r"(?:january|february|march|april|may|june|july|august|september|october|november|december)"
+KIN = (
+    r"(?:wife|husband|partner|spouse|fianc[eé]e?|(?:girl|boy)friend|sons?|daughters?|kids?|child|children|twins"
+    r"|mother|father|mum|mom|dad|parents|sisters?|brothers?|grand(?:mother|father|son|daughter|children)|dogs?|cats?)"
+)
+LIKE = r"(?:like|love|enjoy|adore|prefer|favou?r)"
+DISLIKE = r"(?:dislike|hate|detest|despise|loathe|abhor|(?:can't|cannot) (?:stand|bear|abide))"
+NEGATION = pattern(
+    rf"n't\b|\b(?:not|no|never|cannot|nor|neither|none|against|{DISLIKE}[sd]?|aversion"
+    r"|(?:avoid|refus|reject|declin)\w*|stop(?:ped)?|quit|g[ai]ven? up|rul(?:ed|es) out)\b"
+)
+FIRST_PERSON = pattern(r"\b(?:i|me|my|mine|we|our|ours|us)\b")
+FILLER = pattern(
+    r"(?:[\W_]{1,8}|(?:ok(?:ay)?|yes|yeah|yep|sure|oh|hi|hello|hey|hm+|um+|cool|thanks|btw|fyi|also|and|but|so|plus"
+    r"|actually|anyway|honestly|personally|however|unfortunately|please|by the way|for the record|because|since(?= i\b)"
+    r"|as(?= i\b)|just so you know|for (?:context|reference)|(?:remember|note|keep in mind|don't forget)(?: that|[,:]|(?= (?:i|my|we|our)\b))"
+    r"|(?:no|nope|well|great|right|sorry|update|correction|good news|oops)[,:!])(?![\w'-]))*+"
+)
+
+_APOSTROPHES = str.maketrans("’‘“”", "''\"\"")
+_NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, start=2)}
+_TOKEN = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d_]+(?:'[a-z]{1,2}\b)?[+#]*|[$€£¥%]")
+
+
+def fold(text: str) -> str:
+    """Lower case with plain quotes and single spaces."""
+    return " ".join(text.translate(_APOSTROPHES).lower().split())
+
+
+def core(text: str) -> str:
+    """The folded text without the words that only open it ("Oh, and by the way")."""
+    return FILLER.sub("", fold(text), count=1)
+
+
+def tokens(folded: str) -> list[str]:
+    """Words and numbers in order, with small numbers as digits."""
+    found = (_DIGITS.get(token, token) for token in _TOKEN.findall(folded))
+    return [token.replace(",", "").removesuffix(":00") for token in found]
+
+
+def content(folded: str) -> list[str]:
+    """Stemmed content words and whole numbers, in order."""
+    return [stem for token in tokens(folded) for stem in _stems(token)]
+
+
+@lru_cache(maxsize=20_000)
+def _stems(token: str) -> tuple[str, ...]:
+    if not token[-1].isalpha():
+        return (token,)
+    return () if token.endswith("n't") else tuple(terms(token.partition("'")[0]))
+
+
+def names(text: str) -> list[str]:
+    """Capitalised words that do not merely start a sentence, folded."""
+    return [
+        word.lower() for word in re.findall(r"(?<=[\w,;] )[\"“(]?([^\W\d_]{2,})", text) if word[0].isupper()
+    ]
