@@ -1,6 +1,13 @@
-"""The index on Qdrant Edge, which runs inside this process."""
+"""The index on Qdrant Edge, which runs inside this process.
+
+Edge holds the GIL through every call. So writes go in small batches, and `optimize`, which can take
+minutes, runs in a child process on a copy of the shard.
+"""
 
 import shutil
+import subprocess
+import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +18,22 @@ import qdrant_edge as edge
 from foreword.errors import IndexUnavailable
 from foreword.index.protocol import Hits, Lookup, Point, Sparse
 
+_WRITE_BATCH = 64
+# Scanning fewer points than this is as fast as walking a graph.
+_WORTH_OPTIMIZING = 5000
+# A large shard is copied only once this share of it has changed, which keeps the total work linear.
+_CHANGED_SHARE = 0.05
+_OPTIMIZER = """
+import sys, qdrant_edge
+shard = qdrant_edge.EdgeShard.load(sys.argv[1])
+shard.optimize()
+shard.flush()
+shard.close()
+"""
+
 
 class EdgeIndex:
-    """One process at a time may open `folder`.
+    """The caller sees to it that only one process opens `folder`.
 
     There is no write-ahead log, as SQL keeps every vector. Unless the last `close` finished, the index
     starts empty with `intact` false, and the caller refills it.
@@ -21,100 +41,157 @@ class EdgeIndex:
 
     def __init__(self, folder: Path, size: int) -> None:
         self._folder = folder
-        self._size = size
-        self._closed_cleanly = folder / "closed-cleanly"
-        self._gate = threading.Condition()
-        self._calls = 0
-        loaded = self._load()
-        self.intact = loaded is not None
-        self._shard: edge.EdgeShard | None = loaded or self._create()
+        self._config = _config(size)
+        self._closing_note = folder / "closed"
+        self._writing = threading.RLock()  # taken before `_calling`; searches do not wait for it
+        self._calling = threading.RLock()
+        self._optimizing = threading.Lock()
+        self._optimizer: subprocess.Popen[bytes] | None = None
+        self._missed: list[edge.UpdateOperation] = []  # what the optimizer's copy lacks
+        self._shard: edge.EdgeShard | None = None
+        folder.mkdir(parents=True, exist_ok=True)
+        self.intact = self._load()
+        if not self.intact:
+            self._create()
+        for leftover in set(folder.iterdir()) - {self._path}:
+            shutil.rmtree(leftover, ignore_errors=True)
 
     def search(self, owner: int, lookups: Sequence[Lookup]) -> list[Hits]:
         batch = edge.QueryBatchRequest([_query(owner, lookup) for lookup in lookups])
-        with self._using() as shard:
+        with self._open_shard() as shard:
             found = shard.query_batch(batch)
         return [[(hit.id, hit.score) for hit in hits] for hits in found]  # type: ignore[misc]
 
     def upsert(self, points: Sequence[Point]) -> None:
-        self._update(edge.UpdateOperation.upsert_points([_point(point) for point in points]))
+        for start in range(0, len(points), _WRITE_BATCH):
+            batch = [_point(point) for point in points[start : start + _WRITE_BATCH]]
+            self._update(edge.UpdateOperation.upsert_points(batch), len(batch))
 
     def delete(self, keys: Sequence[int]) -> None:
-        self._update(edge.UpdateOperation.delete_points(list(keys)))
+        self._update(edge.UpdateOperation.delete_points(list(keys)), len(keys))
 
     def delete_owner(self, owner: int) -> None:
-        self._update(edge.UpdateOperation.delete_points_by_filter(_filter(owner)))
+        with self._open_shard() as shard:
+            owned = shard.count(edge.CountRequest(filter=_filter(owner)))
+        self._update(edge.UpdateOperation.delete_points_by_filter(_filter(owner)), owned)
 
     def count(self) -> int:
-        with self._using() as shard:
-            return shard.count(edge.CountRequest())
+        with self._open_shard() as shard:
+            return shard.info().points_count
 
     def optimize(self) -> None:
-        with self._using() as shard:
-            shard.optimize()
+        if self._changes < _WORTH_OPTIMIZING or self._changes < _CHANGED_SHARE * self.count():
+            return
+        if self._optimizing.acquire(blocking=False):
+            try:
+                self._optimize_copy()
+            finally:
+                self._optimizing.release()
 
     def drop(self) -> None:
-        with self._gate:
+        with self._writing, self._open_shard():
             self._close_shard()
-            self._shard = self._create()
+            shutil.rmtree(self._path)
+            self._create()
 
     def close(self) -> None:
-        with self._gate:
-            if self._close_shard():
-                self._closed_cleanly.touch()
+        with self._writing, self._calling:
+            if self._shard:
+                self._shard.flush()
+                self._close_shard()
+                self._closing_note.write_text(f"{self._path.name} {self._changes}")
 
-    def _load(self) -> edge.EdgeShard | None:
+    def _load(self) -> bool:
         try:
-            self._closed_cleanly.unlink()
-            return edge.EdgeShard.load(str(self._folder), _config(self._size))
+            note = self._closing_note.read_text()
+            self._closing_note.unlink()
+            name, changes = note.split()
+            self._path, self._changes = self._folder / name, int(changes)
+            if any(self._path.glob("segments/*")):  # Edge would load a missing shard as an empty one
+                self._shard = edge.EdgeShard.load(str(self._path), self._config)
         except Exception:  # noqa: BLE001 (Edge raises nothing narrower)
-            return None
+            return False
+        return self._shard is not None
 
-    def _create(self) -> edge.EdgeShard:
-        if self._folder.exists():
-            shutil.rmtree(self._folder)
-        self._folder.mkdir(parents=True)
-        shard = edge.EdgeShard.create(str(self._folder), _config(self._size))
+    def _create(self) -> None:
+        self._path, self._changes = self._new_path(), 0
+        self._shard = edge.EdgeShard.create(str(self._path), self._config)
         for field, schema in (
             ("owner", edge.KeywordIndexParams(is_tenant=True)),
             ("labels", edge.KeywordIndexParams(enable_hnsw=False)),
         ):
-            shard.update(edge.UpdateOperation.create_field_index(field, schema))
-        return shard
+            self._shard.update(edge.UpdateOperation.create_field_index(field, schema))
 
-    def _close_shard(self) -> bool:
-        self._gate.wait_for(lambda: not self._calls)
-        shard, self._shard = self._shard, None
-        if shard:
-            shard.flush()
-            shard.close()
-        return shard is not None
-
-    def _update(self, operation: edge.UpdateOperation) -> None:
-        with self._using() as shard:
-            shard.update(operation)
+    def _new_path(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="shard-", dir=self._folder))
 
     @contextmanager
-    def _using(self) -> Iterator[edge.EdgeShard]:
-        """Calls run side by side, but a shard must not be closed under one."""
-        with self._gate:
-            if (shard := self._shard) is None:
+    def _open_shard(self) -> Iterator[edge.EdgeShard]:
+        with self._calling:
+            if self._shard is None:
                 raise IndexUnavailable("the index is closed")
-            self._calls += 1
+            yield self._shard
+
+    def _close_shard(self) -> None:
+        if self._optimizer:
+            self._optimizer.kill()
+            self._optimizer = None
+        with self._open_shard() as shard:
+            self._shard = None
+            shard.close()
+
+    def _update(self, operation: edge.UpdateOperation, changes: int) -> None:
+        with self._writing, self._open_shard() as shard:
+            shard.update(operation)
+            self._changes += changes
+            if self._optimizer:
+                self._missed.append(operation)
+
+    def _optimize_copy(self) -> None:
+        spare = self._new_path()
         try:
-            yield shard
+            with self._writing:
+                with self._open_shard() as shard:
+                    shard.flush()
+                shutil.copytree(self._path, spare, dirs_exist_ok=True)
+                copied_changes = self._changes
+                command = [sys.executable, "-P", "-c", _OPTIMIZER, str(spare)]
+                optimizer = self._optimizer = subprocess.Popen(command, start_new_session=True)
+            status = optimizer.wait()
+            with self._writing:
+                if self._optimizer is None:  # closed or dropped meanwhile
+                    return
+                self._optimizer = None
+                self._changes -= copied_changes  # also after a failure, which is not retried at once
+                if status:
+                    raise IndexUnavailable(f"the index optimizer exited with status {status}")
+                spare = self._switch_to(spare)
         finally:
-            with self._gate:
-                self._calls -= 1
-                self._gate.notify_all()
+            self._missed = []
+            shutil.rmtree(spare)
+
+    def _switch_to(self, path: Path) -> Path:
+        """Bring the shard at `path` up to date and serve from it. Returns the path it replaces."""
+        optimized = edge.EdgeShard.load(str(path))
+        for operation in self._missed:
+            optimized.update(operation)
+        with self._calling:
+            self._close_shard()
+            replaced, self._path, self._shard = self._path, path, optimized
+        return replaced
 
 
 def _config(size: int) -> edge.EdgeConfig:
+    half = edge.VectorStorageDatatype.Float16
     return edge.EdgeConfig(
-        vectors={"dense": edge.EdgeVectorParams(size, edge.Distance.Dot)},
+        vectors={"dense": edge.EdgeVectorParams(size, edge.Distance.Dot, datatype=half)},
         sparse_vectors={"sparse": edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
+        # A graph for each large owner and none across owners. Thresholds are in kilobytes of vectors.
         hnsw_config=edge.HnswIndexConfig(
-            m=0, payload_m=16, ef_construct=100, full_scan_threshold=4000, max_indexing_threads=1
+            m=0, payload_m=16, ef_construct=100, full_scan_threshold=3000, max_indexing_threads=1
         ),
+        optimizers=edge.EdgeOptimizersConfig(default_segment_number=2, indexing_threshold=3000),
+        max_search_threads=1,
         wal_enabled=False,
     )
 
