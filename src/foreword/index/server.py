@@ -1,0 +1,156 @@
+"""The index on a Qdrant server: one collection for all owners, with a graph for each."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+
+from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import QdrantException
+from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
+
+from foreword.errors import IndexUnavailable
+from foreword.index.protocol import Hits, Lookup, Point, Sparse
+
+_SEARCH_SECONDS = 2
+_WRITE_SECONDS = 30
+_WRITE_BATCH = 256  # far below the server's 32 MB limit on a request
+
+
+class _NoCollection(IndexUnavailable):
+    pass
+
+
+class ServerIndex:
+    """The first upsert makes the collection. While there is none, `search` raises `IndexUnavailable`."""
+
+    def __init__(self, url: str, api_key: str | None, collection: str, size: int) -> None:
+        self._client = QdrantClient(
+            url,
+            api_key=api_key,
+            timeout=_WRITE_SECONDS,
+            check_compatibility=False,
+            cloud_inference=True,  # spares the client a walk through every request for text to embed
+        )
+        self._collection = collection
+        self._size = size
+        self._prepared = False
+
+    def search(self, owner: int, lookups: Sequence[Lookup]) -> list[Hits]:
+        requests = [_query(owner, lookup) for lookup in lookups]
+        with _named_errors():
+            found = self._client.query_batch_points(self._collection, requests, timeout=_SEARCH_SECONDS)
+        return [[(int(hit.id), hit.score) for hit in response.points] for response in found]
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        for start in range(0, len(points), _WRITE_BATCH):
+            batch = [_point(point) for point in points[start : start + _WRITE_BATCH]]
+            try:
+                self._upsert(batch)
+            except _NoCollection:
+                self._prepared = False
+                self._upsert(batch)
+
+    def delete(self, keys: Sequence[int]) -> None:
+        if keys:
+            self._delete(models.PointIdsList(points=list(keys)))
+
+    def delete_owner(self, owner: int) -> None:
+        self._delete(models.FilterSelector(filter=_filter(owner)))
+
+    def count(self) -> int:
+        with suppress(_NoCollection), _named_errors():
+            return self._client.count(self._collection).count
+        return 0
+
+    def optimize(self) -> None:
+        """The server optimizes by itself."""
+
+    def drop(self) -> None:
+        with suppress(_NoCollection), _named_errors():
+            self._client.delete_collection(self._collection)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _upsert(self, batch: list[models.PointStruct]) -> None:
+        with _named_errors():
+            if not self._prepared:
+                self._prepare()
+            _require_applied(self._client.upsert(self._collection, batch))
+
+    def _delete(self, selector: models.PointsSelector) -> None:
+        with suppress(_NoCollection), _named_errors():
+            _require_applied(self._client.delete(self._collection, selector))
+
+    def _prepare(self) -> None:
+        """Every step may be repeated, so a process also finishes what another one began."""
+        dense = models.VectorParams(
+            size=self._size, distance=models.Distance.DOT, datatype=models.Datatype.FLOAT16
+        )
+        try:
+            self._client.create_collection(
+                self._collection,
+                vectors_config={"dense": dense},
+                sparse_vectors_config={"sparse": models.SparseVectorParams(modifier=models.Modifier.IDF)},
+                hnsw_config=models.HnswConfigDiff(m=0, payload_m=16),
+            )
+        except UnexpectedResponse:
+            if not self._client.collection_exists(self._collection):
+                raise
+        keyword = models.KeywordIndexType.KEYWORD
+        for field, schema in (
+            ("owner", models.KeywordIndexParams(type=keyword, is_tenant=True)),
+            ("labels", models.KeywordIndexParams(type=keyword, enable_hnsw=False)),
+        ):
+            self._client.create_payload_index(self._collection, field, schema)
+        self._prepared = True
+
+
+@contextmanager
+def _named_errors() -> Iterator[None]:
+    try:
+        yield
+    except UnexpectedResponse as error:
+        if error.status_code == HTTPStatus.NOT_FOUND:
+            raise _NoCollection("Qdrant does not have the collection") from error
+        raise IndexUnavailable(f"Qdrant answered {error.status_code} {error.reason_phrase}") from error
+    except QdrantException as error:
+        raise IndexUnavailable("Qdrant is limiting requests") from error
+    except ApiException as error:
+        raise IndexUnavailable("Qdrant cannot be reached") from error
+
+
+def _require_applied(result: models.UpdateResult) -> None:
+    if result.status != models.UpdateStatus.COMPLETED:
+        raise IndexUnavailable("Qdrant did not apply a write in time")
+
+
+def _sparse(vector: Sparse) -> models.SparseVector:
+    return models.SparseVector(indices=vector.indices, values=vector.values)
+
+
+def _point(point: Point) -> models.PointStruct:
+    return models.PointStruct(
+        id=point.key,
+        vector={"dense": point.dense, "sparse": _sparse(point.sparse)},
+        payload={"owner": str(point.owner), "labels": point.labels},
+    )
+
+
+def _filter(owner: int, labels: Sequence[Sequence[str]] = ()) -> models.Filter:
+    return models.Filter(
+        must=[
+            models.FieldCondition(key="owner", match=models.MatchValue(value=str(owner))),
+            *(models.FieldCondition(key="labels", match=models.MatchAny(any=list(g))) for g in labels),
+        ]
+    )
+
+
+def _query(owner: int, lookup: Lookup) -> models.QueryRequest:
+    request = models.QueryRequest(filter=_filter(owner, lookup.labels), limit=lookup.limit)
+    if isinstance(lookup.vector, Sparse):
+        request.query, request.using = models.NearestQuery(nearest=_sparse(lookup.vector)), "sparse"
+        request.params = models.SearchParams(idf=models.IdfCorpusParams(corpus=_filter(owner)))
+    else:
+        request.query, request.using = models.NearestQuery(nearest=lookup.vector), "dense"
+    return request
