@@ -135,7 +135,7 @@ class Collection:
         _require(isinstance(request.query, models.NearestQuery), "only nearest queries")
         _only(request.query, "nearest")
         params = request.params or models.SearchParams()
-        _only(params, "idf", "hnsw_ef")
+        _only(params, "idf", "acorn")  # this engine builds no graph, so ACORN changes nothing
         idf = params.idf and edge.IdfParams(_filter(params.idf.corpus))
         query = edge.QueryRequest(
             request.limit,

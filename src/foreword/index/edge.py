@@ -168,7 +168,7 @@ class EdgeIndex:
                 spare = self._switch_to(spare)
         finally:
             self._missed = []
-            shutil.rmtree(spare)
+            shutil.rmtree(spare, ignore_errors=True)
 
     def _switch_to(self, path: Path) -> Path:
         """Bring the shard at `path` up to date and serve from it. Returns the path it replaces."""
@@ -188,7 +188,7 @@ def _config(size: int) -> edge.EdgeConfig:
         sparse_vectors={"sparse": edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
         # A graph for each large owner and none across owners. Thresholds are in kilobytes of vectors.
         hnsw_config=edge.HnswIndexConfig(
-            m=0, payload_m=16, ef_construct=100, full_scan_threshold=3000, max_indexing_threads=1
+            m=0, payload_m=16, ef_construct=100, full_scan_threshold=6000, max_indexing_threads=1
         ),
         optimizers=edge.EdgeOptimizersConfig(default_segment_number=2, indexing_threshold=3000),
         max_search_threads=1,
@@ -219,5 +219,6 @@ def _query(owner: int, lookup: Lookup) -> edge.QueryRequest:
         params = edge.SearchParams(idf=edge.IdfParams(_filter(owner)))
     else:
         query = edge.Query.Nearest(lookup.vector, using="dense")
-        params = None
+        # Labels cut holes in an owner's graph. Without ACORN, a walk stops at them and misses most hits.
+        params = edge.SearchParams(acorn=edge.AcornSearchParams(enable=bool(lookup.labels)))
     return edge.QueryRequest(lookup.limit, query=query, filter=_filter(owner, lookup.labels), params=params)

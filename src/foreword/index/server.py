@@ -153,4 +153,5 @@ def _query(owner: int, lookup: Lookup) -> models.QueryRequest:
         request.params = models.SearchParams(idf=models.IdfCorpusParams(corpus=_filter(owner)))
     else:
         request.query, request.using = models.NearestQuery(nearest=lookup.vector), "dense"
+        request.params = models.SearchParams(acorn=models.AcornSearchParams(enable=bool(lookup.labels)))
     return request
