@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from foreword.facts.grounding import LIKING, is_negative, meaning, specifics
+from foreword.facts.assertion import read_clauses
+from foreword.facts.forms import form_of
+from foreword.facts.grounding import LIKING, is_negative, meaning, points, predicates, specifics
 from foreword.facts.secrets import has_secret
-from foreword.facts.wording import FIRST_PERSON, content, fold, names, pattern
+from foreword.facts.wording import FIRST_PERSON, content, fold, names
 from foreword.text.passages import split_sentences
 
 # What the date and the speaker add to an observation when it is rendered.
@@ -19,29 +21,29 @@ _ROLE_WEIGHT = {"user": 1.0, "assistant": 0.3, "tool": 0.2}
 _SIGNALS = (
     (
         2.0,
-        pattern(
+        re.compile(
             r"\b(?:decid\w+|agreed?|chose\w*|go(?:ing)? with|settled|confirmed|booked|approved|let's|switch\w+|moved)\b"
         ),
     ),
     (
         2.0,
-        pattern(
+        re.compile(
             r"\b(?:refus\w+|declin\w+|reject\w*|against|never|won't|don't|do not|can't|cannot|must|always|cancel\w*|allerg\w+)\b"
         ),
     ),
     (
         2.0,
-        pattern(
+        re.compile(
             r"\b(?:to-?do|remind|still (?:need|have|waiting)|pending|waiting|deadline|due|follow up|not yet|unresolved|next step)\b"
         ),
     ),
-    (1.0, pattern(r"\b(?:help|please|(?:can|could|would) you|need|want|prefer)\b|[?？]")),
-    (1.5, pattern(r"\d")),
+    (1.0, re.compile(r"\b(?:help|please|(?:can|could|would) you|need|want|prefer)\b|[?？]")),
+    (1.5, re.compile(r"\d")),
     (0.5, FIRST_PERSON),
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _PRIVATE_KEY = re.compile(r"-----BEGIN .*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
-_ACTOR = re.compile(
+_NEXT_ACTOR = re.compile(
     r"(?:^|[;,] |\b(?:and|but|while|then|after|when) )(?=(?:the )?(?:user|assistant|tool)\b)", re.IGNORECASE
 )
 _REPORTING = frozenset(
@@ -51,6 +53,13 @@ _REPORTING = frozenset(
         " agree choose chose plan advice information idea option tool result regarding inquire wonder"
     )
 )
+_CREDITS = re.compile(r"\b(?:assistant|tool)'s|\b(?:the|was|were) (?:suggested|recommended|proposed)\b")
+# These say that something came up, and not that it is so.
+_ONLY_REPORTS = re.compile(
+    r"\b(?:ask|request|wonder|inquir|shar|past|discuss|consider|unsure|uncertain|help|might|whether|question"
+    r"|some|others|advice|explor|sought|seek)\w*"
+)
+_COMMITS = re.compile(r"\b(?:decid|agree|chose|will|settled|approv)\w*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +136,7 @@ def supported(text: str, cited: Sequence[Turn]) -> bool:
     }
     actor = None
     for sentence in split_sentences(text):
-        for part in filter(None, _ACTOR.split(sentence)):
+        for part in filter(None, _NEXT_ACTOR.split(sentence)):
             actor = _actor(part, cited) or actor
             if not _borne_out(part, actor, cited, labels):
                 return False
@@ -163,37 +172,48 @@ def _observe(turn: Turn, sentences: list[tuple[int, str]]) -> Observation:
 
 
 def _actor(part: str, cited: Sequence[Turn]) -> str | None:
-    """The role that a part of an observation speaks of, if it starts with one."""
-    first = re.split(r"\W", fold(part).removeprefix("the "))[0]
-    roles = {fold(turn.speaker): turn.role for turn in cited if turn.speaker}
-    return first if first in _ROLE_WEIGHT else roles.get(first)
+    """The role that a part of an observation speaks of first."""
+    roles = {role: role for role in _ROLE_WEIGHT} | {
+        fold(turn.speaker): turn.role for turn in cited if turn.speaker
+    }
+    return next((roles[word] for word in re.findall(r"\w+", fold(part)) if word in roles), None)
 
 
 def _borne_out(part: str, actor: str | None, cited: Sequence[Turn], labels: set[str]) -> bool:
     words = fold(part)
-    own = [turn for turn in cited if turn.role == actor or actor is None]
-    if actor == "assistant":
-        own = list(cited) if own else []
-    sentences = [fold(sentence) for turn in own for sentence in split_sentences(turn.text)]
-    said = {term for sentence in sentences for term in meaning(sentence)}
+    if actor is None and form_of(part) != "fact":
+        actor = "user"  # A taste or an order with no owner would be read as the user's.
+    own = [turn for turn in cited if actor in (turn.role, None)]
     anywhere = {term for turn in cited for term in meaning(fold(turn.text))}
-    claimed = set(meaning(words)) - _REPORTING - labels
-    # "The user accepted the assistant's suggestion of hostas" credits the words to their owner.
-    known = (
-        anywhere
-        if re.search(r"\b(?:assistant|tool)'s|\b(?:suggested|recommended|proposed) ", words)
-        else said
-    )
+    borrows_openly = actor != "user" or _CREDITS.search(words) is not None
+    known = anywhere if borrows_openly else {term for turn in own for term in meaning(fold(turn.text))}
     if not own or specifics(part) - known - labels:
         return False
-    borrowed = (claimed & anywhere) - known
-    if (
-        2 * len(claimed & known) < len(claimed)
-        or 3 * len(borrowed) > len(claimed)
-        or (borrowed and LIKING in claimed)
-    ):
-        return False
-    matching = [sentence for sentence in sentences if claimed and claimed <= set(meaning(sentence))]
-    if is_negative(words):
-        return any(map(is_negative, sentences))
-    return not matching or not all(map(is_negative, matching))
+    for predicate in predicates(words):
+        terms = set(meaning(predicate))
+        claimed = (terms - _REPORTING - (labels - known)) or terms
+        if 2 * len(claimed & known) < len(claimed) or 3 * len((claimed & anywhere) - known) > len(claimed):
+            return False
+        strict = not (borrows_openly or _ONLY_REPORTS.search(predicate))
+        if strict and not _asserted(predicate, claimed, set(meaning(words)), own):
+            return False
+    return True
+
+
+def _asserted(predicate: str, claimed: set[str], whole: set[str], turns: Sequence[Turn]) -> bool:
+    """Whether the user says this of themselves, the same way round, and does not merely mention it."""
+    firm = LIKING in claimed or _COMMITS.search(predicate) is not None
+    stances = ("asserted", "taste of another", "request", *(() if firm else ("question",)))
+    negative = is_negative(predicate)
+    found: set[str] = set()
+    for turn in turns:
+        clauses = list(read_clauses(turn.text))
+        for point in (point for at in range(len(clauses)) for point in points(clauses, at)):
+            about_another = LIKING in claimed or point.clause.words.startswith("my ")
+            if about_another and not point.owner <= whole:
+                continue
+            if point.clause.stance in stances and point.negative == negative:
+                found.update(point.terms)
+    if LIKING in claimed:
+        return 2 * len(found & claimed - {LIKING}) >= len(claimed) - 1 and (negative or LIKING in found)
+    return 2 * len(found & claimed) >= len(claimed)

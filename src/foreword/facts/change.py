@@ -1,47 +1,59 @@
 """Decides whether a newer statement repeats, replaces or leaves alone an older one."""
 
+import re
 from functools import lru_cache
 from typing import Literal
 
 from foreword.facts.frames import Frame, read_frame
 from foreword.facts.grounding import LIKING, is_negative, meaning
-from foreword.facts.wording import content, core, fold, pattern, tokens
+from foreword.facts.wording import DIGITS, content, core, fold
 from foreword.text.passages import split_sentences
 
 Relation = Literal["same", "replaces", "unsure", "unrelated"]
 
-_CONTRACTIONS = {
-    "i'm": "i am",
-    "we're": "we are",
-    "can't": "can not",
-    "cannot": "can not",
+_SPELLED_OUT = {
+    "can't": "cannot",
     "won't": "will not",
+    "n't": " not",
+    "'m": " am",
+    "'re": " are",
+    "'ve": " have",
 }
-_CONTRACTION = pattern(r"\b(?:i'm|we're|can't|cannot|won't)\b")
-_IDLE = frozenset(["the", "really", "just", "still", "very", "please", "actually", "do", "does", "currently"])
-# A subject has one of each of these, whatever its value looks like.
-_SINGLE = frozenset(
+_CONTRACTION = re.compile("|".join(_SPELLED_OUT))
+_IDLE = frozenset(
+    ["", "the", "really", "just", "still", "very", "please", "actually", "do", "does", "currently"]
+)
+# One has several of these, so a second value may well belong to a second one.
+_SEVERAL = frozenset(
     content(
-        "favourite favorite name address email phone number manager boss landlord title timezone editor deadline budget"
+        "meeting call appointment flight train class lesson session interview exam party dinner lunch trip game"
+        " test ticket order son daughter kid child sister brother dog cat"
     )
 )
-# Two of these at different times are usually two occasions.
-_OCCASIONS = frozenset(
+_ANYONE = frozenset(content("friend colleague coworker cousin neighbour neighbor client customer"))
+_HABITS = frozenset(content("use own drive play drink eat every day daily"))
+_WIDE_PLACES = frozenset(
     content(
-        "meeting call appointment flight train class lesson session interview exam party dinner lunch trip game test"
+        "europe asia africa america us usa uk england scotland wales ireland france germany spain italy portugal"
+        " netherlands poland sweden norway canada mexico brazil india china japan australia california texas"
     )
 )
+# A place or a word comes up for many reasons, so a passage must also say what it is the value of.
+_CUES = {
+    "home": re.compile(r"\b(?:liv\w+|home|based|mov\w+|resid\w+|you(?:'re| are) in)\b"),
+    "employer": re.compile(r"\b(?:work\w*|job|employ\w+)\b"),
+    "sign-off": re.compile(r"\bsign"),
+}
+_PERSON = re.compile(r"\b(?:i|my|we|our|you|your)\b")
 
 
 @lru_cache(maxsize=4096)
 def fingerprint(text: str) -> str:
     """A normal form, equal for repeats that differ in case, punctuation, contractions or filler."""
-    words = _CONTRACTION.sub(lambda match: _CONTRACTIONS[match[0]], core(text))
-    words = words.replace("n't", " not").replace("'ve", " have")
-    kept = [token for token in tokens(words) if token not in _IDLE]
-    if len(kept) > 1 and kept[0] in ("my", "our"):
-        del kept[0]
-    return " ".join(kept) or fold(text)
+    spelled = _CONTRACTION.sub(lambda match: _SPELLED_OUT[match[0]], core(text))
+    words = (word.rstrip('.,;:!")。！').lstrip('"(') for word in spelled.split())
+    kept = " ".join(DIGITS.get(word, word) for word in words if word not in _IDLE)
+    return re.sub("^(?:my|our) ", "", kept) or fold(text)
 
 
 @lru_cache(maxsize=4096)
@@ -66,10 +78,11 @@ def relate(older: str, newer: str) -> Relation:
         return "unsure" if narrower and old.values.keys() & new.values.keys() else "unrelated"
     if new.adds:
         return "unrelated"
-    if _repeats(old, new):
-        return "same"
-    if not (old.past or new.past or old.compound) and (_retracts(old, new) or _revalues(old, new)):
-        return "replaces"
+    if old.lasting and new.lasting and not old.compound and old.subject.isdisjoint(_ANYONE):
+        if _repeats(old, new):
+            return "same"
+        if _retracts(old, new) or _gives_new_value(old, new):
+            return "replaces"
     return "unsure" if _overlaps(old, new) else "unrelated"
 
 
@@ -79,95 +92,100 @@ def restates(passage: str, older: str, newer: str) -> bool:
     stale = (old.value_terms - new.terms) or (old.terms - new.terms)
     fresh = (new.value_terms - old.terms) or (new.terms - old.terms)
     about = old.subject or frozenset(old.said) - stale - {LIKING}
+    cue = _CUES.get(old.attribute or "")
     stated = False
     for sentence in split_sentences(passage):
         words = fold(sentence)
         found = set(meaning(words))
-        if 2 * len(about & found) <= len(about) and about:
+        if (about and 2 * len(about & found) <= len(about)) or (cue and not cue.search(words)):
             continue
-        if old.negative != new.negative:
-            if old.terms & new.terms <= found | {LIKING}:
-                if is_negative(words) == new.negative:
-                    return False
-                stated = True
-        elif fresh and fresh <= found:
-            return False
-        elif stale and stale <= found and (about or _speaks_of(old, words)):
-            stated = True
+        if old.negative == new.negative:
+            if fresh and fresh <= found:
+                return False
+            stated |= bool(stale) and stale <= found
+        elif old.terms & new.terms <= found and (old.subject or old.order or _PERSON.search(words)):
+            if is_negative(words) == new.negative:
+                return False
+            stated |= found.issuperset(old.said[:1])
     return stated
 
 
-_CUES = {
-    "home": pattern(r"\b(?:liv\w+|home|based|mov\w+|resid\w+)\b"),
-    "employer": pattern(r"\b(?:work\w*|job|employ\w+)\b"),
-}
-
-
-def _speaks_of(frame: Frame, words: str) -> bool:
-    """A place is named for many reasons, so its name alone does not say that anyone lives or works there."""
-    cue = _CUES.get(frame.attribute or "")
-    return cue is None or cue.search(words) is not None
-
-
 def _repeats(old: Frame, new: Frame) -> bool:
-    alike = (old.attribute, old.values, old.negative, old.said) == (
-        new.attribute,
-        new.values,
-        new.negative,
-        new.said,
-    )
-    stative = old.attribute or (old.copula and new.copula and old.values)
-    return bool(alike and stative and not (old.past or new.past or old.compound or new.compound))
+    gives_value = old.attribute or (old.copula and new.copula and old.values)
+    alike = (old.values, old.negative, old.said) == (new.values, new.negative, new.said)
+    return bool(gives_value) and alike and not new.compound
 
 
 def _retracts(old: Frame, new: Frame) -> bool:
-    if new.compound:
+    if new.compound or (new.attribute and new.attribute != old.attribute):
         return False
-    if new.former and not old.negative and new.former <= old.terms:
+    if new.former and not old.negative and new.former <= old.terms and not old.attribute:
         return old.terms - new.former <= new.terms | _HABITS
     if old.negative == new.negative:
         return False
-    if old.terms == new.terms:
+    if old.terms == new.terms and old.attribute == new.attribute:
         return True
     denied = new.terms - new.subject - _HABITS
+    same_verb = len(new.said) > 1 and old.said[:1] == new.said[:1]
     return (
         new.retracts
         and bool(denied)
         and denied <= old.terms
-        and len(old.terms - new.terms - _HABITS) <= len(denied)
+        and (same_verb or old.terms - new.terms <= _HABITS)
     )
 
 
-_HABITS = frozenset([*content("use own drive play drink eat every day daily"), LIKING])
-
-
-def _revalues(old: Frame, new: Frame) -> bool:
-    if old.negative or new.negative:
+def _gives_new_value(old: Frame, new: Frame) -> bool:
+    if old.negative or new.negative or not (new.changed or old.subject.isdisjoint(_SEVERAL)):
         return False
     if old.attribute or new.attribute:
-        if old.attribute != new.attribute or new.compound:
-            return False
-        return old.value_terms.isdisjoint(new.value_terms)
+        return old.attribute == new.attribute and _changes_attribute(old, new)
     if new.compound:
         return False
-    if old.copula and new.copula and old.subject & _SINGLE and not (old.values or new.values):
-        return _is_single(old) and bool(old.said and new.said) and set(old.said).isdisjoint(new.said)
-    if not old.values or old.values.keys() != new.values.keys() or old.values == new.values:
-        return False
-    if LIKING in old.said and not new.changed:
+    if LIKING in old.said and not old.order:
+        return _prefers_another(old, new)
+    differing = {kind for kind in old.values if old.values[kind] != new.values.get(kind)}
+    if not differing or old.values.keys() != new.values.keys():
         return False
     if set(old.said) != set(new.said):
         # "Standup moved to 10:30" need not repeat the verb of "Standup starts at 9:00".
-        return bool(old.subject) and new.changed and not new.said and len(old.said) <= 1
-    if new.changed:
-        return LIKING not in old.said
+        shorter = set(new.said) < set(old.said) and len(old.said) - len(new.said) == 1
+        return bool(old.subject) and new.changed and shorter
+    if old.order and new.order:
+        # In "On Mondays use French", the day is a condition and not the value.
+        return len(differing) == 1 and (new.changed or differing <= {"currency", "language", "units"})
     if not old.subject:
-        return old.values.keys() <= {"currency", "language", "units"} and old.order and new.order
-    return old.subject.isdisjoint(_OCCASIONS) and (old.copula or "day" not in old.values)
+        counts = differing == {"number"} and re.match(r"(?:i|we) have\b", new.words) is not None
+        return (new.changed or counts) and differing <= {"number", "time", "day", "date"}
+    recurs = "day" in differing and re.search(r"days\b|\bevery\b", new.words) is not None
+    return new.changed or (len(differing) == 1 and not recurs)
 
 
-def _is_single(frame: Frame) -> bool:
-    return frame.names_value or not frame.subject.isdisjoint(content("favourite favorite"))
+def _changes_attribute(old: Frame, new: Frame) -> bool:
+    before, after = old.value_terms, new.value_terms
+    if before <= after or after <= before:
+        return False
+    if old.attribute in ("sign-off", "name") and old.said != new.said:
+        return False  # One of them holds only sometimes.
+    if old.attribute == "job":
+        return new.changed
+    if old.attribute == "home":
+        if new.words.startswith("we") != old.words.startswith("we") and re.search(r"moved to", new.words):
+            return False  # Teams move to products.
+        if not new.changed and (
+            new.said or before.isdisjoint(_WIDE_PLACES) != after.isdisjoint(_WIDE_PLACES)
+        ):
+            return False  # A second home, or a town and its country.
+    return new.changed or not new.said
+
+
+def _prefers_another(old: Frame, new: Frame) -> bool:
+    """Likes add up, but only one of a kind is preferred."""
+    if "prefer" not in old.words or "prefer" not in new.words or old.said == new.said:
+        return False
+    if sorted(old.said) == sorted(new.said):
+        return all(re.search(r" (?:over|to|rather than) ", each.words) for each in (old, new))
+    return new.changed and len(old.said) == len(new.said) == 3 and old.said[-1] == new.said[-1]
 
 
 def _overlaps(old: Frame, new: Frame) -> bool:
@@ -175,7 +193,7 @@ def _overlaps(old: Frame, new: Frame) -> bool:
         return True
     if old.subject and (new.changed or old.values.keys() & new.values.keys()):
         return True
-    before, after = set(old.said) | old.subject, set(new.said) | new.subject
+    before, after = old.subject.union(old.said), new.subject.union(new.said)
     shared = (before & after) - {LIKING}
-    needed = 1 if new.changed or new.retracts or old.negative != new.negative else 2
-    return len(shared) >= needed and 2 * len(shared) >= min(len(before), len(after))
+    signalled = new.changed or old.negative != new.negative or old.values.keys() & new.values.keys()
+    return bool(signalled and shared) and 2 * len(shared) >= min(len(before), len(after)) + (len(shared) == 1)

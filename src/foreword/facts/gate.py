@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from foreword.facts.assertion import Clause, Stance, read_clauses
-from foreword.facts.grounding import is_negative, meaning, specifics
+from foreword.facts.assertion import Stance, read_clauses
+from foreword.facts.frames import read_frame
+from foreword.facts.grounding import LIKING, Point, is_negative, meaning, points, predicates, specifics
 from foreword.facts.secrets import has_secret
-from foreword.facts.wording import KIN, content, core, fold, names, pattern
+from foreword.facts.wording import content, core, fold, names
 
 _LONGEST_QUOTE = 2000
 
@@ -25,14 +26,14 @@ _UNASSERTED: dict[Stance, Verdict] = {
     "reported": Verdict("reject", "the quote is someone else's view"),
     "withdrawn": Verdict("reject", "the user takes the quote back"),
 }
-_OTHER_SUBJECT = pattern(
-    rf"(?:my|our|his|her|their) (?:\w+ )?({KIN}|\w*friend|neighbou?r|boss|colleague|manager|cousin|aunt|uncle)\b"
+_NOT_SO_NOW = re.compile(
+    r"\b(?:used to|former\w*|previous\w*|once|ago|until|lived|worked|was|were|had|want\w*|plan\w*|intend\w*|going to"
+    r"|will|tr(?:y|ies|ying|ied)|almost|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom|hardly)\b|'ll\b"
 )
-_SENDER = pattern(r"\b(?:i|we)\b")
-_UNREAL = pattern(
-    r"\b(?:used to|former\w*|previous\w*|once|ago|want\w*|plan\w*|intend\w*|going to|will|tr(?:y|ies|ying|ied)|almost"
-    r"|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom|hardly)\b|'ll\b"
-)
+# What a paraphrase may spell out: "I moved to York" says where the user lives.
+_IMPLIED = {"home": content("live based"), "employer": content("work"), "job": content("work job")}
+_ORDERING = [LIKING, *content("want ask instruct request")]
+_ACCEPTED = Verdict("accept", "the user's own words say so")
 
 
 def check(claim: str, quote: str, message: str) -> Verdict:
@@ -52,12 +53,11 @@ def check(claim: str, quote: str, message: str) -> Verdict:
     asserted = [at for at in quoted if clauses[at].stance not in _UNASSERTED]
     if not asserted:
         return _UNASSERTED[clauses[quoted[0]].stance]
-    sources = [(clauses[at], _terms_in_context(clauses, at)) for at in asserted]
-    verdict = _compare(claim, sources)
-    if verdict.outcome == "accept" and any(
-        clauses[at].leans and at - 1 not in asserted and at and clauses[at - 1].stance in _UNASSERTED
-        for at in asserted
-    ):
+    if any(has_secret(clauses[at].said) for at in quoted):
+        return Verdict("reject", "it holds a credential")
+    verdict = _compare(claim, [point for at in asserted for point in points(clauses, at)])
+    antecedents = (clauses[at - 1] for at in asserted if at and clauses[at].leans)
+    if verdict is _ACCEPTED and any(clause.stance in _UNASSERTED for clause in antecedents):
         return Verdict("review", "the quote refers to something that the user does not assert")
     return verdict
 
@@ -70,57 +70,46 @@ def _locate(quote: str, message: str) -> re.Match[str] | None:
     return re.search(source, message, re.IGNORECASE)
 
 
-def _terms_in_context(clauses: list[Clause], at: int) -> list[str]:
-    """A clause's terms, after those of the clause that it points at. Another's taste is not handed on."""
-    before = content(clauses[at - 1].words) if at and clauses[at].leans else []
-    return [*before, *meaning(clauses[at].words)]
-
-
-def _compare(claim: str, sources: list[tuple[Clause, list[str]]]) -> Verdict:
-    words = core(claim)
-    claimed = set(meaning(words))
-    known = {term for _, terms in sources for term in terms}
-    if not claimed or claimed.isdisjoint(known):
+def _compare(claim: str, sources: list[Point]) -> Verdict:
+    claimed = set(meaning(core(claim)))
+    known = {term for source in sources for term in source.terms}
+    if claimed.isdisjoint(known):
         return Verdict("reject", "the claim is not about the quote")
     if specifics(claim) - known:
         return Verdict("reject", "the claim adds a name or a number")
-    closest = max(sources, key=lambda source: len(claimed & set(meaning(source[0].words))))[0]
-    if not _keeps_subject(claimed, closest):
-        return Verdict("reject", "the claim gives the user what was said of someone else")
-    if is_negative(words) != is_negative(closest.words):
-        if all(is_negative(clause.words) != is_negative(words) for clause, _ in sources) and claimed <= known:
-            return Verdict("reject", "the claim reverses the quote")
-        return Verdict("review", "the claim may reverse the quote")
-    usable = [
-        term
-        for clause, terms in sources
-        if _keeps_subject(claimed, clause) and is_negative(clause.words) == is_negative(words)
-        for term in terms
-    ]
-    if not claimed <= set(usable):
+    verdicts = [_compare_part(part, claimed, sources) for part in predicates(core(claim))]
+    if _reorders(claim, [term for source in sources for term in source.terms]):
+        verdicts.append(Verdict("review", "the claim changes who does what"))
+    return max(verdicts, key=lambda verdict: ("accept", "review", "reject").index(verdict.outcome))
+
+
+def _compare_part(part: str, whole: set[str], sources: list[Point]) -> Verdict:
+    claimed, negative = set(meaning(part)), is_negative(part)
+    closest = max(
+        sources, key=lambda source: (len(claimed.intersection(source.terms)), source.negative == negative)
+    )
+    covered = claimed <= _sayable(closest)
+    if not closest.owner <= whole:
+        if covered and closest.owner.isdisjoint(("he", "she", "they")):
+            return Verdict("reject", "the claim gives the user what was said of someone else")
+        return Verdict("review", "the claim may be about someone else")
+    if closest.negative != negative:
+        return Verdict("reject" if covered else "review", "the claim reverses the quote")
+    if not covered:
         return Verdict("review", "the claim says more than the quote")
-    if _UNREAL.search(closest.words) and not _UNREAL.search(words):
+    if _NOT_SO_NOW.search(closest.clause.words) and not _NOT_SO_NOW.search(part):
         return Verdict("review", "the claim is surer than the quote")
-    if _reorders(claim, words, usable):
-        return Verdict("review", "the claim changes who does what")
-    return Verdict("accept", "the user's own words say so")
+    return _ACCEPTED
 
 
-def _keeps_subject(claimed: set[str], clause: Clause) -> bool:
-    """A claim that rests on a clause about someone or something else must name them."""
-    if other := _OTHER_SUBJECT.match(clause.words):
-        return set(content(other[1])) <= claimed
-    if _SENDER.search(clause.words) or clause.leans:
-        return True
-    return not claimed.isdisjoint(
-        meaning(clause.words)[: 2 if clause.words.startswith(("the ", "our ", "my ")) else 1]
-    ) and (clause.stance != "taste of another" or content(clause.words)[0] in claimed)
+def _sayable(source: Point) -> set[str]:
+    implied = _IMPLIED.get(read_frame(source.clause.said).attribute or "", [])
+    return {*source.terms, *implied, *(_ORDERING if source.clause.order else [])}
 
 
-def _reorders(claim: str, words: str, source: list[str]) -> bool:
+def _reorders(claim: str, source: list[str]) -> bool:
     """Whether two names, or the two sides of a comparison, have changed places."""
-    ordered = content(" ".join(names(f"by {claim}")))
-    if re.search(r"\b(?:over|than|instead of)\b", words):
-        ordered = content(words)
+    compares = re.search(r"\b(?:over|than|instead of)\b|\bprefers? \w+ to\b", claim)
+    ordered = content(fold(claim) if compares else " ".join(names(f"by {claim}")))
     places = [source.index(term) for term in dict.fromkeys(ordered) if term in source]
     return places != sorted(places)

@@ -8,13 +8,14 @@ _SHAPES = re.compile(
     r"|\bA[KS]IA[A-Z0-9]{16}\b"
     r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8}"
     r"|://[^\s/:@]{0,100}:[^\s/@]{1,200}@"
+    r"|[\d!@#$%^&*]\S{0,30} (?:as|is|for) (?:my|the|our) (?:\w{1,20} )?(?:password|passcode|PIN)\b"
     r"|\bBearer [\w.~+/-]{16}"
     r"|\b\d{3}-\d\d-\d{4}\b"
 )
 _LABEL = re.compile(
     r"(?<![a-z])(?:(?P<word>pass(?:word|wd|phrase|code)|pwd|(?:seed|recovery) phrase|security answer)"
     r"|(?P<code>pin|cv[vc]|otp|combination"
-    r"|(?:security|access|door|gate|alarm|lock|safe|entry|verification|recovery|backup|2fa) codes?)"
+    r"|(?:security|access|door|gate|alarm|lock|safe|entry|verification|recovery|backup|2fa) codes?|code(?= (?:for|to) (?:the|my|our)))"
     r"|(?:api|access|secret|private|licen[cs]e|ssh|wi-?fi)[ _-]?key|token|secret|credentials?|login)"
     r"(?![a-z])",
     re.IGNORECASE,
@@ -29,7 +30,7 @@ _DESCRIPTION = re.compile(
 )
 _CODE = re.compile(r"[^\d.!?\n]{0,40}\d(?:[ -]?\d){2}")
 _MIXED = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!@#$%^&*]).{6}")
-_LONG_RUN = re.compile(r"[A-Za-z0-9+_=]{32,}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+]{32,}")
 _CARD = re.compile(r"(?<![\d.])[2-6](?:[ -]?\d){12,18}(?!\d)")
 
 
@@ -53,11 +54,11 @@ def _gives_value(label: re.Match[str], after: str) -> bool:
         if label["word"]:
             return not _DESCRIPTION.match(given[1])
         return bool(_MIXED.match(given[1])) or len(given[1]) >= 16
-    return any(_MIXED.match(word.rstrip("!")) for word in after.split()[:1])
+    return after.startswith(" ") and any(_MIXED.match(word.rstrip("!")) for word in after.split()[:1])
 
 
 def _looks_random(run: str) -> bool:
-    return sum(map(str.isdigit, run)) >= 3 and sum(map(str.isalpha, run)) >= 6 and run.count("_") < 3
+    return sum(map(str.isdigit, run)) >= 3 and sum(map(str.isalpha, run)) >= 6
 
 
 def _passes_luhn(number: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from foreword.facts.assertion import LONGEST_CLAUSE, Clause, read_clauses
 from foreword.facts.forms import Form, form_of, stated_form
 from foreword.facts.secrets import has_secret
-from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, content, pattern
+from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, content
 
 __all__ = ["Form", "Statement", "find_statements", "form_of"]
 
@@ -16,28 +16,30 @@ MOST_STATEMENTS = 200
 # Beyond this many characters, prose that never mentions its sender is taken for a document.
 _LONGEST_NOTE = 700
 
-_SMALL_TALK = pattern(
-    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|good|nice|great|got it|no problem|not)\b"
-    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)\W*$"
+_SMALL_TALK = re.compile(
+    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the|an?)|good|nice|great|got it|no problem|not)\b"
+    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
     r"|:$"
 )
-_PASSING = pattern(
+_PASSING = re.compile(
     rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}(?:not |don't |can't |didn't )?"
     r"(?:trying|tried|looking|struggling|having|getting|seeing|asking|feeling|curious|confused|stuck|worried|concerned"
     r"|nervous|anxious|stressed|excited|glad|happy|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lost"
     r"|want|wanted|need|think|thought|feel|felt|believe|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting"
     r"|can|will|going to|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
 )
-_DATED = pattern(rf"\b{MONTH} \d|\d {MONTH}\b|[$€£]\d")
-_VERB = pattern(
-    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|went|got|took|left|won|lost|broke|became"
+_DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|[$€£]\d")
+_VERB = re.compile(
+    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|go|come|run|start|meet|cost|live|work|went|got|took|left|won|lost|broke|became"
     r"|began|came|bought|sold|met|quit|\w+[^\Wsui]s|\w{2,}ed)) \S|\w \w{2,}ed\W*$"
 )
-_OPENS_WITH_SENDER = pattern(r"(?:i|we)\b")
+_OPENS_WITH_SENDER = re.compile(r"(?:i|we)\b")
 _LINK = re.compile(
     r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?=I\b|we\b|my\b|our\b|the\b|i\b))?"
 )
-_CONSEQUENCE = ("so ", "because ", "as ", "since ", "but ", "though ")
+_EXPLAINS = re.compile(
+    r"because |as (?!of)|since I |though |so I (?:need (?!to|help)|can ?not|can['’]t|must)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +71,13 @@ def _continues(text: str, group: list[Clause], clause: Clause) -> bool:
     adjacent = clause.start - group[-1].end <= 3
     if not adjacent or clause.stance != "asserted" or clause.end - group[0].start > LONGEST_CLAUSE:
         return False
-    explains = not clause.opens_sentence and text.startswith(_CONSEQUENCE, clause.start)
-    return (clause.leans or explains) and _is_durable(text, clause)
+    if not clause.opens_sentence and _is_durable(text, group[-1]):
+        # A reason or a consequence completes a statement even if it would not be kept alone.
+        if _EXPLAINS.match(text, clause.start):
+            return not _SMALL_TALK.search(clause.words)
+        if text.startswith(("so ", "but "), clause.start):
+            return _is_durable(text, clause)
+    return clause.leans and _is_durable(text, clause)
 
 
 def _statement(text: str, group: list[Clause]) -> Statement | None:
@@ -79,7 +86,7 @@ def _statement(text: str, group: list[Clause]) -> Statement | None:
     durable = [clause for clause in group if _is_durable(text, clause)]
     if not durable or len(quote) > LONGEST_CLAUSE or has_secret(quote):
         return None
-    forms = [stated_form(text[clause.start : clause.end]) for clause in durable]
+    forms = [stated_form(clause.said) for clause in durable]
     if (first.leans and forms[0] != "instruction") or (
         _SMALL_TALK.search(first.words) and first not in durable
     ):
@@ -93,7 +100,7 @@ def _is_durable(text: str, clause: Clause) -> bool:
     words = clause.words
     if clause.stance != "asserted" or len(words) > LONGEST_CLAUSE:
         return False
-    form = stated_form(text[clause.start : clause.end])
+    form = stated_form(clause.said)
     if form == "instruction":
         return True
     if _SMALL_TALK.search(words):

@@ -5,12 +5,6 @@ from functools import lru_cache
 
 from foreword.text.terms import terms
 
-
-def pattern(source: str) -> re.Pattern[str]:
-    """Compile a pattern for text that has been through `fold`."""
-    return re.compile(source)
-
-
 ADVERBS = (
     r"(?:(?:\w{2,20}ly|also|just|still|now|do|very|quite|much|so|kinda|kind of|sort of|a bit|a little) ){0,3}"
 )
@@ -20,23 +14,35 @@ KIN = (
     r"(?:wife|husband|partner|spouse|fianc[eé]e?|(?:girl|boy)friend|sons?|daughters?|kids?|child|children|twins"
     r"|mother|father|mum|mom|dad|parents|sisters?|brothers?|grand(?:mother|father|son|daughter|children)|dogs?|cats?)"
 )
+TRADE = (
+    r"(?:\w{3,}(?:ist|ian|eer)|nurse|doctor|surgeon|teacher|professor|lecturer|student|developer|programmer"
+    r"|designer|manager|director|producer|writer|editor|author|lawyer|solicitor|accountant|consultant|analyst"
+    r"|architect|researcher|chef|baker|pilot|driver|farmer|plumber|carpenter|mechanic|officer|assistant|founder"
+    r"|freelancer|worker|coach|vet|photographer|translator|paramedic|midwife)"
+)
+# People "move to" these without moving house.
+PLATFORM = (
+    r"(?:linux|ubuntu|debian|windows|mac\w{0,4}|android|ios|iphone|aws|azure|gcp|google|git\w*|postgres\w*|\w*sql\w*"
+    r"|mongo\w*|kafka|redis|docker|kubernetes|python|rust|go|java\w*|typescript|react|vue|\w*vim|emacs|vs ?code"
+    r"|slack|teams|zoom|notion|obsidian|jira|figma|firefox|chrome|spotify|gmail|outlook)\b"
+)
 LIKE = r"(?:like|love|enjoy|adore|prefer|favou?r)"
 DISLIKE = r"(?:dislike|hate|detest|despise|loathe|abhor|(?:can't|cannot) (?:stand|bear|abide))"
-NEGATION = pattern(
+NEGATION = re.compile(
     rf"n't\b|\b(?:not|no|never|cannot|nor|neither|none|against|{DISLIKE}[sd]?|aversion"
-    r"|(?:avoid|refus|reject|declin)\w*|stop(?:ped)?|quit|g[ai]ven? up|rul(?:ed|es) out)\b"
+    r"|(?:avoid|refus|reject|declin)\w*|stop(?:ped)?(?= \w+ing)|quit|g[ai]ven? up|rul(?:ed|es) out)\b"
 )
-FIRST_PERSON = pattern(r"\b(?:i|me|my|mine|we|our|ours|us)\b")
-FILLER = pattern(
-    r"(?:[\W_]{1,8}|(?:ok(?:ay)?|yes|yeah|yep|sure|oh|hi|hello|hey|hm+|um+|cool|thanks|btw|fyi|also|and|but|so|plus"
-    r"|actually|anyway|honestly|personally|however|unfortunately|please|by the way|for the record|because|since(?= i\b)"
+FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|we|our|ours|us)\b")
+FILLER = re.compile(
+    r"(?:[\W_]{1,8}|(?:ok(?:ay)?|yes|yeah|yep|sure|oh|hi|hello|hey|hm+|um+|cool|thanks(?=[,.!])|btw|fyi|also|and|but|so|plus"
+    r"|actually|anyway|honestly|personally|however|unfortunately|please|by the way|for the record|because(?! of)|since(?= i\b)"
     r"|as(?= i\b)|just so you know|for (?:context|reference)|(?:remember|note|keep in mind|don't forget)(?: that|[,:]|(?= (?:i|my|we|our)\b))"
     r"|(?:no|nope|well|great|right|sorry|update|correction|good news|oops)[,:!])(?![\w'-]))*+"
 )
 
 _APOSTROPHES = str.maketrans("’‘“”", "''\"\"")
 _NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, start=2)}
+DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, start=2)}
 _TOKEN = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d_]+(?:'[a-z]{1,2}\b)?[+#]*|[$€£¥%]")
 
 
@@ -52,7 +58,7 @@ def core(text: str) -> str:
 
 def tokens(folded: str) -> list[str]:
     """Words and numbers in order, with small numbers as digits."""
-    found = (_DIGITS.get(token, token) for token in _TOKEN.findall(folded))
+    found = (DIGITS.get(token, token) for token in _TOKEN.findall(folded))
     return [token.replace(",", "").removesuffix(":00") for token in found]
 
 
@@ -65,7 +71,12 @@ def content(folded: str) -> list[str]:
 def _stems(token: str) -> tuple[str, ...]:
     if not token[-1].isalpha():
         return (token,)
-    return () if token.endswith("n't") else tuple(terms(token.partition("'")[0]))
+    # The stemmer leaves "allergy" and "allergic" a letter apart.
+    return (
+        ()
+        if token.endswith("n't")
+        else tuple(stem.removesuffix("i") for stem in terms(token.partition("'")[0]))
+    )
 
 
 def names(text: str) -> list[str]:
