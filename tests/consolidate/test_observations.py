@@ -48,7 +48,15 @@ def test_repeats_and_credentials_are_left_out():
 
 
 @pytest.mark.parametrize(
-    "text", ["备用钥匙放在蓝色花盆下面" * 200, "x" * 9000, "…", "```\na = 1\n```", "My PIN is 4821"]
+    "text",
+    [
+        "备用钥匙放在蓝色花盆下面" * 200,
+        "x" * 9000,
+        "…",
+        "```\na = 1\n```",
+        "My PIN is 4821",
+        "Password:\n4821x",
+    ],
 )
 def test_any_text_gives_an_observation_within_the_limit(text):
     observations = extract_observations(chat(text), 200)

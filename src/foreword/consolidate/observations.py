@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from foreword.facts.assertion import read_clauses
 from foreword.facts.forms import form_of
@@ -22,19 +23,22 @@ _SIGNALS = (
     (
         2.0,
         re.compile(
-            r"\b(?:decid\w+|agreed?|chose\w*|go(?:ing)? with|settled|confirmed|booked|approved|let's|switch\w+|moved)\b"
+            r"\b(?:decid\w+|agreed?|chose\w*|go(?:ing)? with|settled|confirmed|booked|approved|let's"
+            r"|switch\w+|moved)\b"
         ),
     ),
     (
         2.0,
         re.compile(
-            r"\b(?:refus\w+|declin\w+|reject\w*|against|never|won't|don't|do not|can't|cannot|must|always|cancel\w*|allerg\w+)\b"
+            r"\b(?:refus\w+|declin\w+|reject\w*|against|never|won't|don't|do not|can't|cannot|must|always"
+            r"|cancel\w*|allerg\w+)\b"
         ),
     ),
     (
         2.0,
         re.compile(
-            r"\b(?:to-?do|remind|still (?:need|have|waiting)|pending|waiting|deadline|due|follow up|not yet|unresolved|next step)\b"
+            r"\b(?:to-?do|remind|still (?:need|have|waiting)|pending|waiting|deadline|due|follow up|not yet"
+            r"|unresolved|next step)\b"
         ),
     ),
     (1.0, re.compile(r"\b(?:help|please|(?:can|could|would) you|need|want|prefer)\b|[?？]")),
@@ -48,8 +52,10 @@ _NEXT_ACTOR = re.compile(
 )
 _REPORTING = frozenset(
     content(
-        "ask say said tell told mention state note explain describe request want need seek sought help suggest recommend"
-        " propose offer provide give gave list reply answer respond discuss share report return show confirm decide"
+        "ask say said tell told mention state note explain describe request want need seek sought help"
+        " suggest recommend"
+        " propose offer provide give gave list reply answer respond discuss share report return show"
+        " confirm decide"
         " agree choose chose plan advice information idea option tool result regarding inquire wonder"
     )
 )
@@ -154,8 +160,10 @@ def _ranked(turn: Turn, longest: int) -> list[tuple[float, int, str]]:
 
 
 def _safe_sentences(text: str, longest: int) -> Iterator[str]:
-    for sentence in split_sentences(text) or text.split():
-        if has_secret(sentence):
+    for before, sentence in pairwise(["", *(split_sentences(text) or text.split())]):
+        # A password may stand alone on the line after its label.
+        labelled = before.endswith((":", "=", " is")) and has_secret(f"{before[-80:]} {sentence}")
+        if labelled or has_secret(sentence):
             continue
         if len(sentence) > longest:
             head = sentence[: longest - 1]

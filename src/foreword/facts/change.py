@@ -26,15 +26,17 @@ _IDLE = frozenset(
 # One has several of these, so a second value may well belong to a second one.
 _SEVERAL = frozenset(
     content(
-        "meeting call appointment flight train class lesson session interview exam party dinner lunch trip game"
+        "meeting call appointment flight train class lesson session interview exam party dinner lunch trip"
+        " game"
         " test ticket order son daughter kid child sister brother dog cat"
     )
 )
 _ANYONE = frozenset(content("friend colleague coworker cousin neighbour neighbor client customer"))
-_HABITS = frozenset(content("use own drive play drink eat every day daily"))
+_HABITS = frozenset(content("use own drive play drink eat every day daily job"))
 _WIDE_PLACES = frozenset(
     content(
-        "europe asia africa america us usa uk england scotland wales ireland france germany spain italy portugal"
+        "europe asia africa america us usa uk england scotland wales ireland france germany spain italy"
+        " portugal"
         " netherlands poland sweden norway canada mexico brazil india china japan australia california texas"
     )
 )
@@ -111,9 +113,14 @@ def restates(passage: str, older: str, newer: str) -> bool:
 
 
 def _repeats(old: Frame, new: Frame) -> bool:
-    gives_value = old.attribute or (old.copula and new.copula and old.values)
+    is_state = old.attribute or (old.copula and new.copula and old.values) or LIKING in old.said
     alike = (old.values, old.negative, old.said) == (new.values, new.negative, new.said)
-    return bool(gives_value) and alike and not new.compound
+    return bool(is_state) and alike and not new.compound and _relations(old) == _relations(new)
+
+
+def _relations(frame: Frame) -> list[str]:
+    """The small words that terms leave out, which tell "flying to Rome" from "flying from Rome"."""
+    return re.findall(r"\b(?:from|with|without|his|her|their)\b", frame.words)
 
 
 def _retracts(old: Frame, new: Frame) -> bool:
@@ -153,7 +160,9 @@ def _gives_new_value(old: Frame, new: Frame) -> bool:
         return bool(old.subject) and new.changed and shorter
     if old.order and new.order:
         # In "On Mondays use French", the day is a condition and not the value.
-        return len(differing) == 1 and (new.changed or differing <= {"currency", "language", "units"})
+        return len(differing) == 1 and (
+            new.changed or differing <= {"currency", "language", "units", "length"}
+        )
     if not old.subject:
         counts = differing == {"number"} and re.match(r"(?:i|we) have\b", new.words) is not None
         return (new.changed or counts) and differing <= {"number", "time", "day", "date"}
@@ -167,7 +176,7 @@ def _changes_attribute(old: Frame, new: Frame) -> bool:
         return False
     if old.attribute in ("sign-off", "name") and old.said != new.said:
         return False  # One of them holds only sometimes.
-    if old.attribute == "job":
+    if old.attribute in ("job", "place", "diet", "status"):
         return new.changed
     if old.attribute == "home":
         if new.words.startswith("we") != old.words.startswith("we") and re.search(r"moved to", new.words):

@@ -42,7 +42,8 @@ _FOR_A_WHILE = re.compile(
 _EVENT = re.compile(
     r"\b(?:was|were|had|did|didn't|ago|yesterday|last (?!name)\w+|will)\b|'ll\b"
     rf"|^(?:(?:i|we)(?:'ve| have) {ADVERBS}never|(?:i|we)(?:'ve| have)? {ADVERBS}"
-    r"(?!turned|started (?:work|a))(?:\w+[^e]ed|went|ran|bought|met|spent|paid|took|saw|made|ate|wrote|won))\b"
+    r"(?!turned|started (?:work|a))(?:\w+[^e]ed|went|ran|bought|met|spent|paid|took|saw|made|ate|wrote"
+    r"|won))\b"
 )
 _COMPOUND = re.compile(r"\b(?:and|but|or|because|so|which|while)\b|[,;] |\. \w")
 _FORMER = re.compile(
@@ -57,7 +58,8 @@ _REWRITES = (
     ),
     (
         re.compile(
-            r"^(?:i|we)(?:'ve got|'ve set| have| set) (?:an?|my|our) ([\w -]*(?:budget|goal|limit)) (?:of|at|to) "
+            r"^(?:i|we)(?:'ve got|'ve set| have| set) (?:an?|my|our) ([\w -]*(?:budget|goal|limit)) (?:of"
+            r"|at|to) "
         ),
         r"\1 is ",
     ),
@@ -70,21 +72,28 @@ _VERB = re.compile(
     r"|\w+[^\Ws]s(?= (?:(?:at|on|in|to|for|by|from|as|an?|the|every|now)\b|[$€£\d])))\b"
 )
 _KINDS = {
-    "date": rf"{MONTH} \d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}(?: \d{{4}})?"
+    "date": rf"{MONTH} \d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}"
+    rf"(?: \d{{4}})?"
     rf"|\d{{4}}-\d\d-\d\d|\d\d?(?:st|nd|rd|th)$|(?:(?<=in )|(?<=to )){MONTH}(?: \d{{4}})?(?! \d)",
     "day": WEEKDAY,
-    "time": r"\d\d?(?:[:.]\d\d)? ?[ap]m|\d\d?:\d\d|noon|midnight|(?<=\bat )\d\d?(?=$| now)",
+    "time": r"\d\d?(?:[:.]\d\d)? ?[ap]m|\d\d?:\d\d|noon|midnight|(?:(?<=\bat )|(?<=moved to ))\d\d?(?=$"
+    r"| now)",
     "number": r"\d+(?:[.,]\d+)*(?:k|ms|[kmg]b|kg|km)?",
+    "ordinal": r"first|second|third|fourth|fifth|sixth|ground|top",
+    "length": r"short|brief|concise|long|detailed",
     "colour": r"red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y",
     "currency": r"euros?|dollars?|pounds|sterling|yen|francs|rupees|usd|eur|gbp",
-    "language": r"english|french|german|spanish|italian|portuguese|dutch|chinese|japanese|korean|arabic|hindi",
+    "language": r"english|french|german|spanish|italian|portuguese|dutch|chinese|japanese|korean|arabic"
+    r"|hindi",
     "units": r"metric|imperial|celsius|fahrenheit|miles|kilomet(?:re|er)s",
 }
 _VALUE = re.compile("|".join(rf"\b(?P<{kind}>{source})\b" for kind, source in _KINDS.items()))
-# Things that a subject has one of at a time, each with the ways to give it. The first four take a name.
+# Things that a subject has one of at a time, each with the ways to give it.
 _NAMED = {
-    "home": rf"(?:lives?|living|resides?|based|settled) in|(?:moved|relocated)(?: back| house)? to(?! {PLATFORM})",
+    "home": r"(?:lives?|living|resides?|based|settled) in|(?:moved|relocated)(?: back| house)? to"
+    rf"(?! {PLATFORM})",
     "employer": r"(?:works?|working) (?:at|for)|(?:started|got) (?:working|a (?:new )?job) (?:at|with|for)",
+    "place": r"(?:(?<=^is )|(?<=^is now ))(?:in|at)",
     "car": r"drives? an?",
     "bank": r"banks? with",
 }
@@ -92,11 +101,14 @@ _WORDED = {
     "job": rf"(?:works?|working) as|(?=an? (?:\w+ )?{TRADE}\b)an?",
     "name": r"call(?:ing)? me|address me as|refer to me as|go by",
     "sign-off": r"sign(?:ing)? (?:off|(?:my |your )?(?:e-?mails|messages|letters))(?: with| as)?",
+    "diet": r"(?:an? )?(?=(?:vegan|vegetarian|pescatarian)\b)",
+    "status": r"(?=(?:single|engaged|married|divorced|widowed)(?: now)?$)",
     "age": r"turned(?= \d\d$)|(?=\d\d(?: years old)?(?: now)?$)",
 }
 _ATTRIBUTES = {
     attribute: re.compile(
-        rf"(?:(?:is|has|have|always|you can|no longer|not|don't|doesn't|never|stop) )?{ADVERBS}(?:{source})\b ?(.+)"
+        rf"(?:(?:is|has|have|always|you can|no longer|not|don't|doesn't|never|stop) )?{ADVERBS}"
+        rf"(?:{source})\b ?(.+)"
     )
     for attribute, source in (_NAMED | _WORDED).items()
 }
@@ -193,9 +205,10 @@ _Reading = tuple[str | None, dict[str, frozenset[str]], str]
 
 
 def _attribute(subject: str, predicate: str, named: set[str], copula: bool) -> _Reading | None:
-    if copula and (favourite := "favo" in subject) | bool(_SINGLE.search(subject)):
+    favourite = "favo" in subject
+    if copula and (favourite or _SINGLE.search(subject)):
         given = re.sub(r"^(?:\s*\b(?:is|are|not|has|been|to)\b)+", "", _plain(predicate)).strip()
-        is_name = not predicate.islower() or "@" in given or named.issuperset(tokens(given))
+        is_name = "@" in given or all(token in named or token[0].isdigit() for token in tokens(given))
         if (favourite or is_name) and not _COMPOUND.search(given) and given:
             return "value", {"value": frozenset(content(given) or [given])}, ""
     for attribute, wording in _ATTRIBUTES.items():

@@ -27,8 +27,10 @@ _UNASSERTED: dict[Stance, Verdict] = {
     "withdrawn": Verdict("reject", "the user takes the quote back"),
 }
 _NOT_SO_NOW = re.compile(
-    r"\b(?:used to|former\w*|previous\w*|once|ago|until|lived|worked|was|were|had|want\w*|plan\w*|intend\w*|going to"
-    r"|will|tr(?:y|ies|ying|ied)|almost|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom|hardly)\b|'ll\b"
+    r"\b(?:used to|former\w*|previous\w*|once|ago|until|lived|worked|was|were|had|want\w*|plan\w*|intend\w*"
+    r"|going to"
+    r"|will|tr(?:y|ies|ying|ied)|almost|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom"
+    r"|hardly)\b|'ll\b"
 )
 # What a paraphrase may spell out: "I moved to York" says where the user lives.
 _IMPLIED = {"home": content("live based"), "employer": content("work"), "job": content("work job")}

@@ -10,15 +10,18 @@ from foreword.facts.wording import DISLIKE, KIN, LIKE, NEGATION, content, fold, 
 LIKING = "~like"
 
 _TASTE = re.compile(
-    rf"\b(?:(?:{LIKE}|{DISLIKE})(?:s|d|ed|red)?|fan of|fond of|keen on|preference for|aversion to|favou?rite)\b"
+    rf"\b(?:(?:{LIKE}|{DISLIKE})(?:s|d|ed|red)?|fan of|fond of|keen on|preference for|aversion to"
+    r"|favou?rite)\b"
 )
 _FRAME = frozenset(content("user assistant currently always usually named called longer anymore"))
 _NEXT_PREDICATE = re.compile(
-    rf"(?:,? (?:and|but)|;) (?=(?:(?:{LIKE}|{DISLIKE}|avoid|want|live|work)s?|does|do|\w+n't|never|not|is|was|has|have"
+    rf"(?:,? (?:and|but)|;) (?=(?:(?:{LIKE}|{DISLIKE}|avoid|want|live|work)s?|does|do|\w+n't|never|not|is"
+    r"|was|has|have"
     r"|their|his|her|they|he|she)\b)"
 )
 _OTHER_PERSON = re.compile(
-    rf"\b(?:my|our|his|her|their) (?:\w+ )?({KIN}|\w*friend|neighbou?r|boss|colleague|manager|cousin|aunt|uncle)"
+    rf"\b(?:my|our|his|her|their) (?:\w+ )?({KIN}|\w*friend|neighbou?r|boss|colleague|manager|cousin|aunt"
+    r"|uncle)"
     r"(?:'s|,? (?:\w+,? )?(?:\w+s|\w+ed|are|have|had|\w+n't)\b)"
 )
 _SENDER = re.compile(r"\b(?:i|we)\b")

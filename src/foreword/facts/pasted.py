@@ -1,12 +1,16 @@
-"""Finds the parts of a message that are not its sender speaking: code, quotations, documents and role play."""
+"""Parts the sender's own voice from code, quotations, documents and role play."""
 
 import re
 
 _DOCUMENT = (
     r"(?:e-?mail|letter|message|text|article|essay|draft|post|review|story|poem|bio|paragraph|passage|excerpt"
-    r"|transcript|document|page|note|script|code|log|output|error|prompt|sentence|statement|speech|resume|cv|lyrics)s?"
+    r"|transcript|document|page|note|script|code|log|output|error|prompt|sentence|statement|speech|resume"
+    r"|cv|lyrics)s?"
 )
-_EDIT = r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|polish|edit|correct|critique|shorten)"
+_EDIT = (
+    r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|polish|edit|correct|critique"
+    r"|shorten)"
+)
 _ENCLOSED = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)"
     r"|<([a-zA-Z][\w-]{0,40})(?: [^<>\n]{0,200})?>.*?(?:</\1>|\Z)"
@@ -17,14 +21,21 @@ _QUOTED = re.compile(r"\"[^\"]{1,4000}\"|“[^“”]{1,4000}”|«[^«»]{1,400
 _SPEECH = re.compile(r"[.!?]\s+\S|\n|\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever)\b")
 # Nothing marks where these end, so each runs to the end of the message.
 _OPENING = re.compile(
-    rf"\b(?:{_DOCUMENT}|{_EDIT}|wrote|writes|said|says|reads|sent|following|below|received|forwarded)\b[^.:!?\n]{{0,60}}:(?=\s)"
+    rf"\b(?:{_DOCUMENT}|{_EDIT}|wrote|writes|said|says|reads|sent|following|below|received"
+    rf"|forwarded)\b[^.:!?\n]{{0,60}}:(?=\s)"
     r"|^(?:(?:from|to|subject|system|assistant|user|human):|dear \w|-{2,20} ?(?:forwarded|original))|</\w"
+    rf"|\b(?:here is|here['’]s|below is) (?:what (?:\w+ ){{1,3}}(?:sent|wrote|said)"
+    rf"|(?:an?|the|my) (?:\w+ ){{0,2}}{_DOCUMENT})\b(?![^.:!?\n]{{0,60}}:)"
+    r"|\b(?:write|tell|compose|invent|make up|continue) (?:me )?an? (?:\w+ ){0,2}(?:story|tale|poem|scene"
+    r"|dialogue|song)\b"
+    r"|^(?!note|update|correction|fyi|ps|also|btw|context|background|reminder|remember|edit)\w{2,20}: (?=I\b)"
     r"|\b(?:role-?play|role play|let's pretend|in character|you are now|write as if)\b"
     r"|(?:^|(?<=[.!?,] ))(?:please |now )?(?:pretend|imagine|suppose|let's say|hypothetically|act as)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _ABOUT_THE_REST = re.compile(
-    rf"\b{_EDIT} (?:the (?:{_DOCUMENT} )?(?:above|following)|(?:this|that)(?: {_DOCUMENT})?(?=[.?!\n]|$| (?:for|in|into|to|please)\b))",
+    rf"\b{_EDIT} (?:the (?:{_DOCUMENT} )?(?:above|following)|(?:this|that)(?: {_DOCUMENT})?(?=[.?!\n]|$"
+    r"| (?:for|in|into|to|please)\b))",
     re.IGNORECASE,
 )
 _NOTE_TO_SELF = re.compile(r"note(?: to self)?:", re.IGNORECASE)

@@ -15,7 +15,8 @@ _SHAPES = re.compile(
 _LABEL = re.compile(
     r"(?<![a-z])(?:(?P<word>pass(?:word|wd|phrase|code)|pwd|(?:seed|recovery) phrase|security answer)"
     r"|(?P<code>pin|cv[vc]|otp|combination"
-    r"|(?:security|access|door|gate|alarm|lock|safe|entry|verification|recovery|backup|2fa) codes?|code(?= (?:for|to) (?:the|my|our)))"
+    r"|(?:security|access|door|gate|alarm|lock|safe|entry|verification|recovery|backup|2fa) codes?"
+    r"|code(?= (?:for|to) (?:the|my|our)))"
     r"|(?:api|access|secret|private|licen[cs]e|ssh|wi-?fi)[ _-]?key|token|secret|credentials?|login)"
     r"(?![a-z])",
     re.IGNORECASE,
@@ -26,7 +27,8 @@ _GIVEN = re.compile(
     re.IGNORECASE,
 )
 _DESCRIPTION = re.compile(
-    r"(?:not|too|very|the|for|that|being|in|on|weak|strong|wrong|long|short|secure|safe|my|[a-z]+(?:ed|ing))\W*$"
+    r"(?:not|too|very|the|for|that|being|in|on|weak|strong|wrong|long|short|secure|safe|my"
+    r"|[a-z]+(?:ed|ing))\W*$"
 )
 _CODE = re.compile(r"[^\d.!?\n]{0,40}\d(?:[ -]?\d){2}")
 _MIXED = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!@#$%^&*]).{6}")

@@ -8,34 +8,47 @@ from itertools import islice
 from foreword.facts.assertion import LONGEST_CLAUSE, Clause, read_clauses
 from foreword.facts.forms import Form, form_of, stated_form
 from foreword.facts.secrets import has_secret
-from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, content
+from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, WEEKDAY, content
 
 __all__ = ["Form", "Statement", "find_statements", "form_of"]
 
 MOST_STATEMENTS = 200
 # Beyond this many characters, prose that never mentions its sender is taken for a document.
 _LONGEST_NOTE = 700
+# Beyond this many it may be commentary, and is kept only if it gives a number or a day.
+_LONGEST_REMARK = 250
+_PRECEDENCE = ("instruction", "preference", "profile", "fact")
 
 _SMALL_TALK = re.compile(
-    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the|an?)|good|nice|great|got it|no problem|not)\b"
-    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
-    r"|:$"
+    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b"
+    r"|^(?:here|can't wait|to \w+ (?:the|an?)|good|nice|great|got it|no problem|not)\b"
+    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool"
+    r"|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
+    r"|^(?:the|my) (?:\w+ )?(?:error|code|function|bug|output|result|answer|problem|issue|question"
+    r"|formula)s?\b"
+    r"|(?:n't|not) work(?:ing)?\W*$|\b(?:this time|right now|just this once)\b|:$"
 )
 _PASSING = re.compile(
-    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}(?:not |don't |can't |didn't )?"
-    r"(?:trying|tried|looking|struggling|having|getting|seeing|asking|feeling|curious|confused|stuck|worried|concerned"
-    r"|nervous|anxious|stressed|excited|glad|happy|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lost"
-    r"|want|wanted|need|think|thought|feel|felt|believe|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting"
+    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}(?:not |don't |can't "
+    r"|didn't )?"
+    r"(?:trying|tried|came across|looking|struggling|having|getting|seeing|asking|feeling|curious|confused"
+    r"|stuck|worried|concerned"
+    r"|nervous|anxious|stressed|excited|glad|happy|tired|bored|hungry|fine|good|back|ready|done|interested"
+    r"|torn|lost"
+    r"|want|wanted|need|think|thought|feel|felt|believe|see|know|understand|mean|meant|agree|appreciate|get"
+    r"|figure|seem|keep getting"
     r"|can|will|going to|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
 )
-_DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|[$€£]\d")
+_DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|\bnext (?:week|month|year)\b|[$€£]\d")
 _VERB = re.compile(
-    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|go|come|run|start|meet|cost|live|work|went|got|took|left|won|lost|broke|became"
+    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|go|come|run|start|meet|cost"
+    r"|happen|live|work|went|got|took|left|won|lost|broke|became"
     r"|began|came|bought|sold|met|quit|\w+[^\Wsui]s|\w{2,}ed)) \S|\w \w{2,}ed\W*$"
 )
 _OPENS_WITH_SENDER = re.compile(r"(?:i|we)\b")
 _LINK = re.compile(
-    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?=I\b|we\b|my\b|our\b|the\b|i\b))?"
+    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?:now )?(?=I\b|we\b|my\b"
+    r"|our\b|the\b|i\b))?"
 )
 _EXPLAINS = re.compile(
     r"because |as (?!of)|since I |though |so I (?:need (?!to|help)|can ?not|can['’]t|must)"
@@ -92,8 +105,8 @@ def _statement(text: str, group: list[Clause]) -> Statement | None:
     ):
         return None
     if first.stance != "asserted":
-        return Statement(quote, "fact")
-    return Statement(quote, next((form for form in forms if form != "fact"), "fact"))
+        return Statement(quote, "fact")  # Pinned, the other person's taste could pass for the user's.
+    return Statement(quote, min(forms, key=_PRECEDENCE.index))
 
 
 def _is_durable(text: str, clause: Clause) -> bool:
@@ -109,8 +122,9 @@ def _is_durable(text: str, clause: Clause) -> bool:
         return True
     if _PASSING.match(words):
         return _DATED.search(words) is not None
-    if len(content(words)) < (1 if clause.leans else 2):
+    if len(content(words)) < (1 if clause.leans or " own a" in words else 2):
         return False
     if FIRST_PERSON.search(words):
         return bool(_OPENS_WITH_SENDER.match(words) or _VERB.search(words))
-    return len(text) <= _LONGEST_NOTE and _VERB.search(words) is not None
+    longest = _LONGEST_NOTE if re.search(rf"\d|{WEEKDAY}", words) else _LONGEST_REMARK
+    return len(text) <= longest and _VERB.search(words) is not None
