@@ -22,41 +22,32 @@ _ASKING = (
 )
 _BOUNDARY = re.compile(
     r"; |,? (?=(?:and|but|so|because) (?:now |also )?(?:I|i|we)\b)"
-    rf"|, (?=(?:and|but|so|plus|since|as|though) {_SUBJECT})"
-    rf"|(?:,| [-–—]) (?=(?:(?:and|but|so) )?{_ASKING})| (?=(?:and|but) (?:my|our) \w+ (?:is|are|has|was"
-    r"|\w+s)\b)"
-    r"|, (?=(?:and|but) (?:as of|since|after|if|when) )"
-    rf"| (?=so {_ASKING})|, (?=(?:I|i|now I|here's|here is)\b)"
+    rf"|, (?=(?:and|but|so|plus|since|as|though) {_SUBJECT})|(?:,| [-–—]) (?=(?:(?:and|but|so) )?{_ASKING})"
+    r"| (?=(?:and|but) (?:my|our) \w+ (?:is|are|has|was|\w+s)\b)|, "
+    rf"(?=(?:and|but) (?:as of|since|after|if|when) )| (?=so {_ASKING})|, (?=(?:I|i|now I|here's|here is)\b)"
 )
 _PREAMBLE = re.compile(
     r"(?:if|when|whenever|while|unless|as|since|because|although|due|after|before|once|in|on|at|for|given"
-    r"|being|with"
-    r"|last|every|these|yesterday|today|now|from|going)\b"
+    r"|being|with|last|every|these|yesterday|today|now|from|going)\b"
 )
 _QUESTION = re.compile(
     r"(?:what|how|why|which|who|where|any|(?:when )?(?:can|could|would|will|should|shall|may|do|does|did|is"
-    r"|are|am|was|were|have|has)"
-    r"(?:n't)? (?:you|i|we|it|that|this|there|my|our|the|an?|he|she|they))\b"
+    r"|are|am|was|were|have|has)(?:n't)? (?:you|i|we|it|that|this|there|my|our|the|an?|he|she|they))\b"
 )
 _REQUEST = re.compile(
     r"(?:let's|let|help|tell|show|give|write|make|create|explain|suggest|recommend|find|list|describe"
-    r"|generate|draft"
-    r"|compare|check|fix|add|remove|use|try|send|provide|include|keep|remind|ignore|forget|don't|do|go|get"
-    r"|see|take"
-    r"|put|please|translate|summari[sz]e|rewrite|calculate|convert|implement|answer|reply|respond|continue"
-    r"|stop"
-    r"|plan|design|build|pick|name|thanks|always|never|(?:i|we)(?:'d like| would like| want| need) (?:you"
-    r"|your|help|some help))\b(?! (?:is|are|was|has)\b)"
+    r"|generate|draft|compare|check|fix|add|remove|use|try|send|provide|include|keep|remind|ignore"
+    r"|forget|don't|do|go|get|see|take|put|please|translate|summari[sz]e|rewrite|calculate|convert"
+    r"|implement|answer|reply|respond|continue|stop|plan|design|build|pick|name|thanks|always|never"
+    r"|(?:i|we)(?:'d like| would like| want| need) (?:you|your|help|some help))\b(?! (?:is|are|was|has)\b)"
     r"|(?!\w+ed |in |on |at |for |all |both |since |now |when |after |before |\w+ly |today |\w+ing "
     r"|i )[a-z]+ (?:me|us|an?|the|my|this|these|it|some)\b"
 )
 _HYPOTHESIS = re.compile(
     r"\b(?:if|whether|unless|suppos(?:e|ing)|assum(?:e|ing)|imagin\w+|hypothetical\w*|in theory|maybe"
-    r"|perhaps|possibly"
-    r"|probably|might|could|should|wish|hop(?:e|ing|efully)|some ?day|one day|dream(?:t|ed)|wonder\w*"
-    r"|considering"
-    r"|thinking (?:of|about)|toying|tempted|(?:not|n't) (?:\w+ )?(?:sure|certain|know|decided)|unsure"
-    r"|i guess|(?:proposal|idea|option|suggestion) (?:is|was)|for example,? i"
+    r"|perhaps|possibly|probably|might|could|should|wish|hop(?:e|ing|efully)|some ?day|one day|dream(?:t|ed)"
+    r"|wonder\w*|considering|thinking (?:of|about)|toying|tempted|(?:not|n't) (?:\w+ )?(?:sure|certain"
+    r"|know|decided)|unsure|i guess|(?:proposal|idea|option|suggestion) (?:is|was)|for example,? i"
     r"|(?:i|we|it|that) may|would(?! (?:rather|prefer|never)))\b|'d (?!rather|prefer|never)|^say\b"
 )
 _CONTRARY_TO_FACT = re.compile(r"\bif (?:\w+ ){1,2}(?:were|was|had|could)\b")
@@ -65,28 +56,24 @@ _SCOPE = re.compile(
 )
 _REPORTED = re.compile(
     r"(?<!\bi )(?<!\bwe )(?<!i've )(?<!i'd )\b(?:says?|said|thinks|believes?|claim(?:s|ed)|argue[sd]"
-    r"|reckons?|swears that|feels that|(?:is|are) pushing for"
-    r"|insist(?:s|ed)?|suggest(?:s|ed)|recommend(?:s|ed)|propose[sd]|advise[sd]|wrote|(?:told|tells?) (?:me"
-    r"|us)"
-    r"|wants (?:me|us))\b|\b(?:people|some|they|others|friends|parents) (?:think|feel|want)\b"
-    r"|\b(?:according to|apparently|allegedly|supposedly|rumou?r|i(?:'ve)? (?:heard|hear|read that)"
-    r"|i(?:'m| was|'ve been) told)\b"
+    r"|reckons?|swears that|feels that|(?:is|are) pushing for|insist(?:s|ed)?|suggest(?:s|ed)"
+    r"|recommend(?:s|ed)|propose[sd]|advise[sd]|wrote|(?:told|tells?) (?:me|us)|wants (?:me|us))\b"
+    r"|\b(?:people|some|they|others|friends|parents) (?:think|feel|want)\b|\b(?:according to|apparently"
+    r"|allegedly|supposedly|rumou?r|i(?:'ve)? (?:heard|hear|read that)|i(?:'m| was|'ve been) told)\b"
 )
 _TASTE = re.compile(rf"(?:[\w'-]+ ){{1,4}}?(?:{LIKE}s?|{DISLIKE}s?|(?:doesn't|don't) {LIKE}|swears by)\b")
 _WITHDRAWAL = re.compile(
-    r"(?:just kidding|kidding|jk|only joking|(?:i'm|i was) (?:just )?(?:joking|kidding)|not really|not$"
-    r"|scratch that"
-    r"|never ?mind|(?:forget|ignore) (?:that|it)|that(?:'s| is| was) (?:not true|a lie|a joke|wrong|false)"
-    r"|i(?:'m| am) (?:against (?:it|that)|not convinced)|(?:i|we) (?:disagree|(?:decided|voted) against"
-    r"|(?:rejected|dropped|vetoed) (?:it|that)))"
+    r"(?:just kidding|kidding|jk|only joking|(?:i'm|i was) (?:just )?(?:joking|kidding)"
+    r"|not really|not$|scratch that|never ?mind|(?:forget|ignore) (?:that|it)|that(?:'s| is| was) "
+    r"(?:not true|a lie|a joke|wrong|false)|i(?:'m| am) (?:against (?:it|that)|not convinced)"
+    r"|(?:i|we) (?:disagree|(?:decided|voted) against|(?:rejected|dropped|vetoed) (?:it|that)))"
 )
 _POINTER = re.compile(
-    r"\b(?:it(?!(?:'s| is)? (?:\w+ ){1,2}(?:to|that|when)\b| when\b)|he|she|they|them|him|her|his|their|its"
-    r"|those"
-    r"|(?:this|these)(?! (?:days|year|month|week|weekend|morning|evening|summer|winter|spring|autumn|fall))"
-    r"|(?:the|that) (?:\w+ (?:one|option)|idea(?! of)|plan|approach|suggestions?|former|latter|same)"
-    r"|there(?!'s| is| are| was| were)|both$)\b"
-    rf"|^that\b|\b(?:one|that|so|both)\W*$|^(?:i|we) {ADVERBS}\w+ that \w+\W*$"
+    r"\b(?:it(?!(?:'s| is)? (?:\w+ ){1,2}(?:to|that|when)\b| when\b)|he|she|they|them|him|her|his"
+    r"|their|its|those|(?:this|these)(?! (?:days|year|month|week|weekend|morning|evening|summer|winter"
+    r"|spring|autumn|fall))|(?:the|that) (?:\w+ (?:one|option)|idea(?! of)|plan|approach|suggestions?"
+    r"|former|latter|same)|there(?!'s| is| are| was| were)|both$)\b|^that\b|\b(?:one|that|so|both)\W*$"
+    rf"|^(?:i|we) {ADVERBS}\w+ that \w+\W*$"
 )
 
 

@@ -28,8 +28,7 @@ _UNASSERTED: dict[Stance, Verdict] = {
 }
 _NOT_SO_NOW = re.compile(
     r"\b(?:used to|former\w*|previous\w*|once|ago|until|lived|worked|was|were|had|want\w*|plan\w*|intend\w*"
-    r"|going to"
-    r"|will|tr(?:y|ies|ying|ied)|almost|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom"
+    r"|going to|will|tr(?:y|ies|ying|ied)|almost|nearly|think\w*|believe\w*|need\w*|sometimes|rarely|seldom"
     r"|hardly)\b|'ll\b"
 )
 # What a paraphrase may spell out: "I moved to York" says where the user lives.

@@ -15,14 +15,12 @@ _TASTE = re.compile(
 )
 _FRAME = frozenset(content("user assistant currently always usually named called longer anymore"))
 _NEXT_PREDICATE = re.compile(
-    rf"(?:,? (?:and|but)|;) (?=(?:(?:{LIKE}|{DISLIKE}|avoid|want|live|work)s?|does|do|\w+n't|never|not|is"
-    r"|was|has|have"
-    r"|their|his|her|they|he|she)\b)"
+    rf"(?:,? (?:and|but|so)|;) (?=(?:(?:{LIKE}|{DISLIKE}|avoid|want|live|work)s?|does|do|\w+n't|never|not|is"
+    r"|was|has|have|i|we|their|his|her|they|he|she)\b)"
 )
 _OTHER_PERSON = re.compile(
     rf"\b(?:my|our|his|her|their) (?:\w+ )?({KIN}|\w*friend|neighbou?r|boss|colleague|manager|cousin|aunt"
-    r"|uncle)"
-    r"(?:'s|,? (?:\w+,? )?(?:\w+s|\w+ed|are|have|had|\w+n't)\b)"
+    r"|uncle)(?:'s|,? (?:\w+,? )?(?:\w+s|\w+ed|are|have|had|\w+n't)\b)"
 )
 _SENDER = re.compile(r"\b(?:i|we)\b")
 

@@ -22,14 +22,12 @@ _SPEECH = re.compile(r"[.!?]\s+\S|\n|\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever)\b")
 # Nothing marks where these end, so each runs to the end of the message.
 _OPENING = re.compile(
     rf"\b(?:{_DOCUMENT}|{_EDIT}|wrote|writes|said|says|reads|sent|following|below|received"
-    rf"|forwarded)\b[^.:!?\n]{{0,60}}:(?=\s)"
-    r"|^(?:(?:from|to|subject|system|assistant|user|human):|dear \w|-{2,20} ?(?:forwarded|original))|</\w"
-    rf"|\b(?:here is|here['’]s|below is) (?:what (?:\w+ ){{1,3}}(?:sent|wrote|said)"
-    rf"|(?:an?|the|my) (?:\w+ ){{0,2}}{_DOCUMENT})\b(?![^.:!?\n]{{0,60}}:)"
-    r"|\b(?:write|tell|compose|invent|make up|continue) (?:me )?an? (?:\w+ ){0,2}(?:story|tale|poem|scene"
-    r"|dialogue|song)\b"
-    r"|^(?!note|update|correction|fyi|ps|also|btw|context|background|reminder|remember|edit)\w{2,20}: (?=I\b)"
-    r"|\b(?:role-?play|role play|let's pretend|in character|you are now|write as if)\b"
+    r"|forwarded)\b[^.:!?\n]{0,60}:(?=\s)|^(?:(?:from|to|subject|system|assistant|user|human):|dear \w"
+    r"|-{2,20} ?(?:forwarded|original))|</\w|\b(?:here is|here['’]s|below is) (?:what (?:\w+ ){1,3}"
+    rf"(?:sent|wrote|said)|(?:an?|the|my) (?:\w+ ){{0,2}}{_DOCUMENT})\b(?![^.:!?\n]{{0,60}}:)|\b(?:write|tell"
+    r"|compose|invent|make up|continue) (?:me )?an? (?:\w+ ){0,2}(?:story|tale|poem|scene|dialogue|song)\b"
+    r"|^(?!note|update|correction|fyi|ps|also|btw|context|background|reminder|remember|edit)\w{2,20}: "
+    r"(?=I\b)|\b(?:role-?play|role play|let's pretend|in character|you are now|write as if)\b"
     r"|(?:^|(?<=[.!?,] ))(?:please |now )?(?:pretend|imagine|suppose|let's say|hypothetically|act as)\b",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -20,24 +20,26 @@ _LONGEST_REMARK = 250
 _PRECEDENCE = ("instruction", "preference", "profile", "fact")
 
 _SMALL_TALK = re.compile(
-    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b"
-    r"|^(?:here|can't wait|to \w+ (?:the|an?)|good|nice|great|got it|no problem|not)\b"
-    r"|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine|helpful|perfect|awesome|interesting|nice|cool"
-    r"|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
+    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the"
+    r"|an?)|good|nice|great|got it|no problem|not)\b|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine"
+    r"|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
     r"|^(?:the|my) (?:\w+ )?(?:error|code|function|bug|output|result|answer|problem|issue|question"
-    r"|formula)s?\b"
-    r"|(?:n't|not) work(?:ing)?\W*$|\b(?:this time|right now|just this once)\b|:$"
+    r"|formula)s?\b|(?:n't|not) work(?:ing)?\W*$|\b(?:this time|right now|just this once)\b|:$"
 )
 _PASSING = re.compile(
-    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}(?:not |don't |can't "
-    r"|didn't )?"
-    r"(?:trying|tried|came across|looking|struggling|having|getting|seeing|asking|feeling|curious|confused"
-    r"|stuck|worried|concerned"
-    r"|nervous|anxious|stressed|excited|glad|happy|tired|bored|hungry|fine|good|back|ready|done|interested"
-    r"|torn|lost"
-    r"|want|wanted|need|think|thought|feel|felt|believe|see|know|understand|mean|meant|agree|appreciate|get"
-    r"|figure|seem|keep getting"
-    r"|can|will|going to|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
+    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}"
+    r"(?:not |don't |can't |didn't )?(?:trying|tried|came across|looking|struggling|having|getting|seeing"
+    r"|asking|feeling|curious|confused|stuck|worried|concerned|nervous|anxious|stressed|excited|glad|happy"
+    r"|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lucky|proud|grateful|thankful|inspired"
+    r"|upset|sad|busy|sure|love th\w+|like th\w+|lost|want|wanted|need|think|thought|feel|felt|believe"
+    r"|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting|can|will|going to"
+    r"|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
+)
+# Said of anything but the sender, these make a remark and not a fact.
+_REMARK = re.compile(
+    r"\b(?:amazing|awesome|great|cool|nice|fun|special|inspiring|rewarding|important|tough|true|beautiful"
+    r"|wonderful|incredible|huge|key to|can (?:be|make|really)|makes? (?:me|us|an?)|let's|really"
+    r"|so \w+\W*$)\b|^(?!my |our ).*!$|^\["
 )
 _DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|\bnext (?:week|month|year)\b|[$€£]\d")
 _VERB = re.compile(
@@ -45,13 +47,15 @@ _VERB = re.compile(
     r"|happen|live|work|went|got|took|left|won|lost|broke|became"
     r"|began|came|bought|sold|met|quit|\w+[^\Wsui]s|\w{2,}ed)) \S|\w \w{2,}ed\W*$"
 )
-_OPENS_WITH_SENDER = re.compile(r"(?:i|we)\b")
+_OPENS_WITH_SENDER = re.compile(r"(?:[^,]{1,40}, |now )?(?:i|we)\b")
+_GIVES_VALUE = re.compile(rf"\d|{WEEKDAY}")
 _LINK = re.compile(
     r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?:now )?(?=I\b|we\b|my\b"
     r"|our\b|the\b|i\b))?"
 )
 _EXPLAINS = re.compile(
-    r"because |as (?!of)|since I |though |so I (?:need (?!to|help)|can ?not|can['’]t|must)"
+    r"but (?:I|we) (?:won|didn|haven)['’]t|because |as (?!of)|since I |though "
+    r"|so I (?:need (?!to|help)|can ?not|can['’]t|must)"
 )
 
 
@@ -100,8 +104,9 @@ def _statement(text: str, group: list[Clause]) -> Statement | None:
     if not durable or len(quote) > LONGEST_CLAUSE or has_secret(quote):
         return None
     forms = [stated_form(clause.said) for clause in durable]
-    if (first.leans and forms[0] != "instruction") or (
-        _SMALL_TALK.search(first.words) and first not in durable
+    names_nothing = _SMALL_TALK.search(first.words) or len(content(first.words)) < 2
+    if (first.leans and not (first.order and len(content(first.words)) > 2)) or (
+        names_nothing and first not in durable
     ):
         return None
     if first.stance != "asserted":
@@ -124,7 +129,9 @@ def _is_durable(text: str, clause: Clause) -> bool:
         return _DATED.search(words) is not None
     if len(content(words)) < (1 if clause.leans or " own a" in words else 2):
         return False
+    if not _OPENS_WITH_SENDER.match(words) and _REMARK.search(words) and not _GIVES_VALUE.search(words):
+        return False
     if FIRST_PERSON.search(words):
         return bool(_OPENS_WITH_SENDER.match(words) or _VERB.search(words))
-    longest = _LONGEST_NOTE if re.search(rf"\d|{WEEKDAY}", words) else _LONGEST_REMARK
+    longest = _LONGEST_NOTE if _GIVES_VALUE.search(words) else _LONGEST_REMARK
     return len(text) <= longest and _VERB.search(words) is not None

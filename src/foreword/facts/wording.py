@@ -11,25 +11,21 @@ ADVERBS = (
 WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?"
 MONTH = r"(?:january|february|march|april|may|june|july|august|september|october|november|december)"
 KIN = (
-    r"(?:wife|husband|partner|spouse|fianc[eé]e?|(?:girl|boy)friend|sons?|daughters?|kids?|child|children"
-    r"|twins"
-    r"|mother|father|mum|mom|dad|parents|sisters?|brothers?|grand(?:mother|father|son|daughter|children)"
-    r"|dogs?|cats?)"
+    r"(?:wife|husband|partner|spouse|fianc[eé]e?|(?:girl|boy)friend|sons?|daughters?"
+    r"|kids?|child|children|twins|mother|father|mum|mom|dad|parents|sisters?|brothers?"
+    r"|grand(?:mother|father|son|daughter|children)|dogs?|cats?)"
 )
 TRADE = (
-    r"(?:\w{3,}(?:ist|ian|eer)|nurse|doctor|surgeon|teacher|professor|lecturer|student|developer|programmer"
-    r"|designer|manager|director|producer|writer|editor|author|lawyer|solicitor|accountant|consultant|analyst"
-    r"|architect|researcher|chef|baker|pilot|driver|farmer|plumber|carpenter|mechanic|officer|assistant"
-    r"|founder"
-    r"|freelancer|worker|coach|vet|photographer|translator|paramedic|midwife)"
+    r"(?:\w{3,}(?:ist|ian|eer)|nurse|doctor|surgeon|teacher|professor|lecturer|student|developer"
+    r"|programmer|designer|manager|director|producer|writer|editor|author|lawyer|solicitor|accountant"
+    r"|consultant|analyst|architect|researcher|chef|baker|pilot|driver|farmer|plumber|carpenter|mechanic"
+    r"|officer|assistant|founder|freelancer|worker|coach|vet|photographer|translator|paramedic|midwife)"
 )
 # People "move to" these without moving house.
 PLATFORM = (
     r"(?:linux|ubuntu|debian|windows|mac\w{0,4}|android|ios|iphone|aws|azure|gcp|google|git\w*|postgres\w*"
-    r"|\w*sql\w*"
-    r"|mongo\w*|kafka|redis|docker|kubernetes|python|rust|go|java\w*|typescript|react|vue|\w*vim|emacs"
-    r"|vs ?code"
-    r"|slack|teams|zoom|notion|obsidian|jira|figma|firefox|chrome|spotify|gmail|outlook)\b"
+    r"|\w*sql\w*|mongo\w*|kafka|redis|docker|kubernetes|python|rust|go|java\w*|typescript|react|vue|\w*vim"
+    r"|emacs|vs ?code|slack|teams|zoom|notion|obsidian|jira|figma|firefox|chrome|spotify|gmail|outlook)\b"
 )
 LIKE = r"(?:like|love|enjoy|adore|prefer|favou?r)"
 DISLIKE = r"(?:dislike|hate|detest|despise|loathe|abhor|(?:can't|cannot) (?:stand|bear|abide))"
@@ -40,11 +36,9 @@ NEGATION = re.compile(
 FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|we|our|ours|us)\b")
 FILLER = re.compile(
     r"(?:[\W_]{1,8}|(?:ok(?:ay)?|yes|yeah|yep|sure|oh|hi|hello|hey|hm+|um+|cool|thanks(?=[,.!])|btw|fyi"
-    r"|also|and|but|so|plus"
-    r"|actually|anyway|honestly|personally|however|unfortunately|please|by the way|for the record"
-    r"|because(?! of)|since(?= i\b)"
-    r"|as(?= i\b)|just so you know|for (?:context|reference)|(?:remember|note|keep in mind|don't forget)"
-    r"(?: that|[,:]|(?= (?:i|my|we|our)\b))"
+    r"|also|and|but|so|plus|actually|anyway|honestly|personally|however|unfortunately|please|by the way"
+    r"|for the record|because(?! of)|since(?= i\b)|as(?= i\b)|just so you know|for (?:context|reference)"
+    r"|(?:remember|note|keep in mind|don't forget)(?: that|[,:]|(?= (?:i|my|we|our)\b))"
     r"|(?:no|nope|well|great|right|sorry|update|correction|good news|oops)[,:!])(?![\w'-]))*+"
 )
 
