@@ -21,6 +21,7 @@ SAID = {
         "My passport expires in June 2031.",
         "Rent is £950 a month.",
         "I sold my motorbike.",
+        "I visit my parents, who live in Hull and prefer quiet.",
         "Book club meets on Fridays.",
         "My flight is on the 12th.",
         "I'm training for the Oslo marathon.",
