@@ -31,15 +31,15 @@ _ONNX_ERRORS = (
 
 # These share no subject, so their mean is what a model says about any text at all.
 _UNRELATED = """
-    The ferry leaves the harbour at dawn. | Could you rename this variable? | My knee hurts on the stairs.
-    | Interest rates rose again in the autumn. | She tuned the violin before the concert. | Add salt and simmer.
-    | Who won the chess final? | The printer is out of toner. | Glaciers carve deep valleys. | That sounds lovely!
-    | We adopted a grey rabbit. | The court dismissed the appeal. | His passport expires soon. | I doubt it.
-    | Copper conducts heat well. | How do I prune a pear tree? | The novel ends with a wedding. | Turn left here.
-    | Our landlord fixed the roof. | Seven is a prime number. | They argued about the election. | Good night.
-    | The server returned an error. | I bought woollen socks. | Saturn has many moons. | Your invoice is attached.
-    | Grandfather tells long stories. | The striker missed a penalty. | Rome fell slowly. | It might snow later.
-    | Students must bring a pencil. | Why is the engine rattling?
+    The ferry leaves the harbour at dawn. | Could you rename this variable? | My knee hurts on the stairs. |
+    Interest rates rose again in the autumn. | She tuned the violin before the concert. | Add salt and
+    simmer. | Who won the chess final? | The printer is out of toner. | Glaciers carve deep valleys. | That
+    sounds lovely! | We adopted a grey rabbit. | The court dismissed the appeal. | His passport expires
+    soon. | I doubt it. | Copper conducts heat well. | How do I prune a pear tree? | The novel ends with a
+    wedding. | Turn left here. | Our landlord fixed the roof. | Seven is a prime number. | They argued about
+    the election. | Good night. | The server returned an error. | I bought woollen socks. | Saturn has many
+    moons. | Your invoice is attached. | Grandfather tells long stories. | The striker missed a penalty. |
+    Rome fell slowly. | It might snow later. | Students must bring a pencil. | Why is the engine rattling?
 """
 
 

@@ -1,20 +1,220 @@
-"""Describe how each candidate relates to a query."""
+"""Describe each candidate: how it matches the query, what stands around it, what kind of remark it is.
+
+More is always better, so a drawback has a negative value. The docs say what each name stands for.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foreword.index.embedder import Vectors
-from foreword.recall.query import Query
-from foreword.recall.signature import index_vectors
+from foreword.index.embedder import unit
+from foreword.recall.query import Intent, Query
+from foreword.recall.signature import SKETCH_BYTES, Trait, Unpacked, saturate, sketch, unpack
+from foreword.store.keys import LOOSE, MAX_TURNS, PART_BITS, SESSION_SHIFT, TURN
+
+Array = NDArray[Any]
+
+# Statistics count this many unrelated memories besides the real ones, which keeps a tiny store's sane.
+IMAGINED = 10
+UNRELATED_WORDS = 0.22  # how alike a word and the nearest word of an unrelated text are
+SAME_STEM = 0.6  # at least
+ECHO = 0.8
+WORDY_TERMS = 40
+STATEMENT_TERMS = 8
+RESTATED = 0.55
+RESTATED_AMONG = 12
+ON_TOPIC = 0.25
+
+_SIMILARITY = np.cos(np.linspace(0, np.pi, SKETCH_BYTES * 8 + 1, dtype=np.float32))  # by differing bits
+_ANSWERS = {
+    "gives_time": (Intent.TIME, Trait.DATED),
+    "gives_amount": (Intent.AMOUNT, Trait.NUMBER),
+    "gives_name": (Intent.NAME, Trait.NAME),
+    "gives_preference": (Intent.ADVICE, Trait.STANDING),
+}
 
 
-def features(query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> dict[str, Vectors]:
-    vectors = [index_vectors(signature) for signature in signatures]
-    wanted = set(query.terms)
-    shared = [len(wanted.intersection(sparse.indices)) / max(len(wanted), 1) for _, sparse in vectors]
-    return {
-        "meaning": np.array([dense for dense, _ in vectors], np.float32) @ query.vector,
-        "keywords": np.array(shared, np.float32),
-        "base": np.ones(len(keys), np.float32),
+@dataclass(frozen=True, slots=True)
+class Features:
+    each: dict[str, Array]  # a value for each candidate, which orders them
+    overall: dict[str, float]  # signs that the pool holds anything useful at all
+    competes: Array  # false for an earlier asking of the same question, which must not outshine its answer
+
+
+def describe(query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> Features:
+    pool = unpack(signatures)
+    places = _Places(np.array(keys, np.int64))
+    match = _Match(query, pool)
+    each = match.features() | _kind(query, pool, places, match) | _dates(query, pool.headers)
+    fit = (_standardise(match.meaning, 0, 0.1) + each["rare_words"]) / 2
+    share = np.exp(2 * (fit + each["other_speaker"] + each["machine"]))
+    each |= _context(pool, places, match, np.maximum(fit, 0), share / share.sum())
+    echoes = _has(pool, Trait.ASKS) & (match.meaning > ECHO)
+    competes = ~echoes | echoes.all()
+    overall = {
+        "best_meaning": match.meaning[competes].max(),
+        "best_words": (match.weights @ match.likeness)[competes].max(),
+        "known_words": match.weights @ match.counts.any(axis=1),
+        "known_speaker": match.named.any(),
+        "unknown_name": (query.capitalised * ~match.counts.any(axis=1) * ~match.is_speaker).max(),
+        "wants_advice": Intent.ADVICE in query.intent,
+        "query_length": np.log(len(query.terms)),
+        "pool_size": np.log(len(keys)),
     }
+    return Features(each, {name: float(value) for name, value in overall.items()}, competes)
+
+
+class _Match:
+    """How the query's terms, one to a row, meet the candidates, one to a column."""
+
+    def __init__(self, query: Query, pool: Unpacked) -> None:
+        self.query, self.pool = query, pool
+        size = len(pool.headers)
+        wanted = np.array(query.terms, np.uint32)[:, None]
+        spoke = wanted == pool.headers["speaker"]
+        self.is_speaker, self.named = spoke.any(axis=1), spoke.any(axis=0)
+
+        rows, at = np.divmod(np.flatnonzero(wanted == pool.terms), max(len(pool.terms), 1))
+        columns = np.searchsorted(pool.headers["terms"].cumsum(dtype=np.int64), at, side="right")
+        counts = np.bincount(rows * size + columns, minlength=len(wanted) * size)
+        self.counts = counts.reshape(-1, size).astype(np.float32)
+        present = self.counts > 0
+
+        # A speaker's name says whose turn is wanted, not what it is about.
+        emphasis = query.emphasis * np.where(self.is_speaker, 1e-3, 1)
+        rarity = emphasis * np.log((size + 2 * IMAGINED + 1) / (present.sum(axis=1) + 1)) ** 0.7
+        self.evenly, self.weights = emphasis / emphasis.sum(), rarity / rarity.sum()
+        self.vector = query.vector((rarity / rarity.max()).astype(np.float32))
+        self.meaning = pool.vectors @ self.vector
+
+        alike = self._nearest_words() * (1 - query.literal[:, None] / 2)
+        self.likeness = np.maximum(alike, SAME_STEM * present) + 0.1 * present
+        self.surprise = _standardise(self.likeness, UNRELATED_WORDS, 0.1, floor=0.06)
+
+    def features(self) -> dict[str, Array]:
+        vectors = self.pool.vectors
+        common = vectors.sum(axis=0) / (len(vectors) + IMAGINED)
+        overlap = self.vector @ common / (common @ common + 1e-6) * len(vectors) / (len(vectors) + IMAGINED)
+        keywords = self.weights @ saturate(self.counts, self.pool.headers["terms"])
+        return {
+            "meaning": unit(vectors - common) @ unit(self.vector - overlap * common),
+            "keywords": _standardise(keywords, 0, 0.1),
+            "codes": (self.weights * self.query.literal) @ (self.counts > 0),
+            "words": self.evenly @ self.surprise,
+            "rare_words": _standardise(self.weights @ self.likeness, UNRELATED_WORDS, 0.08),
+        }
+
+    def _nearest_words(self) -> Array:
+        lanes = np.ascontiguousarray(self.pool.sketches.T)
+        differing = np.zeros((len(self.query.terms), lanes.shape[1]), np.uint16)
+        for wanted, lane in zip(sketch(self.query.vectors).T, lanes, strict=True):
+            differing += np.bitwise_count(wanted[:, None] ^ lane)
+        words = self.pool.headers["sketches"].astype(np.int64)
+        similarity: Array = _SIMILARITY[np.minimum.reduceat(differing, words.cumsum() - words, axis=1)]
+        return similarity
+
+
+class _Places:
+    """Where candidates stand in their conversations. A loose key is its own turn and session."""
+
+    def __init__(self, keys: Array) -> None:
+        self.keys = keys
+        self.loose = keys >= LOOSE
+        self.turns = keys >> PART_BITS
+        self._turn_starts, _ = self._runs(self.turns)
+        self.session_starts, self.sessions = self._runs(keys >> SESSION_SHIFT)
+
+    def _runs(self, values: Array) -> tuple[Array, Array]:
+        opens = self.loose | np.concatenate([[True], values[1:] != values[:-1]])
+        return np.flatnonzero(opens), opens.cumsum() - 1
+
+    def of_turn(self, values: Array, distance: int) -> Array:
+        """For each candidate, the best of `values` in the turn `distance` away, or 0 if that is not here."""
+        turns = self.turns[self._turn_starts]
+        at = np.searchsorted(turns[:-1], self.turns + distance)
+        best = np.maximum.reduceat(values, self._turn_starts, axis=-1)
+        found: Array = best[..., at] * (turns[at] == self.turns + distance)
+        return found
+
+
+def _context(pool: Unpacked, places: _Places, match: _Match, fit: Array, share: Array) -> dict[str, Array]:
+    """`fit` is a rough score from 0 up, and `share` a rough probability."""
+    own = np.maximum(match.surprise, 0)
+    previous = np.maximum(places.of_turn(own, -1) - own, 0)
+    earlier = np.maximum(places.of_turn(own, -2) - own, previous)
+    on_topic = np.clip(
+        match.meaning / ON_TOPIC, 0, 1
+    )  # a change of subject gains nothing from its neighbours
+    was_asked = places.of_turn(_has(pool, Trait.ASKS), -1)
+    session_likeness = np.maximum.reduceat(match.likeness, places.session_starts, axis=1)
+    return {
+        "earlier_words": match.weights @ earlier * on_topic,
+        "asked_words": match.evenly @ previous * was_asked,
+        "answers": places.of_turn(fit, -1) * was_asked,
+        "next_turn": places.of_turn(fit, 1) * on_topic,
+        "session_words": (match.weights @ session_likeness)[places.sessions],
+        "session": np.log(np.add.reduceat(share, places.session_starts) + 0.01)[places.sessions],
+        "opening": ~places.loose / (1 + places.turns % MAX_TURNS / 2),
+        "restated": -_restated(pool, np.argsort(-share)[:RESTATED_AMONG]),
+    }
+
+
+def _restated(pool: Unpacked, best: Array) -> Array:
+    """How closely one of the `best` repeats a short statement later, which may be to correct it."""
+    headers = pool.headers
+    comparable = ~_has(pool, Trait.MACHINE | Trait.ASKS) & (headers["terms"] <= STATEMENT_TERMS)
+    best = best[comparable[best]]
+    later = (headers["written"][:, None] < headers["written"][best]) & comparable[:, None]
+    same_speaker = headers["speaker"][:, None] == headers["speaker"][best]
+    alike = pool.vectors @ pool.vectors[best].T - RESTATED
+    closest: Array = (alike * (later & same_speaker)).max(axis=1, initial=0)
+    return closest
+
+
+def _kind(query: Query, pool: Unpacked, places: _Places, match: _Match) -> dict[str, Array]:
+    lengths = pool.headers["terms"]
+    wordy = np.where(places.keys % TURN > 0, 1, np.clip(lengths / WORDY_TERMS, 0.3, 1))
+    unasked = ~match.named & (Intent.REPLY not in query.intent)
+    others = (pool.headers["speaker"] > 0) & ~match.named & match.named.any()
+    answers = {
+        name: _has(pool, trait) & (intent in query.intent) for name, (intent, trait) in _ANSWERS.items()
+    }
+    return answers | {
+        "other_speaker": -1.0 * others,
+        "addressed": -1.0 * (others & match.counts[match.is_speaker].any(axis=0)),
+        "machine": -wordy * (_has(pool, Trait.MACHINE) & unasked),
+        "asks": -1.0 * _has(pool, Trait.ASKS),
+        "personal": _has(pool, Trait.PERSONAL),
+        "fact": _has(pool, Trait.FACT) & ~places.loose,
+        "note": places.loose,
+    }
+
+
+def _dates(query: Query, headers: Array) -> dict[str, Array]:
+    said = near = happened = np.zeros(len(headers))
+    for period in query.periods:
+        first, last = period.first.toordinal(), period.last.toordinal()
+        day = np.floor(headers["written"])
+        gap = np.maximum(first - day, day - last).clip(0)
+        said, near = np.maximum(said, np.exp(-gap / 5)), np.maximum(near, np.exp(-gap / 30))
+        gap = np.maximum(first - headers["last_day"], headers["first_day"] - last).clip(0)
+        precision = np.minimum(1, (last - first + 8) / (headers["last_day"] - headers["first_day"] + 1))
+        happened = np.maximum(happened, np.exp(-gap / 2) * precision)
+    return {"said_then": said, "said_near": near, "happened_then": happened}
+
+
+def _has(pool: Unpacked, trait: Trait) -> Array:
+    present: Array = pool.headers["traits"] & trait.value > 0
+    return present
+
+
+def _standardise(values: Array, mean: float, spread: float, floor: float = 0.01) -> Array:
+    """Each row's distance from its mean in deviations. `mean` and `spread` describe the imagined memories."""
+    count = values.shape[-1] + IMAGINED
+    offsets = values - (values.sum(axis=-1, keepdims=True) + IMAGINED * mean) / count
+    variance = ((offsets * offsets).sum(axis=-1, keepdims=True) + IMAGINED * spread**2) / count
+    standard: Array = offsets / (np.sqrt(variance) + floor)
+    return standard

@@ -1,34 +1,141 @@
 """Read a question or a turn once, for both Qdrant and the ranker."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from enum import Flag, auto
+
+import numpy as np
 
 from foreword.index.embedder import Embedder, Vectors, unit
 from foreword.index.protocol import Lookup, Sparse
-from foreword.recall.signature import split_words, term_hash
+from foreword.recall.signature import asks, term_hash, words_to_embed
 from foreword.text.dates import Period, periods
 from foreword.text.terms import terms
+
+MAX_CHARS = 4000  # of a longer text, the start and the end are read
+GIST = (320, 32)
+EARLIER_GIST = (100, 10)
+EARLIER_TURNS = 2
+EARLIER_EMPHASIS = 0.7
+FILLER_EMPHASIS = 0.25
+NAME_EMPHASIS = 0.3  # in the dense lookup: keywords find names, and a name would drown the subject
+MAX_FOLLOW_UP_TERMS = 3
+MAX_TERMS = 40
+
+# People and machines are looked up apart, or long replies would crowd out what they reply to.
+PEOPLE = (["role:user", "role:app"], 96)
+MACHINES = (["role:assistant", "role:tool"], 16)
+DATED_HITS = 30
+MAX_MONTHS = 36
+TOLD_WITHIN = timedelta(7)  # people tell of a day soon after it
+
+
+class Intent(Flag):
+    TIME = auto()
+    AMOUNT = auto()
+    NAME = auto()
+    ADVICE = auto()
+    REPLY = auto()  # what the assistant said
+
+
+_CUES = {
+    Intent.TIME: r"^when|\bhow long|\b(?:what|which|how many) (?:date|day|week|month|year)",
+    Intent.AMOUNT: r"\bhow (?:many|much|long|old|often)\b",
+    Intent.NAME: r"\b(?:where|who|which|name)\b",
+    Intent.ADVICE: r"\b(?:should|suggest|recommend|(?:can|could) you|help me|how (?:do|can) i)\b",
+    Intent.REPLY: r"\b(?:did|have) you\b|\byou (?:\w+ed|said|told|gave|wrote|found|sent)\b|\bthe assistant\b",
+}
+_POINTS_BACK = re.compile(
+    r"^\W*(?:and|but|or|also|(?:what|how) about)\b"
+    r"|\b(?:it|its|that|those|them|they|he|she|him|his|her|there|ones?|other|another|else|more|same)\b"
+)
+_PLEASANT_WORDS = """
+    alright amazing appreciate awesome brilliant cool evening excellent fine good got great help
+    helpful later lot lovely makes morning nice night noted perfect right see sense sounds sure
+    understood wonderful works danke gracias grazie merci obrigado спасибо 谢谢 ありがとう
+"""
+_PLEASANTRIES = frozenset(terms(_PLEASANT_WORDS))
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    vector: Vectors
-    terms: list[int]
+    terms: list[int]  # distinct hashes; the next four have a row for each
+    vectors: Vectors
+    emphasis: Vectors
+    literal: Vectors  # 1 where a similar term will not do: a code, a number, a pair from an unspaced script
+    capitalised: Vectors
+    filler: Vectors  # the sum of the other words' vectors
     periods: list[Period]
+    intent: Intent
+    small_talk: bool
+
+    def vector(self, weights: Vectors) -> Vectors:
+        return unit(weights @ self.vectors + FILLER_EMPHASIS * self.filler)
 
     @property
     def dense(self) -> list[float]:
-        return [*self.vector.tolist()]
+        return [*self.vector(self.emphasis * NAME_EMPHASIS**self.capitalised).tolist()]
 
     def lookups(self, extra: int, labels: Sequence[Sequence[str]]) -> list[Lookup]:
-        lookups = [Lookup(self.dense, 40 + extra, labels)]
-        if self.terms:
-            lookups.append(Lookup(Sparse(self.terms, [1.0] * len(self.terms)), 40 + extra, labels))
-        return lookups
+        vectors = self.dense, Sparse(self.terms, self.emphasis.tolist())
+        scopes = [PEOPLE, MACHINES, *([(self._months(), DATED_HITS)] if self.periods else [])]
+        return [
+            Lookup(vector, hits + extra, [*labels, scope]) for scope, hits in scopes for vector in vectors
+        ]
+
+    def _months(self) -> list[str]:
+        months: set[int] = set()
+        for first, last in self.periods:
+            spills = (last.day + TOLD_WITHIN.days) > 28
+            months.update(range(first.year * 12 + first.month - 1, last.year * 12 + last.month + spills))
+        return [f"month:{month // 12:04}-{month % 12 + 1:02}" for month in sorted(months)[-MAX_MONTHS:]]
 
 
 def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: datetime) -> Query:
-    text = text[:2000]
-    vector = unit(embedder.embed(split_words(text)).sum(axis=0))
-    return Query(vector, sorted({term_hash(term) for term in terms(text)}), periods(text, at.date()))
+    """`earlier` holds the turns before `text`, oldest first. Only a short follow-up is read through them."""
+    text = _ends(text)
+    lowered = text.lower()
+    own = terms(text)
+    small_talk = _PLEASANTRIES.issuperset(own) and not (asks(text) or "more" in lowered)
+    points_back = _POINTS_BACK.search(lowered) or (asks(text) and len(own) <= 1)
+    follows_up = points_back and len(own) <= MAX_FOLLOW_UP_TERMS and not small_talk
+    turns = earlier[-EARLIER_TURNS:] if follows_up else []
+    borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST)]
+    words = borrowed + words_to_embed(text, *GIST)
+
+    vectors: dict[str, Vectors] = {}
+    filler = np.zeros(embedder.size, np.float32)
+    for word, vector in zip(words, embedder.embed(words), strict=True):
+        if found := terms(word):
+            vectors.update((term, vector / len(found)) for term in found)
+        else:
+            filler += vector
+    # A gist may leave a code out, and nothing else would find it.
+    vectors |= {term: np.zeros_like(filler) for term in own if _is_code(term) and term not in vectors}
+    names = terms(" ".join(word for word in words[1:] if word[0].isupper()))
+    # With no content word, the whole text is the one term.
+    vectors = vectors or {" ": filler}
+    kept = sorted(vectors, key=lambda term: (_is_code(term), len(term)), reverse=True)[:MAX_TERMS]
+    return Query(
+        terms=list(map(term_hash, kept)),
+        vectors=np.array([vectors[term] for term in kept], np.float32),
+        emphasis=np.array([1 if term in own else EARLIER_EMPHASIS for term in kept], np.float32),
+        literal=np.array(
+            [_is_code(term) or (len(term) <= 2 and not term.isascii()) for term in kept], np.float32
+        ),
+        capitalised=np.array([term in names for term in kept], np.float32),
+        filler=filler,
+        periods=periods(text, at.date())[:4],
+        intent=Intent(sum(intent.value for intent, cue in _CUES.items() if re.search(cue, lowered))),
+        small_talk=small_talk or not (own or borrowed),
+    )
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 2]} {text[-MAX_CHARS // 2 :]}"
+
+
+def _is_code(term: str) -> bool:
+    return any(map(str.isdigit, term))

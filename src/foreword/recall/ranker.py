@@ -1,4 +1,8 @@
-"""Score candidates with a few dozen named coefficients."""
+"""Score candidates with a few dozen named coefficients.
+
+A candidate's merit is a weighted sum of its features. Its score is the product of two probabilities: that
+the pool holds anything useful at all, and that this candidate is useful if so, given its rivals' merits.
+"""
 
 import json
 from collections.abc import Sequence
@@ -8,26 +12,34 @@ from importlib.resources import files
 
 import numpy as np
 
-from foreword.index.embedder import Vectors
-from foreword.recall.features import features
+from foreword.recall.features import Array, Features, describe
 from foreword.recall.query import Query
 
-RELEVANT = 0.1  # from this score, a memory is worth injecting and counts as used
+RELEVANT = 0.03  # from this score, a memory is worth injecting and counts as used
+SMALL_TALK = (
+    0.001  # the chance that "thanks" needs a memory. No labelled question says it, so it is not fitted.
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    scores: Vectors
-    parts: dict[str, Vectors]
+    scores: Array
+    parts: dict[str, Array]
+    shared: dict[str, float]
 
     def explain(self, position: int) -> dict[str, float]:
-        return {name: float(part[position]) for name, part in self.parts.items()}
+        """The score is `answerable` times the logistic function of the sum of the other parts."""
+        parts = {name: float(values[position]) for name, values in self.parts.items() if values[position]}
+        return {name: round(part, 4) for name, part in (parts | self.shared).items()}
 
 
 @dataclass(frozen=True, slots=True)
 class Ranker:
     name: str
     weights: dict[str, float]
+    answerable: dict[str, float]
+    slope: float  # from a lead in merit to log-odds
+    offset: float
 
     @staticmethod
     @cache
@@ -42,9 +54,31 @@ class Ranker:
         return json.dumps(asdict(self), indent=2) + "\n"
 
     def rank(self, query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> Ranking:
+        """Score candidates, given in ascending order of their keys."""
         if not keys:
-            return Ranking(np.zeros(0, np.float32), {})
-        parts = {
-            name: self.weights[name] * value for name, value in features(query, keys, signatures).items()
-        }
-        return Ranking(1 / (1 + np.exp(-np.sum(list(parts.values()), axis=0))), parts)
+            return Ranking(np.zeros(0), {}, {})
+        return self.score(describe(query, keys, signatures), query.small_talk)
+
+    def score(self, features: Features, small_talk: bool = False) -> Ranking:
+        weights = np.array([self.weights.get(name, 0) for name in features.each])
+        parts = np.array(list(features.each.values())) * weights[:, None]
+        merits = parts.sum(axis=0)
+        signs = pool_signs(features, merits)
+        evidence = sum(self.answerable.get(name, 0) * sign for name, sign in signs.items())
+        answerable = SMALL_TALK if small_talk else float(logistic(np.array(evidence)))
+        rivals = self.offset - self.slope * signs["total_merit"]
+        scores = answerable * logistic(self.slope * merits + rivals)
+        named = dict(zip(features.each, self.slope * parts, strict=True))
+        return Ranking(scores, named, {"rivals": rivals, "answerable": answerable})
+
+
+def pool_signs(features: Features, merits: Array) -> dict[str, float]:
+    return features.overall | {
+        "total_merit": float(np.logaddexp.reduce(merits[features.competes])),
+        "base": 1.0,
+    }
+
+
+def logistic(log_odds: Array) -> Array:
+    probability: Array = np.exp(-np.logaddexp(0, -log_odds))
+    return probability

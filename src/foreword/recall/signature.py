@@ -9,8 +9,9 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from enum import IntFlag, auto
+from heapq import nlargest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,13 @@ from numpy.typing import NDArray
 from foreword.index.embedder import Embedder, Vectors, unit
 from foreword.index.protocol import Sparse
 from foreword.text.dates import periods
-from foreword.text.terms import terms
+from foreword.text.terms import STOP_WORDS, terms
 
 SKETCH_BYTES = 48
-MAX_WORDS = 200
-GIST_WORDS = 24  # of a long passage from the assistant or a tool
 TYPICAL_TERMS = 30
+# Embedding costs by the word, so a text over so many characters is read as a gist of so many words.
+GIST = (1000, 120)
+MACHINE_GIST = (240, 20)  # assistants and tools write most of the text, and little of what is asked for
 
 HEADER = np.dtype(
     [
@@ -32,7 +34,7 @@ HEADER = np.dtype(
         ("sketches", "<u2"),
         ("traits", "<u2"),
         ("speaker", "<u4"),
-        ("day", "<i4"),
+        ("written", "<f8"),  # in days, as `date.toordinal` counts them
         ("first_day", "<i4"),  # of the period that the text speaks of, else the day it was written
         ("last_day", "<i4"),
     ]
@@ -40,29 +42,25 @@ HEADER = np.dtype(
 
 
 class Trait(IntFlag):
-    ASSISTANT = auto()
-    TOOL = auto()
-    NOTE = auto()
+    MACHINE = auto()
     FACT = auto()
+    PERSONAL = auto()
     ASKS = auto()
-    ENDS_ASKING = auto()
-    FIRST_PERSON = auto()
-    SECOND_PERSON = auto()
     DATED = auto()
     NUMBER = auto()
     NAME = auto()
+    STANDING = auto()
 
 
-_ROLES = {"assistant": Trait.ASSISTANT, "tool": Trait.TOOL, "app": Trait.NOTE}
+_ROLES = {"assistant": Trait.MACHINE, "tool": Trait.MACHINE, "app": Trait.PERSONAL}
 _CUES = {
-    Trait.ASKS: re.compile(r"[?？؟]"),
-    Trait.ENDS_ASKING: re.compile(r"[?？؟][^.!?？؟]*$"),
-    Trait.FIRST_PERSON: re.compile(r"\b(?:i|my|we|our)\b", re.IGNORECASE),
-    Trait.SECOND_PERSON: re.compile(r"\byour?\b", re.IGNORECASE),
+    Trait.PERSONAL: re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|i)\b"),
     Trait.NUMBER: re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice)\b"),
     Trait.NAME: re.compile(r"[a-z] [\"“']?[A-Z][a-z]"),
+    Trait.STANDING: re.compile(r"\b(?:[Aa]lways|[Nn]ever|[Pp]refer|favou?rite|hate|dislike|avoid|allerg)"),
 }
 _WORD = re.compile(r"\S{1,30}")
+_BARE_WORD = re.compile(r"\w[\w-]{1,19}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,62 +78,87 @@ def sign(embedder: Embedder, entries: Sequence[Entry]) -> list[bytes]:
 
 def index_vectors(signature: bytes) -> tuple[list[float], Sparse]:
     """The unit vector and the BM25 term weights that Qdrant stores. Qdrant supplies the IDF."""
-    header = np.frombuffer(signature, HEADER, 1)[0]
-    vector = np.frombuffer(signature, np.int8, header["dimensions"], HEADER.itemsize)
-    hashes = np.frombuffer(signature, "<u4", header["terms"], HEADER.itemsize + len(vector))
-    indices, counts = np.unique(hashes, return_counts=True)
-    weights = saturate(counts.astype(np.float32), np.float32(len(hashes) / TYPICAL_TERMS))
-    return unit(vector.astype(np.float32)).tolist(), Sparse(indices.tolist(), weights.tolist())
+    entry = unpack([signature])
+    counts = Counter(entry.terms.tolist())
+    if speaker := int(entry.headers["speaker"][0]):
+        counts[speaker] += 1  # or a name would find only what others said to that person
+    weights = saturate(np.array(list(counts.values()), np.float32), entry.headers["terms"])
+    return entry.vectors[0].tolist(), Sparse(list(counts), weights.tolist())
 
 
-def saturate(counts: Vectors, relative_length: Vectors | np.float32) -> Vectors:
+@dataclass(frozen=True, slots=True)
+class Unpacked:
+    """Signatures side by side. The headers say how many of the terms and sketches belong to each."""
+
+    headers: NDArray[np.void]
+    vectors: Vectors
+    terms: NDArray[np.uint32]
+    sketches: NDArray[np.uint64]
+
+
+def unpack(signatures: Sequence[bytes]) -> Unpacked:
+    start = HEADER.itemsize
+    headers = np.frombuffer(b"".join([blob[:start] for blob in signatures]), HEADER)
+    middle = start + int(headers["dimensions"][0])
+    ends = (middle + 4 * headers["terms"]).tolist()
+    vectors = b"".join([blob[start:middle] for blob in signatures])
+    hashes = b"".join([blob[middle:end] for blob, end in zip(signatures, ends, strict=True)])
+    sketches = b"".join([blob[end:] for blob, end in zip(signatures, ends, strict=True)])
+    return Unpacked(
+        headers,
+        unit(np.frombuffer(vectors, np.int8).reshape(len(headers), -1).astype(np.float32)),
+        np.frombuffer(hashes, "<u4"),
+        np.frombuffer(sketches, np.uint64).reshape(-1, SKETCH_BYTES // 8),
+    )
+
+
+def saturate(counts: Vectors, lengths: NDArray[np.uint32]) -> Vectors:
     """BM25's weight for a term that occurs `counts` times: 1 for once in a text of typical length."""
-    return counts * 2.2 / (counts + 0.72 + 0.48 * relative_length)
+    weights: Vectors = counts * 2.2 / (counts + 0.72 + 0.48 * lengths.astype(np.float32) / TYPICAL_TERMS)
+    return weights
 
 
 def term_hash(term: str) -> int:
     return zlib.crc32(term.encode())
 
 
-def split_words(text: str) -> list[str]:
-    return _WORD.findall(text)
-
-
-def sketch(vectors: Vectors) -> NDArray[np.uint8]:
+def sketch(vectors: Vectors) -> NDArray[np.uint64]:
     dimensions = np.arange(SKETCH_BYTES * 8) % vectors.shape[1]
-    return np.ascontiguousarray(np.packbits(vectors[:, dimensions] > 0, axis=1))
+    return np.packbits((vectors > 0).take(dimensions, axis=1), axis=1).view(np.uint64)
+
+
+def words_to_embed(text: str, max_chars: int, gist_words: int) -> list[str]:
+    """All the words of a short text. Of a long one, its most telling words, wherever they stand."""
+    if len(text) <= max_chars:
+        return _WORD.findall(text)
+    counts = Counter(word for word in _BARE_WORD.findall(text.lower()) if word not in STOP_WORDS)
+    telling = set(nlargest(gist_words, counts, key=lambda word: counts[word] * min(len(word), 8)))
+    return [word for word in counts if word in telling]
+
+
+def asks(text: str) -> bool:
+    return any(mark in text for mark in "?？؟")
 
 
 def _sign(embedder: Embedder, entry: Entry) -> bytes:
-    words = split_words(entry.text)
-    limit = GIST_WORDS if entry.role in ("assistant", "tool") else MAX_WORDS
-    if len(words) > limit:
-        words = _gist(words, limit)
-    vectors = embedder.embed(words)
-    whole = vectors.sum(axis=0)
-    sketches = sketch(vectors[[bool(terms(word)) for word in words]])
-    hashes = np.array([term_hash(term) for term in terms(entry.text)], "<u4")
-
     today = entry.at.date()
     named = periods(entry.text, today)
-    first, last = named[0] if named else (today, today)
-    traits = _ROLES.get(entry.role, 0) | Trait.FACT * entry.is_fact | Trait.DATED * bool(named)
-    traits |= sum(trait for trait, cue in _CUES.items() if cue.search(entry.text))
+    traits = _ROLES.get(entry.role, 0) | sum(trait for trait, cue in _CUES.items() if cue.search(entry.text))
+    traits |= Trait.FACT * entry.is_fact | Trait.DATED * bool(named) | Trait.ASKS * asks(entry.text)
+
+    words = words_to_embed(entry.text, *(MACHINE_GIST if traits & Trait.MACHINE else GIST))
+    vectors = embedder.embed(words)
+    whole = vectors.sum(axis=0)
+    # With no content word, the whole text is the one word.
+    content = [position for position, word in enumerate(words) if terms(word)]
+    sketches = sketch(vectors[content] if content else whole[None])
+    hashes = np.array([term_hash(term) for term in terms(entry.text)], "<u4")
+
     name = terms(entry.speaker or "")
+    written = today.toordinal() + (entry.at - datetime.combine(today, time(), entry.at.tzinfo)) / timedelta(1)
+    first, last = named[0] if named else (today, today)
+    sizes = (len(whole), len(hashes), len(sketches))
     speaker = term_hash(name[0]) if name else 0
-    days = (today.toordinal(), first.toordinal(), last.toordinal())
-    header = np.array((len(whole), len(hashes), len(sketches), traits, speaker, *days), HEADER)
+    header = np.array((*sizes, traits, speaker, written, first.toordinal(), last.toordinal()), HEADER)
     vector = np.round(whole * (127 / (np.abs(whole).max() or 1))).astype(np.int8)
-    return header.tobytes() + vector.tobytes() + hashes.tobytes() + sketches.tobytes()
-
-
-def _gist(words: list[str], limit: int) -> list[str]:
-    """The most telling distinct words, in their order. Embedding costs by the word."""
-    spellings: dict[tuple[str, ...], str] = {}
-    weights: Counter[tuple[str, ...]] = Counter()
-    for word in words:
-        if key := tuple(terms(word)):
-            bare = spellings.setdefault(key, word.strip("*#`\"'()[]{}<>.,:;!?-"))
-            weights[key] += min(len(bare), 8)
-    kept = dict(weights.most_common(limit))
-    return [word for key, word in spellings.items() if key in kept]
+    return b"".join(part.tobytes() for part in (header, vector, hashes, sketches))

@@ -10,27 +10,28 @@ import Stemmer
 MAX_WORD_CHARS = 80
 
 _STOP_WORDS = """
-    a about above after again all also am an and any are as at be because been before being below between both
-    but by can cannot could did do does doing done down during each either else even ever few for from further
-    had has have having he her here hers herself him himself his how i if in into is it its itself just let me
-    might more most much must my myself neither no nor not now of off on once only onto or other our ours
-    ourselves out over own really same shall she should so some such than that the their theirs them themselves
-    then there these they this those through to too under until up upon us very was we were what when where
-    whether which while who whom whose why will with would yet you your yours yourself yourselves
-    ah bye cheers goodbye haha hello hey hi hmm lol nope oh ok okay please thank thanks thx wow yeah yep yes
+    a about above after again all also am an and any are as at be because been before being below between
+    both but by can cannot could did do does doing done down during each either else even ever few for from
+    further had has have having he her here hers herself him himself his how i if in into is it its itself
+    just let me might more most much must my myself neither no nor not now of off on once only onto or other
+    our ours ourselves out over own really same shall she should so some such than that the their theirs
+    them themselves then there these they this those through to too under until up upon us very was we were
+    what when where whether which while who whom whose why will with would yet you your yours yourself
+    yourselves ah bye cheers goodbye haha hello hey hi hmm lol nope oh ok okay please thank thanks thx wow
+    yeah yep yes
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 # The stemmer only removes endings, so it cannot tell that these are forms of one word.
 _IRREGULAR_FORMS = """
-    ate:eat became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring built:build
-    came:come caught:catch children:child chose:choose chosen:choose drank:drink drawn:draw drew:draw
-    driven:drive drove:drive eaten:eat fell:fall felt:feel flew:fly flown:fly forgot:forget found:find gave:give
-    given:give gone:go got:get gotten:get grew:grow grown:grow heard:hear held:hold hid:hide hidden:hide
-    kept:keep knew:know known:know lent:lend lost:lose made:make men:man met:meet paid:pay ran:run rode:ride
-    said:say sang:sing saw:see seen:see sent:send slept:sleep sold:sell spent:spend spoke:speak spoken:speak
-    swam:swim taken:take taught:teach thought:think threw:throw told:tell took:take went:go women:woman won:win
-    wore:wear written:write wrote:write
+    ate:eat became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring
+    built:build came:come caught:catch children:child chose:choose chosen:choose drank:drink drawn:draw
+    drew:draw driven:drive drove:drive eaten:eat fell:fall felt:feel flew:fly flown:fly forgot:forget
+    found:find gave:give given:give gone:go got:get gotten:get grew:grow grown:grow heard:hear held:hold
+    hid:hide hidden:hide kept:keep knew:know known:know lent:lend lost:lose made:make men:man met:meet
+    paid:pay ran:run rode:ride said:say sang:sing saw:see seen:see sent:send slept:sleep sold:sell
+    spent:spend spoke:speak spoken:speak swam:swim taken:take taught:teach thought:think threw:throw
+    told:tell took:take went:go women:woman won:win wore:wear written:write wrote:write
 """
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 
