@@ -1,1 +1,14 @@
-"""When each job runs."""
+"""When each job runs, in UTC."""
+
+from celery.schedules import crontab
+
+from foreword.jobs.nightly import Nightly
+
+SCHEDULE: dict[Nightly, crontab] = {
+    "consolidate": crontab(hour=3, minute=0),
+    # Writes queue compression themselves; this run reopens sessions whose compression had failed.
+    "compress": crontab(hour=2, minute=0),
+    # Reads already leave out what has expired, so this bounds only how long it stays on disk.
+    "expire": crontab(minute=30),
+}
+SWEEP_SECONDS = 5

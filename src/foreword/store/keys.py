@@ -23,6 +23,14 @@ def message_key(session: int, turn: int) -> int:
     return session << SESSION_SHIFT | turn << PART_BITS
 
 
+def message_of(key: int) -> int:
+    return key - key % TURN
+
+
+def turn_of(key: int) -> int:
+    return key >> PART_BITS & MAX_TURNS - 1
+
+
 def session_range(session: int) -> tuple[int, int]:
     """The first and last key that a session can hold."""
     return message_key(session, 0), message_key(session + 1, 0) - 1
@@ -32,15 +40,15 @@ def loose_key() -> int:
     return LOOSE | secrets.randbits(62)
 
 
-def public_id(key: int) -> str:
-    return f"mem_{key:016x}"
+def public_id(key: int, prefix: str = "mem") -> str:
+    return f"{prefix}_{key:016x}"
 
 
-def parse_id(memory_id: str) -> int:
+def parse_id(id: str, prefix: str = "mem") -> int:
     try:
-        key = int(memory_id.removeprefix("mem_"), 16)
+        key = int(id.removeprefix(f"{prefix}_"), 16)
     except ValueError:
         key = -1
-    if not 0 <= key < 2 * LOOSE or public_id(key) != memory_id:
-        raise NotFound("no memory has that id")
+    if not 0 <= key < 2 * LOOSE or public_id(key, prefix) != id:
+        raise NotFound("nothing has that id")
     return key

@@ -1,0 +1,53 @@
+"""The FastAPI app, over an engine that is already open."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from foreword.api import conversations, health, jobs, memories, policy, receipts, skills
+from foreword.api.middleware import Envelope
+from foreword.api.problems import Problem, handle_problems
+from foreword.engine import Engine
+from foreword.local import ensure_key
+
+RESOURCES = [
+    conversations,
+    memories,
+    receipts,
+    skills,
+    policy,
+    jobs,
+]
+PROBLEMS = {
+    400: "The body is not JSON.",
+    401: "The key is missing, unknown or revoked.",
+    403: "The key is read-only, or bound to another user.",
+    404: "There is no such thing.",
+    409: "It conflicts with what is stored.",
+    413: "It is past a limit of size.",
+    415: "The content type is not JSON.",
+    422: "A field is not valid.",
+    429: "The tenant is past its rate limit.",
+    503: "A store is out of reach.",
+}
+
+
+def create_app(engine: Engine) -> FastAPI:
+    # The stock documentation pages load scripts from other hosts, so only the document is served.
+    app = FastAPI(title="Foreword", version=version("foreword"), docs_url=None, redoc_url=None)
+    settings = engine.settings
+    app.state.engine = engine
+    if settings.api_key:
+        app.state.key = settings.api_key.get_secret_value()
+    else:  # a fleet's processes share no folder, so its keys come from `foreword keys`
+        app.state.key = None if settings.fleet else ensure_key(settings.data)
+    for resource in RESOURCES:
+        app.include_router(
+            resource.router,
+            prefix="/v1",
+            responses={status: {"model": Problem, "description": text} for status, text in PROBLEMS.items()},
+        )
+    app.include_router(health.router)
+    handle_problems(app)
+    app.add_middleware(Envelope)
+    return app

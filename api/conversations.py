@@ -1,0 +1,70 @@
+"""Messages in, prompts out; sessions and users."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from foreword.api.access import Reader, Writer
+from foreword.fields import Id, Paged
+from foreword.forget.erasure import Erase, Rewind, erase, rewind
+from foreword.ingest.messages import add_messages
+from foreword.ingest.shapes import NewMessages
+from foreword.prompt.context import ContextRequest, assemble
+from foreword.prompt.pinned import Profile, profile
+from foreword.recall import browse
+from foreword.recall.search import Search, search
+from foreword.replies import Context, Erased, Page, Results, Stored
+
+router = APIRouter(tags=["conversations"])
+
+
+@router.post("/search", response_model=Results)
+def search_memories(caller: Reader, body: Search) -> Response:
+    """A user's memories that bear on the query, best first."""
+    return caller.answer(search, body)
+
+
+@router.post("/context", response_model=Context)
+def assemble_context(caller: Reader, body: ContextRequest) -> Response:
+    """The request to send to Claude for the session's next turn."""
+    return caller.answer(assemble, body)
+
+
+@router.post("/messages", response_model=Stored)
+def store_messages(caller: Writer, body: NewMessages) -> Response:
+    """Answers once all the messages are durable. A retry with the same ids stores nothing twice."""
+    return caller.answer(add_messages, body)
+
+
+@router.post("/rewind", response_model=Erased)
+def rewind_session(caller: Writer, body: Rewind) -> Response:
+    """Take a session back to a message, and forget what came after it."""
+    return caller.answer(rewind, body)
+
+
+@router.post("/erase", response_model=Erased)
+def erase_data(caller: Writer, body: Erase) -> Response:
+    """Erase a message, a session or a user, with all that was derived from it."""
+    return caller.answer(erase, body)
+
+
+@router.get("/users", response_model=Page[browse.UserEntry])
+def list_users(caller: Reader, paged: Annotated[Paged, Query()]) -> Response:
+    return caller.answer(browse.list_users, paged)
+
+
+@router.get("/profile", response_model=Profile)
+def read_profile(caller: Reader, user_id: Id) -> Response:
+    """The pinned block that a new session would get, as data and as text."""
+    return caller.answer(profile, user_id)
+
+
+@router.get("/sessions", response_model=Page[browse.SessionEntry])
+def list_sessions(caller: Reader, listing: Annotated[browse.SessionListing, Query()]) -> Response:
+    return caller.answer(browse.list_sessions, listing)
+
+
+@router.get("/sessions/{session_id:path}", response_model=browse.SessionDetail)
+def read_session(caller: Reader, session_id: Id, listing: Annotated[browse.UserListing, Query()]) -> Response:
+    """A session's summary and its latest turns."""
+    return caller.answer(browse.get_session, session_id, listing)

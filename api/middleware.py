@@ -1,0 +1,44 @@
+"""What every request passes through: the size limit, a request id, and its metrics."""
+
+import time
+
+from fastapi import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from foreword import metrics
+from foreword.api.problems import problem
+from foreword.fields import MAX_BODY_BYTES
+
+TOO_LARGE = f"body: is larger than {MAX_BODY_BYTES // 2**20} MiB"
+
+
+class Envelope:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, received = time.perf_counter(), 0
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, TOO_LARGE)
+            return message
+
+        async def measured(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                metrics.RESPONSES[f"{message['status'] // 100}xx"].inc()
+                timer = metrics.REQUEST_SECONDS.get(
+                    scope["path"].removeprefix("/v1/"), metrics.REQUEST_SECONDS["other"]
+                )
+                timer.observe(time.perf_counter() - started)
+            await send(message)
+
+        declared = dict(scope["headers"]).get(b"content-length", b"")
+        app = problem(413, TOO_LARGE) if declared.isdigit() and int(declared) > MAX_BODY_BYTES else self._app
+        await app(scope, limited, measured)

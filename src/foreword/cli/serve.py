@@ -1,0 +1,38 @@
+"""`foreword serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foreword.local import DEFAULT_PORT
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    data: Annotated[Path | None, typer.Option(help="The data folder. Default: ./foreword-data")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT,
+    host: str = "127.0.0.1",
+) -> None:
+    """Run the HTTP API; with no fleet configured, its workers too.
+
+    Example: foreword serve --data ./memory --port 8420
+    """
+    import signal
+
+    from foreword.api.server import listen, make_server
+    from foreword.engine import Engine
+    from foreword.settings import load_settings
+    from foreword.workers.embedded import run_workers
+
+    settings = load_settings(data=data)
+    with listen(host, port) as listener, Engine(settings) as engine:
+        run_workers(engine)
+        server = make_server(engine)
+        # Uvicorn raises the signal again once it has stopped, which must not cut the engine's closing short.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        typer.echo(f"Foreword is at http://{host}:{listener.getsockname()[1]}", err=True)
+        server.run([listener])

@@ -1,0 +1,80 @@
+"""A session's rolling summary in the store, and the turns that it is written from."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+import orjson
+from sqlalchemy import Connection, func, select
+
+from foreword.consolidate.observations import Observation, Turn, bound, extract_observations
+from foreword.store.keys import FIRST_FACT_PART, SESSION_SHIFT, message_key, message_of, session_range
+from foreword.store.lines import keep_lines, observation_line, observation_of
+from foreword.store.memories import Change
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, among, to_json
+from foreword.store.tables import lines, memories, messages, sessions
+
+SUMMARY_CHARS = 4_000
+
+
+def load_summary(connection: Connection, session: Row) -> list[Observation]:
+    ids = orjson.loads(session.summary)
+    rows = {row.id: row for row in connection.execute(select(lines).where(among(lines.c.id, ids)))}
+    return [observation_of(rows[id]) for id in ids if id in rows]
+
+
+def save_summary(
+    change: Change, session: int, observations: Sequence[Observation], **progress: object
+) -> None:
+    ordered = sorted(observations, key=lambda observation: observation.cites)
+    new = [observation_line(session, observation) for observation in bound(ordered, SUMMARY_CHARS)]
+    keep_lines(change.connection, change.user, new)
+    values = {"summary": to_json([line.id for line in new]), **progress}
+    change.connection.execute(sessions.update().where(sessions.c.id == session).values(values))
+
+
+def load_turns(connection: Connection, first: int, last: int, horizon: Horizon) -> list[Turn]:
+    """The turns from key `first` to `last`, read from their passages: what was deleted there stays out."""
+    statement = select(memories).where(memories.c.key.between(first, last + FIRST_FACT_PART - 1))
+    statement = statement.where(
+        memories.c.form == "passage", memories.c.status != "withdrawn", horizon.live()
+    )
+    rows = connection.execute(statement.order_by(memories.c.key)).all()
+    turns = []
+    for (key, role), group in groupby(rows, lambda row: (message_of(row.key), row.role)):
+        passages = list(group)
+        turns.append(
+            Turn(key, role, passages[0].speaker, passages[0].at, "\n".join(p.text for p in passages))
+        )
+    return turns
+
+
+def forget_observations(change: Change, keys: Collection[int]) -> None:
+    """Delete what was observed about these messages. Other turns cited alongside are observed afresh."""
+    connection = change.connection
+    horizon = Horizon.at(change.now, change.user.retention)
+    for session_id in {key >> SESSION_SHIFT for key in keys}:
+        observed = select(lines).where(lines.c.session == session_id, lines.c.observation.is_not(None))
+        tainted = [row.id for row in connection.execute(observed) if _cites_any(observation_of(row), keys)]
+        if not tainted:
+            continue
+        session = connection.execute(select(sessions).where(sessions.c.id == session_id)).one()
+        summary = load_summary(connection, session)
+        kept = [observation for observation in summary if not _cites_any(observation, keys)]
+        orphans = {key for observation in summary for key in observation.cites if key not in keys}
+        for key in orphans.difference(*(observation.cites for observation in kept)):
+            kept += extract_observations(load_turns(connection, key, key, horizon), SUMMARY_CHARS // 10)
+        connection.execute(lines.delete().where(among(lines.c.id, tainted)))
+        save_summary(change, session_id, kept)
+
+
+def _cites_any(observation: Observation, keys: Collection[int]) -> bool:
+    return any(key in keys for key in observation.cites)
+
+
+def recount(connection: Connection, session_id: int) -> None:
+    """Set the count of unsummarised characters right, after messages were changed or removed."""
+    end = connection.execute(select(sessions.c.summary_end).where(sessions.c.id == session_id)).scalar_one()
+    unsummarised = messages.c.key.between(message_key(session_id, end), session_range(session_id)[1])
+    chars = connection.scalar(select(func.sum(messages.c.chars)).where(unsummarised))
+    connection.execute(sessions.update().where(sessions.c.id == session_id).values(unsummarised=chars or 0))

@@ -1,0 +1,98 @@
+"""Validated field types and stated limits, shared by every request."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+
+MAX_MESSAGE_CHARS = 1_000_000
+MAX_MESSAGES = 1_000
+MAX_BODY_BYTES = 32 * 2**20
+MAX_MEMORY_CHARS = 20_000
+MAX_METADATA_BYTES = 16_384
+MAX_DEPTH = 64
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """Refuse JSON that could not be stored and sent back unchanged."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError("holds a lone surrogate, which is not valid Unicode") from None
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            storable(item, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds a number that is not finite")
+    elif isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValueError("holds an integer past 64 bits")
+    return value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+def _not_a_number(value: Any) -> Any:
+    if isinstance(value, datetime) or (isinstance(value, str) and "-" in value[1:]):
+        return value
+    raise ValueError("must be an RFC 3339 time, such as 2024-03-01T09:00:00Z")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1900 <= moment.year < 2200:
+        raise ValueError("must be between the years 1900 and 2199")
+    return moment.astimezone(UTC)
+
+
+def _small(metadata: dict[str, Any]) -> dict[str, Any]:
+    if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES:,} bytes of JSON")
+    return metadata
+
+
+Storable = AfterValidator(storable)
+NoNul = AfterValidator(_without_nul)
+NotBlank = AfterValidator(_not_blank)
+
+Id = Annotated[str, Field(min_length=1, max_length=256), Storable, NoNul]
+Text = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), Storable, NoNul, NotBlank]
+Time = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc)]
+Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
+Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
+Kind = Literal["episodic", "semantic", "procedural"]
+Tier = Literal["recent", "consolidated", "archived"]
+
+
+class Request(BaseModel):
+    """A misspelt field is an error, not a silent default."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Paged(Request):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: Annotated[str, Field(max_length=64)] | None = None
+
+
+def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's first few complaints on one line, each with its field and without the input."""
+    fields = [".".join(str(part)[:40] for part in problem["loc"]) for problem in problems[:3]]
+    causes = [problem["msg"].removeprefix("Value error, ") for problem in problems[:3]]
+    return "; ".join(
+        f"{field}: {cause}" if field else cause for field, cause in zip(fields, causes, strict=True)
+    )

@@ -1,0 +1,141 @@
+"""Editing and deleting a memory so that it holds: no passage, summary or later extraction undoes it."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import model_validator
+from sqlalchemy import select
+
+from foreword.consolidate.summary import forget_observations
+from foreword.engine import Engine
+from foreword.errors import Invalid
+from foreword.facts.change import fingerprint
+from foreword.fields import Kind, Metadata, Request, Text, Time
+from foreword.forget.erasure import log_erasure
+from foreword.forget.expiry import blank_uncited
+from foreword.forget.removal import (
+    drop_conclusions,
+    forget_copies,
+    queue_purge,
+    remove_memories,
+    rewrite_message,
+    withdraw_evidence,
+)
+from foreword.ingest.memories import classify
+from foreword.replies import Memory
+from foreword.store.keys import FIRST_FACT_PART, TURN, message_of
+from foreword.store.memories import Change, live_memory, present
+from foreword.store.sql import Row, digest, to_json, upsert
+from foreword.store.tables import evidence, memories, messages, refusals, verdicts
+from foreword.store.users import Scope
+from foreword.text.content import REMOVED
+
+
+class MemoryEdit(Request):
+    text: Text | None = None
+    kind: Kind | None = None
+    metadata: Metadata | None = None
+    expires_at: Time | None = None  # null, when given, removes the expiry
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give at least one of text, kind, metadata and expires_at")
+        return self
+
+
+def edit_memory(engine: Engine, scope: Scope, memory_id: str, edit: MemoryEdit) -> Memory:
+    with engine.db.write() as connection:
+        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        change = Change(connection, user, engine.clock(), "api")
+        values: dict[str, Any] = {}
+        if "expires_at" in edit.model_fields_set:
+            values["expires_at"] = edit.expires_at
+        if edit.metadata is not None:
+            values["meta"] = to_json(edit.metadata)
+        if memory.form == "passage" and edit.kind not in (None, memory.kind):
+            raise Invalid("kind: a passage is always episodic")
+        if memory.form != "passage" and (edit.text or edit.kind):
+            values |= classify(edit.text or memory.text, edit.kind or memory.kind)
+        if edit.text and edit.text != memory.text:
+            values |= {"text": edit.text, "quote": None, "role": "app"}  # no longer the speaker's words
+            if memory.form == "passage":
+                _drop_facts_of(change, memory, remaining=edit.text)
+            else:
+                disown(change, memory, from_transcript=False)
+            connection.execute(verdicts.delete().where(verdicts.c.memory == memory.key))
+        edited = change.update(memory, "edited", {"fields": sorted(edit.model_fields_set)}, **values)
+        if memory.form == "passage" and "text" in values:
+            forget_observations(change, {message_of(memory.key)})
+        return present(edited)
+
+
+def delete_memory(engine: Engine, scope: Scope, memory_id: str) -> None:
+    with engine.db.write() as connection:
+        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        delete(Change(connection, user, engine.clock(), "api"), memory)
+
+
+def delete(change: Change, memory: Row) -> None:
+    if memory.form == "passage":
+        cited = {message_of(memory.key)}
+        _drop_facts_of(change, memory, remaining="")
+        _cut_from_message(change, message_of(memory.key), memory.text)
+    else:
+        cited = disown(change, memory, from_transcript=True)
+    remove_memories(change, [memory], "deleted")
+    blank_uncited(change, cited)
+    log_erasure(change, memory=memory.key)
+
+
+def refuse(change: Change, texts: Sequence[str]) -> None:
+    """Never extract or propose these again."""
+    rows = [change.user.owns | {"digest": digest(fingerprint(text))} for text in texts]
+    change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
+
+
+def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
+    """Cut a fact's words out of the passages that say or echo them. Gives those passages' messages."""
+    connection = change.connection
+    cited = connection.execute(select(evidence).where(evidence.c.memory == fact.key)).all()
+    refuse(change, [fact.text, *(row.quote for row in cited)])
+    touched = {row.message for row in cited}
+    for row in cited:
+        nearby = memories.c.key.between(
+            row.message, row.message + TURN + FIRST_FACT_PART - 1
+        )  # and the reply
+        for passage in connection.execute(select(memories).where(nearby, memories.c.form == "passage")).all():
+            if row.quote not in passage.text:
+                continue
+            touched.add(message_of(passage.key))
+            if rest := passage.text.replace(row.quote, "").strip():
+                change.update(passage, "cut", text=rest)
+                forget_copies(change, [passage.key])
+            else:
+                remove_memories(change, [passage], "deleted")
+            if from_transcript:
+                _cut_from_message(change, message_of(passage.key), row.quote)
+    forget_observations(change, touched)
+    queue_purge(change, {"keys": []})
+    return touched
+
+
+def _drop_facts_of(change: Change, passage: Row, remaining: str) -> None:
+    key = message_of(passage.key)
+    cited = change.connection.execute(select(evidence).where(evidence.c.message == key)).all()
+    withdraw_evidence(
+        change, [r for r in cited if r.quote in passage.text and r.quote not in remaining], "deleted"
+    )
+    drop_conclusions(change, [key])
+
+
+def _cut_from_message(change: Change, key: int, words: str) -> None:
+    def cut(text: str) -> str:
+        # A passage may run over several blocks, which it joins with blank lines.
+        for piece in [words] if words in text else words.split("\n\n"):
+            text = text.replace(piece, REMOVED, 1) if piece.strip() else text
+        return text
+
+    rewrite_message(
+        change, change.connection.execute(select(messages).where(messages.c.key == key)).one(), cut
+    )

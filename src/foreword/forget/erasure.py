@@ -1,0 +1,157 @@
+"""Erasing a message, a session or a user, and rewinding a session."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+from sqlalchemy import Connection, Table, func, select
+
+from foreword.consolidate.summary import recount
+from foreword.engine import Engine
+from foreword.errors import NotFound
+from foreword.fields import Id, Request
+from foreword.forget.removal import blank_messages, queue_purge, remove_derived
+from foreword.jobs.outcome import Item, Outcome
+from foreword.replies import Erased
+from foreword.store.keys import session_range, turn_of
+from foreword.store.memories import Change
+from foreword.store.sql import Row, among, digest
+from foreword.store.tables import erasures, memories, messages, sessions, users
+from foreword.store.users import Scope, User, find_session, find_user, require_session
+from foreword.store.work import enqueue
+
+BATCH = 1_000
+
+
+class Erase(Request):
+    user_id: Id
+    session_id: Id | None = None
+    message_id: Id | None = None
+
+    @model_validator(mode="after")
+    def _message_has_session(self) -> Self:
+        if self.message_id and not self.session_id:
+            raise ValueError("session_id is needed with message_id, which is unique only in its session")
+        return self
+
+
+class Rewind(Request):
+    user_id: Id
+    session_id: Id
+    message_id: Id
+    keep: bool = Field(True, description="Keep this message, to regenerate its reply; or not, to edit it.")
+
+
+def erase(engine: Engine, scope: Scope, request: Erase) -> Erased:
+    """Erasing what is not there succeeds with zero counts, so a retry is safe."""
+    nothing = Erased(messages=0, memories=0, sessions=0)
+    with engine.db.write() as connection:
+        if (user := find_user(connection, scope, request.user_id, lock=True)) is None:
+            return nothing
+        change = Change(connection, user, engine.clock(), "erase")
+        if request.session_id is None:
+            return erase_user(change)
+        if (session := find_session(connection, user, request.session_id)) is None:
+            return nothing
+        if request.message_id is None:
+            return erase_session(change, session)
+        message = _message(connection, session, request.message_id)
+        return erase_message(change, session, message) if message else nothing
+
+
+def erase_user(change: Change) -> Erased:
+    connection, user = change.connection, change.user
+    counts = Erased(
+        messages=_count(connection, user, messages),
+        memories=_count(connection, user, memories),
+        sessions=_count(connection, user, sessions),
+    )
+    connection.execute(users.delete().where(users.c.id == user.id))
+    log_erasure(change)
+    queue_purge(change, {"owner": user.id})
+    return counts
+
+
+def erase_session(change: Change, session: Row) -> Erased:
+    keys = _keys_from(change.connection, session, session_range(session.id)[0])
+    removed = _remove_messages(change, keys, "erased")
+    change.connection.execute(sessions.delete().where(sessions.c.id == session.id))
+    log_erasure(change, session.name)
+    return Erased(messages=len(keys), memories=removed, sessions=1)
+
+
+def erase_message(change: Change, session: Row, message: Row) -> Erased:
+    removed = remove_derived(change, [message.key], "erased")
+    blank_messages(change, [message.key])
+    log_erasure(change, session.name, message.name)
+    return Erased(messages=int(message.digest is not None), memories=removed, sessions=0)
+
+
+def rewind(engine: Engine, scope: Scope, request: Rewind) -> Erased:
+    with engine.db.write() as connection:
+        user, session = require_session(connection, scope, request.user_id, request.session_id, lock=True)
+        if (message := _message(connection, session, request.message_id)) is None:
+            raise NotFound("message_id: this session has no such message")
+        keys = _keys_from(connection, session, message.key + request.keep)
+        change = Change(connection, user, engine.clock(), "rewind")
+        for name in connection.scalars(select(messages.c.name).where(among(messages.c.key, keys))).all():
+            log_erasure(change, session.name, name)
+        removed = _remove_messages(change, keys, "rewound")
+        if turn_of(message.key) < session.summary_end:  # its turns are the latest again, so they are verbatim
+            restart = {"summary": "[]", "summary_end": 0}
+            connection.execute(sessions.update().where(sessions.c.id == session.id).values(restart))
+            work: dict[str, Any] = {
+                "tenant": user.tenant,
+                "owner": user.id,
+                "payload": {"session": session.id},
+            }
+            enqueue(connection, "compress", "model", change.now, once=session.id, **work)
+        recount(connection, session.id)
+    return Erased(messages=len(keys), memories=removed, sessions=0)
+
+
+def log_erasure(
+    change: Change, session: str | None = None, message: str | None = None, memory: int | None = None
+) -> None:
+    tenant, user = change.user.tenant, change.user.name
+    entry = {"id": uuid.uuid4().hex, "tenant": tenant, "at": change.now, "memory": memory}
+    names = {"user_digest": user, "session_digest": session, "message_digest": message}
+    digests = {column: name and digest(tenant, name) for column, name in names.items()}
+    change.connection.execute(erasures.insert(), entry | digests)
+
+
+def purge(engine: Engine, item: Item) -> Outcome:
+    """The purge job: what SQL has let go of leaves the index, and the database's files."""
+    keys = item.payload.get("keys", [])
+    if "owner" in item.payload:
+        engine.index.delete_owner(item.payload["owner"])
+    elif keys:
+        engine.index.delete(keys)
+    engine.db.scrub()
+    return Outcome({"points": len(keys)})
+
+
+def _remove_messages(change: Change, keys: Sequence[int], action: str) -> int:
+    removed = 0
+    for start in range(0, len(keys), BATCH):
+        batch = keys[start : start + BATCH]
+        removed += remove_derived(change, batch, action)
+        change.connection.execute(messages.delete().where(among(messages.c.key, batch)))
+    queue_purge(change, {"keys": []})
+    return removed
+
+
+def _message(connection: Connection, session: Row, name: str) -> Row | None:
+    return connection.execute(
+        select(messages).where(messages.c.session == session.id, messages.c.name == name)
+    ).first()
+
+
+def _keys_from(connection: Connection, session: Row, first: int) -> Sequence[int]:
+    span = messages.c.key.between(first, session_range(session.id)[1])
+    return connection.scalars(select(messages.c.key).where(span).order_by(messages.c.key)).all()
+
+
+def _count(connection: Connection, user: User, table: Table) -> int:
+    return connection.execute(select(func.count()).where(table.c.owner == user.id)).scalar_one()

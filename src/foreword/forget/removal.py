@@ -1,0 +1,150 @@
+"""Removing memories and messages together with every copy and consequence of them."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import orjson
+from sqlalchemy import exists, or_, select
+
+from foreword.consolidate.summary import forget_observations, recount
+from foreword.store.evidence import recite
+from foreword.store.keys import FIRST_FACT_PART, LOOSE, SESSION_SHIFT, message_of, public_id
+from foreword.store.memories import Change
+from foreword.store.sql import Row, among, to_json
+from foreword.store.tables import (
+    edges,
+    entities,
+    events,
+    evidence,
+    lines,
+    memories,
+    messages,
+    proposals,
+    verdicts,
+)
+from foreword.store.users import revise
+from foreword.store.work import enqueue
+from foreword.text.content import REMOVED, Content, blanked, content_tokens, rewritten, spoken, strip_echoes
+
+
+def remove_memories(change: Change, removed: Sequence[Row], action: str, *, unsay: bool = False) -> None:
+    """With `unsay`, it is as if they were never said, so what they replaced holds again."""
+    if not removed:
+        return
+    connection, keys = change.connection, [memory.key for memory in removed]
+    _relink(change, {memory.key: memory for memory in removed}, unsay)
+    forget_copies(change, keys)
+    change.record(keys, action)
+    connection.execute(memories.delete().where(among(memories.c.key, keys)))
+    forget_observations(change, {message_of(memory.key) for memory in removed if memory.form == "passage"})
+    queue_purge(change, {"keys": keys})
+
+
+def forget_copies(change: Change, keys: Sequence[int]) -> None:
+    """Delete these memories' earlier wordings: in events, in prompts, and in what the tools returned."""
+    connection = change.connection
+    connection.execute(events.update().where(among(events.c.memory, keys)).values(text=None))
+    connection.execute(lines.delete().where(among(lines.c.memory, keys)))
+    ids = [public_id(key) for key in keys]
+    quoting = select(messages).where(
+        messages.c.owner == change.user.id, messages.c.quotes_memory.is_not(None)
+    )
+    for message in connection.execute(quoting).all():
+        if any(id in message.content for id in ids):
+            rewrite_message(change, message, lambda text: strip_echoes(text) or REMOVED)
+    revise(connection, change.user)
+
+
+def queue_purge(change: Change, payload: dict[str, object]) -> None:
+    """It has no owner, since it must outlive an erased user."""
+    enqueue(change.connection, "purge", "nightly", change.now, tenant=change.user.tenant, payload=payload)
+
+
+def _relink(change: Change, removed: dict[int, Row], unsay: bool) -> None:
+    replaced = select(memories).where(among(memories.c.replaced_by, list(removed)))
+    for older in change.connection.execute(replaced).all():
+        if older.key in removed:
+            continue
+        successor = older.replaced_by
+        while successor in removed:
+            until, successor = removed[successor].valid_until, removed[successor].replaced_by
+        if unsay and until is None and older.status == "outdated":
+            change.update(older, "restored", status="current", replaced_by=None, valid_until=None)
+        else:
+            relinked = {"replaced_by": successor, "valid_until": until if unsay else older.valid_until}
+            change.connection.execute(memories.update().where(memories.c.key == older.key).values(relinked))
+
+
+def withdraw_evidence(change: Change, cited: Sequence[Row], action: str) -> int:
+    """Take rows of evidence away. A fact with none left goes too. Gives how many went."""
+    connection = change.connection
+    for row in cited:
+        connection.execute(
+            evidence.delete().where(evidence.c.memory == row.memory, evidence.c.message == row.message)
+        )
+    facts = change.rows(list({row.memory for row in cited}))
+    supported = set(
+        connection.scalars(select(evidence.c.memory).where(among(evidence.c.memory, [f.key for f in facts])))
+    )
+    unfounded = [fact for fact in facts if fact.key not in supported and fact.key < LOOSE]
+    for fact in facts:
+        if fact.key in supported or fact.key >= LOOSE:
+            recite(change, fact)
+            forget_copies(change, [fact.key])
+    remove_memories(change, unfounded, action, unsay=True)
+    return len(unfounded)
+
+
+def remove_derived(change: Change, keys: Sequence[int], action: str) -> int:
+    """Remove all that came from these messages. Gives how many memories that was."""
+    connection = change.connection
+    cited = connection.execute(select(evidence).where(among(evidence.c.message, keys))).all()
+    facts = withdraw_evidence(change, cited, action)
+    own = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
+    passages = connection.execute(
+        select(memories).join(messages, own).where(among(messages.c.key, keys))
+    ).all()
+    remove_memories(change, passages, action, unsay=True)
+    forget_observations(change, set(keys))
+    drop_conclusions(change, keys)
+    return facts + len(passages)
+
+
+def drop_conclusions(change: Change, keys: Collection[int]) -> None:
+    """Delete the proposals and edges that rest on these messages, and the queries that may repeat them."""
+    connection, owner, listed = change.connection, change.user.id, list(keys)
+    connection.execute(proposals.delete().where(among(proposals.c.message, listed)))
+    if connection.execute(edges.delete().where(among(edges.c.message, listed))).rowcount:
+        linked = exists().where(or_(edges.c.source == entities.c.id, edges.c.target == entities.c.id))
+        connection.execute(entities.delete().where(entities.c.owner == owner, ~entities.c.curated, ~linked))
+    asked_there = or_(
+        among(verdicts.c.session, list({key >> SESSION_SHIFT for key in keys})), verdicts.c.session.is_(None)
+    )
+    connection.execute(verdicts.delete().where(verdicts.c.owner == owner, asked_there))
+    revise(connection, change.user)
+
+
+def blank_messages(change: Change, keys: Sequence[int]) -> None:
+    """Keep each turn's place and structure, and none of its words."""
+    if not keys:
+        return
+    for message in change.connection.execute(select(messages).where(among(messages.c.key, keys))).all():
+        _replace_content(
+            change, message, blanked(orjson.loads(message.content)), speaker=None, digest=None, chars=0
+        )
+    drop_conclusions(change, keys)
+    for session in {key >> SESSION_SHIFT for key in keys}:
+        recount(change.connection, session)
+    queue_purge(change, {"keys": []})
+
+
+def rewrite_message(change: Change, message: Row, rewrite: Callable[[str], str]) -> None:
+    content = rewritten(orjson.loads(message.content), rewrite)
+    _replace_content(
+        change, message, content, chars=sum(len(text) for _, text in spoken(message.role, content))
+    )
+    recount(change.connection, message.session)
+
+
+def _replace_content(change: Change, message: Row, content: Content, **values: object) -> None:
+    values |= {"content": to_json(content), "tokens": content_tokens(content)}
+    change.connection.execute(messages.update().where(messages.c.key == message.key).values(values))

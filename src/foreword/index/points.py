@@ -1,0 +1,64 @@
+"""How a memory's row becomes a signature, and a signature a point in Qdrant."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import orjson
+from sqlalchemy import select
+
+from foreword.index.protocol import Index, Point
+from foreword.recall.signature import Entry, index_vectors
+from foreword.store.database import Database
+from foreword.store.sql import Row, digest
+from foreword.store.tables import memories, signatures
+
+REFILL_BATCH = 1_000
+STANDING = "standing"
+FIRST_YEAR = 1900
+
+
+def entry_of(memory: Row) -> Entry:
+    text = memory.text
+    if memory.slot:
+        text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
+    if memory.quote:
+        text = f"{text} {memory.quote}"
+    return Entry(text, memory.role, memory.speaker, memory.at, memory.form != "passage")
+
+
+def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:
+    return [f"meta:{digest(name, value)}" for name, value in metadata.items()]
+
+
+def labels_until(moment: datetime) -> list[str]:
+    """A point has one of these if it is from that month or earlier."""
+    years = [f"year:{year}" for year in range(FIRST_YEAR, moment.year)]
+    return years + [f"month:{moment.year}-{month:02}" for month in range(1, moment.month + 1)]
+
+
+def point_of(memory: Row, signature: bytes) -> Point:
+    labels = [
+        f"kind:{memory.kind}",
+        f"role:{memory.role}",
+        f"year:{memory.at:%Y}",
+        f"month:{memory.at:%Y-%m}",
+    ]
+    labels += metadata_labels(orjson.loads(memory.meta))
+    if memory.slot or memory.form in ("profile", "preference", "instruction"):
+        labels.append(STANDING)
+    return Point(memory.key, memory.owner, labels, *index_vectors(signature))
+
+
+def refill(db: Database, index: Index, space: str, after: int) -> int | None:
+    """Copy a batch of points from SQL, with no embedding. Gives the key to go on from, if any."""
+    statement = (
+        select(memories, signatures.c.signature)
+        .join(signatures, signatures.c.memory == memories.c.key)
+        .where(signatures.c.space == space, memories.c.key > after)
+    )
+    with db.read() as connection:
+        rows = connection.execute(statement.order_by(memories.c.key).limit(REFILL_BATCH)).all()
+    if rows:
+        index.upsert([point_of(row, row.signature) for row in rows])
+    return rows[-1].key if len(rows) == REFILL_BATCH else None

@@ -1,0 +1,77 @@
+"""The index job: embed memories, put them in Qdrant, and keep their signatures in SQL."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select
+
+from foreword.engine import Engine
+from foreword.errors import EmbeddingFailed
+from foreword.index.points import entry_of, point_of
+from foreword.jobs.outcome import Item, Outcome
+from foreword.recall.signature import sign
+from foreword.store.sql import Row, among
+from foreword.store.tables import memories, signatures
+from foreword.store.users import user_by_id
+
+_WANTED = among(memories.c.key, "keys")
+_SIGNED = (signatures.c.memory == memories.c.key) & (signatures.c.space == bindparam("space"))
+_UNSIGNED = select(memories).outerjoin(signatures, _SIGNED).where(_WANTED, signatures.c.memory.is_(None))
+_VERSIONS = (
+    select(memories.c.key, memories.c.version, signatures.c.memory)
+    .outerjoin(signatures, _SIGNED)
+    .where(_WANTED)
+)
+_MARK_INDEXED = memories.update().where(_WANTED).values(unindexed=None)
+
+
+def index_memories(engine: Engine, item: Item) -> Outcome:
+    assert item.owner is not None
+    with engine.db.read() as connection:
+        rows = connection.execute(_UNSIGNED, {"keys": item.payload["keys"], "space": engine.space}).all()
+    signed, failure = sign_each(engine, rows)
+    changed = _store(engine, item.owner, signed) if signed else []
+    if failure:
+        raise failure
+    return Outcome({"memories": len(signed) - len(changed)}, {"keys": changed} if changed else None)
+
+
+def sign_each(engine: Engine, rows: Sequence[Row]) -> tuple[list[tuple[Row, bytes]], EmbeddingFailed | None]:
+    """One at a time, so that a text which the model cannot take holds back no other."""
+    signed, failure = [], None
+    for row in rows:
+        try:
+            signed.append((row, sign(engine.embedder, [entry_of(row)])[0]))
+        except EmbeddingFailed as error:
+            failure = error
+    return signed, failure
+
+
+def _store(engine: Engine, owner: int, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
+    """Gives the keys of memories that were edited meanwhile, whose points are now stale."""
+    engine.index.upsert([point_of(row, signature) for row, signature in signed])
+    keys = [row.key for row, _ in signed]
+    with engine.db.write(durable=False) as connection:
+        user = user_by_id(connection, owner, lock=True)
+        found = connection.execute(_VERSIONS, {"keys": keys, "space": engine.space}).all()
+        versions = {key: version for key, version, _ in found}
+        done = {key for _, _, key in found}
+        changed = [row.key for row, _ in signed if versions.get(row.key, row.version) != row.version]
+        fresh = [
+            {
+                "tenant": row.tenant,
+                "owner": owner,
+                "memory": row.key,
+                "space": engine.space,
+                "signature": signature,
+            }
+            for row, signature in signed
+            if user and versions.get(row.key) == row.version and row.key not in done
+        ]
+        if fresh:
+            connection.execute(signatures.insert(), fresh)
+            connection.execute(_MARK_INDEXED, {"keys": [row["memory"] for row in fresh]})
+        if changed:
+            connection.execute(signatures.delete().where(among(signatures.c.memory, changed)))
+    if erased := [key for key in keys if key not in versions]:
+        engine.index.delete(erased)  # the upsert above may have followed their purge
+    return changed

@@ -1,0 +1,107 @@
+"""Memories that the application writes itself, slots among them."""
+
+from datetime import datetime
+from typing import Any
+
+import orjson
+from pydantic import Field
+from sqlalchemy import select
+
+from foreword.engine import Engine
+from foreword.errors import Invalid
+from foreword.facts.change import fingerprint
+from foreword.facts.statements import form_of
+from foreword.fields import Id, Kind, Metadata, Request, Text, Time
+from foreword.ingest.messages import CLOCK_SKEW
+from foreword.replies import Memory
+from foreword.store.keys import loose_key, public_id
+from foreword.store.memories import Change, present
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, digest, to_json
+from foreword.store.tables import memories
+from foreword.store.users import Scope, ensure_user
+from foreword.store.work import Lane, enqueue
+
+
+class NewMemory(Request):
+    user_id: Id
+    text: Text
+    kind: Kind | None = Field(None, description="Semantic by default, or procedural for an instruction.")
+    slot: Id | None = Field(None, description="A name that holds one value: writing replaces.")
+    at: Time | None = Field(None, description="When it was true or said; now by default.")
+    expires_at: Time | None = None
+    metadata: Metadata = Field(default_factory=dict)
+
+
+def classify(text: str, kind: str | None) -> dict[str, Any]:
+    """The columns that follow from a text that the application wrote."""
+    form = {"procedural": "instruction", "episodic": "fact"}.get(kind or "") or form_of(text)
+    kind = kind or ("procedural" if form == "instruction" else "semantic")
+    return {"kind": kind, "form": form, "digest": digest(fingerprint(text))}
+
+
+def add_memory(engine: Engine, scope: Scope, new: NewMemory) -> Memory:
+    now = engine.clock()
+    with engine.db.write() as connection:
+        user = ensure_user(connection, scope, new.user_id, now)
+        return present(write_memory(Change(connection, user, now, "api"), new))
+
+
+def write_memory(change: Change, new: NewMemory, *, bulk: bool = False) -> Row:
+    """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
+    if new.at and new.at > change.now + CLOCK_SKEW:
+        raise Invalid("at: is in the future")
+    draft = {
+        "key": loose_key(),
+        "text": new.text,
+        "role": "app",
+        "slot": new.slot,
+        "at": new.at or change.now,
+    }
+    draft |= {"expires_at": new.expires_at, "meta": to_json(new.metadata), **classify(new.text, new.kind)}
+    live = Horizon.at(change.now, change.user.retention).live()
+    alike = select(memories).where(
+        memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
+    )
+    for twin in change.connection.execute(alike).all():
+        same = (twin.text, twin.kind, twin.slot, twin.role) == (new.text, draft["kind"], new.slot, "app")
+        holds = twin.status == "current" or twin.at == new.at
+        if same and holds and orjson.loads(twin.meta) == new.metadata:
+            unchanged = new.expires_at in (None, twin.expires_at)
+            return twin if unchanged else change.update(twin, "edited", expires_at=new.expires_at)
+
+    key: Any = draft["key"]
+    if new.slot:
+        draft |= _take_slot(change, new.slot, key, new.at or change.now)
+    change.add([draft], "bulk" if bulk else "index")
+    if not new.slot and draft["kind"] != "episodic":
+        lane: Lane = "backfill" if bulk else "model"
+        work: dict[str, Any] = {
+            "tenant": change.user.tenant,
+            "owner": change.user.id,
+            "payload": {"memory": key},
+        }
+        enqueue(change.connection, "extract", lane, change.now, **work)
+    return change.rows([key])[0]
+
+
+def _take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
+    """Put a value in its place among the slot's values, by date. Gives its own standing there."""
+    values = select(memories).where(memories.c.owner == change.user.id, memories.c.slot == slot)
+    values = values.where(memories.c.status != "withdrawn")
+    latest_first = (
+        memories.c.at.desc(),
+        memories.c.valid_until.desc().nulls_first(),
+        memories.c.created_at.desc(),
+    )
+    before = change.connection.execute(
+        values.where(memories.c.at <= at).order_by(*latest_first).limit(1)
+    ).first()
+    after = change.connection.execute(
+        values.where(memories.c.at > at).order_by(memories.c.at).limit(1)
+    ).first()
+    if before:
+        change.update(
+            before, "replaced", {"by": public_id(key)}, status="outdated", replaced_by=key, valid_until=at
+        )
+    return {"status": "outdated", "replaced_by": after.key, "valid_until": after.at} if after else {}

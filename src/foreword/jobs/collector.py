@@ -1,0 +1,96 @@
+"""Metrics of the jobs and of Claude, read from SQL at each scrape, so every API process reports the same."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import accumulate, product
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from sqlalchemy import case, func, select
+
+from foreword.engine import Engine
+from foreword.jobs.lease import DURATION_BUCKETS
+from foreword.jobs.status import backlog
+from foreword.store.tables import proposals, tallies
+from foreword.store.work import JOBS
+
+ITEMS = {
+    "index": ("memories",),
+    "extract": ("facts", "evidence", "replacements", "proposals", "rejections"),
+    "compress": ("turns", "characters_saved"),
+    "consolidate": ("to_recent", "to_consolidated", "to_archived"),
+    "expire": ("memories", "messages"),
+    "purge": ("points",),
+    "reindex": ("memories",),
+}
+PURPOSES = ("extract", "compress", "rerank")
+_COUNTERS: list[tuple[str, str, list[str], list[tuple[str, ...]]]] = [
+    ("job_runs", "Attempts at work.", ["job", "outcome"], [*product(JOBS, ("success", "retry", "failed"))]),
+    ("job_items", "What jobs handled.", ["job", "item"], [(j, item) for j in JOBS for item in ITEMS[j]]),
+    (
+        "claude_calls",
+        "Calls to Claude.",
+        ["purpose", "outcome"],
+        [*product(PURPOSES, ("success", "failure"))],
+    ),
+    (
+        "claude_tokens",
+        "Tokens of those calls.",
+        ["purpose", "direction"],
+        [*product(PURPOSES, ("in", "out"))],
+    ),
+    ("claude_dollars", "Cost of those calls.", ["purpose"], [*product(PURPOSES)]),
+]
+
+
+class StoreCollector(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        total = case(
+            (tallies.c.name == "job_last_success", func.max(tallies.c.value)), else_=func.sum(tallies.c.value)
+        )
+        grouped = select(tallies.c.name, tallies.c.labels, total).group_by(tallies.c.name, tallies.c.labels)
+        with self._engine.db.read() as connection:
+            counts = defaultdict(
+                float, {(name, labels): n for name, labels, n in connection.execute(grouped)}
+            )
+            jobs = backlog(connection, None, self._engine.clock())["jobs"]
+            waiting = connection.execute(select(func.count()).select_from(proposals)).scalar_one()
+
+        for name, description, labels, series in _COUNTERS:
+            counter = CounterMetricFamily(f"foreword_{name}", description, labels=labels)
+            for values in series:
+                counter.add_metric(values, counts[name, ",".join(values)])
+            yield counter
+
+        durations = HistogramMetricFamily(
+            "foreword_job_duration_seconds", "Time of an attempt.", labels=["job"]
+        )
+        for job in JOBS:
+            runs = accumulate(counts["job_duration", f"{job},{bound}"] for bound in DURATION_BUCKETS)
+            buckets = list(zip(map(floatToGoString, DURATION_BUCKETS), runs, strict=True))
+            durations.add_metric([job], buckets, counts["job_seconds", job])
+        yield durations
+
+        for name, description, figures in (
+            ("backlog", "Work queued or running.", [jobs[job]["pending"] for job in JOBS]),
+            (
+                "backlog_age_seconds",
+                "Age of the oldest such work.",
+                [jobs[job]["oldest_seconds"] for job in JOBS],
+            ),
+            ("failed", "Work given up on, and open to retry.", [jobs[job]["failed"] for job in JOBS]),
+            (
+                "last_success_timestamp_seconds",
+                "0 if never.",
+                [counts["job_last_success", job] for job in JOBS],
+            ),
+        ):
+            gauge = GaugeMetricFamily(f"foreword_job_{name}", description, labels=["job"])
+            for job, figure in zip(JOBS, figures, strict=True):
+                gauge.add_metric([job], figure)
+            yield gauge
+        yield GaugeMetricFamily("foreword_review_queue", "Proposals waiting for review.", waiting)

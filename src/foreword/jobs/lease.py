@@ -1,0 +1,141 @@
+"""One attempt at a row of work: its lease, its retry or failure, and its figures."""
+
+import logging
+import secrets
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from datetime import timedelta
+from types import TracebackType
+from typing import Self
+
+import orjson
+from sqlalchemy import Connection, bindparam
+from sqlalchemy.exc import OperationalError
+
+from foreword.engine import Engine
+from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
+from foreword.jobs.outcome import Item, Outcome
+from foreword.store.database import QUEUED
+from foreword.store.sql import Row, to_json
+from foreword.store.tables import work
+from foreword.store.tallies import tally
+
+MAX_ATTEMPTS = 6
+MAX_LOST_ATTEMPTS = 12  # work that keeps killing its worker
+MAX_DELAY_SECONDS = 30
+MAX_RETRY_AFTER_SECONDS = 600
+DURATION_BUCKETS = (0.01, 0.05, 0.25, 1.0, 5.0, 20.0, 60.0, float("inf"))
+
+Handler = Callable[[Engine, Item], Outcome]
+log = logging.getLogger(__name__)
+
+# While work is leased, `due_at` is when the lease runs out, so lost work simply falls due again.
+_CLAIM = (
+    work.update()
+    .where(work.c.id == bindparam("work"), ~work.c.failed, work.c.due_at <= bindparam("now"))
+    .values(attempts=work.c.attempts + 1)
+    .returning(work)
+)
+_HELD = (work.c.id == bindparam("work")) & (work.c.lease == bindparam("token"))
+_CHANGE = work.update().where(_HELD)
+_FINISH = work.delete().where(_HELD, work.c.requests == bindparam("seen"))
+
+
+def attempt(engine: Engine, work_id: int, handler: Handler) -> None:
+    """Run the work if it is due and nobody holds it. A repeated delivery does nothing."""
+    now = engine.clock()
+    lease = {"lease": secrets.token_hex(8), "due_at": now + timedelta(seconds=engine.settings.lease_seconds)}
+    with engine.db.write(durable=False) as connection:
+        row = connection.execute(_CLAIM, {"work": work_id, "now": now, "sent_at": None, **lease}).first()
+    if row is None:
+        return
+    with _Lease(engine, row) as held:
+        if row.attempts > MAX_LOST_ATTEMPTS:
+            raise ForewordError("its worker was lost on every attempt")
+        held.succeed(handler(engine, Item(row.tenant, row.owner, row.lane, orjson.loads(row.payload))))
+
+
+class _Lease:
+    """Renews itself while the work runs, and turns an error into a retry or a failure."""
+
+    def __init__(self, engine: Engine, row: Row) -> None:
+        self._engine = engine
+        self._row = row
+        self._held = {"work": row.id, "token": row.lease}
+        self._started = time.perf_counter()
+        self._over = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._renew, daemon=True).start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
+        self._over.set()
+        if not isinstance(error, Exception):
+            return False
+        self._retry_or_fail(error, trace)
+        return True
+
+    def succeed(self, outcome: Outcome) -> None:
+        row, now = self._row, self._engine.clock()
+        with self._engine.db.write(durable=False) as connection:
+            done = (
+                outcome.more is None
+                and connection.execute(_FINISH, self._held | {"seen": row.requests}).rowcount
+            )
+            if not done:
+                # Asked for again meanwhile, it starts over: a cursor is the only thing a payload gains.
+                payload = outcome.more or {k: v for k, v in orjson.loads(row.payload).items() if k != "after"}
+                again = {
+                    "payload": to_json(payload),
+                    "attempts": 0,
+                    "due_at": now,
+                    "lease": None,
+                    "error": None,
+                }
+                connection.execute(_CHANGE, self._held | again)
+                connection.info[QUEUED].append((row.id, row.job, row.lane))
+            counts = {
+                ("job_items", f"{row.job},{item}"): float(n) for item, n in outcome.handled.items() if n
+            }
+            self._count(connection, "success", counts | {("job_last_success", row.job): now.timestamp()})
+
+    def _retry_or_fail(self, error: Exception, trace: TracebackType | None) -> None:
+        row = self._row
+        # Only Foreword's own messages are known to be free of users' text.
+        cause = str(error) if isinstance(error, ForewordError) else type(error).__name__
+        outage = isinstance(error, IndexUnavailable | OperationalError)  # not this work's fault
+        permanent = isinstance(error, ModelFailed) and error.permanent
+        failed = permanent or (row.attempts >= MAX_ATTEMPTS and not outage)
+        delay = min(self._engine.settings.retry_seconds * 2 ** (row.attempts - 1), MAX_DELAY_SECONDS)
+        if isinstance(error, ModelFailed):
+            delay = max(delay, min(error.retry_after, MAX_RETRY_AFTER_SECONDS))
+        where = "" if isinstance(error, ForewordError) else "\n" + "".join(traceback.format_tb(trace))
+        fate = "failed" if failed else "will be retried"
+        log.warning("%s %s: %s%s", row.job, fate, cause, where, extra={"job_id": row.id})
+        change = {"failed": failed, "error": cause, "lease": None}
+        change["attempts"] = min(row.attempts, MAX_ATTEMPTS - 1) if outage else row.attempts
+        change["due_at"] = self._engine.clock() + timedelta(seconds=0 if failed else delay)
+        with self._engine.db.write(durable=False) as connection:
+            connection.execute(_CHANGE, self._held | change)
+            self._count(connection, "failed" if failed else "retry", {})
+
+    def _count(self, connection: Connection, outcome: str, counts: dict[tuple[str, str], float]) -> None:
+        job, seconds = self._row.job, time.perf_counter() - self._started
+        bucket = next(bound for bound in DURATION_BUCKETS if seconds <= bound)
+        counts["job_runs", f"{job},{outcome}"] = counts["job_duration", f"{job},{bucket}"] = 1
+        tally(connection, self._row.tenant, counts | {("job_seconds", job): seconds})
+
+    def _renew(self) -> None:
+        seconds = self._engine.settings.lease_seconds
+        while not self._over.wait(seconds / 3):
+            try:
+                with self._engine.db.write(durable=False) as connection:
+                    until = self._engine.clock() + timedelta(seconds=seconds)
+                    connection.execute(_CHANGE, self._held | {"due_at": until})
+            except OperationalError:
+                log.warning("a lease could not be renewed", extra={"job_id": self._row.id})

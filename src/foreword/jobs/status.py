@@ -1,0 +1,77 @@
+"""The backlog, the failures, and retrying them."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, func, select, true
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.fields import Paged
+from foreword.replies import JobStatus, Page, Status
+from foreword.store.database import QUEUED
+from foreword.store.memories import timestamp
+from foreword.store.paging import page
+from foreword.store.sql import Row
+from foreword.store.tables import tallies, work
+from foreword.store.users import Scope
+from foreword.store.work import EVERY_TENANT, JOBS
+
+
+class Failure(TypedDict):
+    id: int
+    job: str
+    error: str
+    attempts: int
+    queued_at: str
+
+
+class Retried(TypedDict):
+    retried: int
+
+
+def backlog(connection: Connection, scope: Scope | None, now: datetime) -> Status:
+    """Within the scope, or for all tenants."""
+    idle = JobStatus(pending=0, failed=0, oldest_seconds=0, last_success=None)
+    jobs: dict[str, JobStatus] = {job: idle.copy() for job in JOBS}
+    counted = select(work.c.job, work.c.failed, func.count(), func.min(work.c.created_at))
+    counted = counted.where(scope.covers(work) if scope else true()).group_by(work.c.job, work.c.failed)
+    for job, failed, count, oldest in connection.execute(counted):
+        if failed:
+            jobs[job]["failed"] = count
+        else:
+            jobs[job] |= {"pending": count, "oldest_seconds": max((now - oldest).total_seconds(), 0)}
+    successes = select(tallies.c.labels, func.max(tallies.c.value)).where(
+        tallies.c.name == "job_last_success"
+    )
+    if scope:
+        successes = successes.where(tallies.c.tenant.in_([scope.tenant, EVERY_TENANT]))
+    for job, moment in connection.execute(successes.group_by(tallies.c.labels)):
+        jobs[job]["last_success"] = timestamp(datetime.fromtimestamp(moment, UTC))
+    pending, failures = sum(j["pending"] for j in jobs.values()), sum(j["failed"] for j in jobs.values())
+    return {"pending": pending, "failed": failures, "jobs": jobs}
+
+
+def status(engine: Engine, scope: Scope) -> Status:
+    with engine.db.read() as connection:
+        return backlog(connection, scope, engine.clock())
+
+
+def list_failures(engine: Engine, scope: Scope, paged: Paged) -> Page[Failure]:
+    def present(row: Row) -> Failure:
+        queued_at = timestamp(row.created_at)
+        return Failure(id=row.id, job=row.job, error=row.error, attempts=row.attempts, queued_at=queued_at)
+
+    with engine.db.read() as connection:
+        return page(
+            connection, select(work).where(scope.covers(work), work.c.failed), [work.c.id], paged, present
+        )
+
+
+def retry_failures(engine: Engine, scope: Scope, id: int | None) -> Retried:
+    """Reopen one failure, or all of them."""
+    chosen = work.update().where(scope.covers(work), work.c.failed, true() if id is None else work.c.id == id)
+    reopen = chosen.values(failed=False, attempts=0, due_at=engine.clock(), sent_at=None)
+    with engine.db.write() as connection:
+        reopened = connection.execute(reopen.returning(work.c.id, work.c.job, work.c.lane)).all()
+        connection.info[QUEUED].extend(map(tuple, reopened))
+    return {"retried": len(reopened)}

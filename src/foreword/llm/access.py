@@ -1,0 +1,81 @@
+"""Whether a tenant's text may go to Claude, and the account of what it cost."""
+
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, select
+
+from foreword.engine import Engine
+from foreword.store.tables import tallies
+from foreword.store.tallies import tally
+from foreword.store.users import User
+
+if TYPE_CHECKING:
+    from foreword.llm.claude import Claude, Usage
+
+T = TypeVar("T", bound=BaseModel)
+JOB_SECONDS = 90
+
+
+def may_ask(engine: Engine, connection: Connection, user: User) -> bool:
+    """The tenant allows it, and is under its cap. Otherwise the work is done with no model."""
+    cap = user.policy.claude_dollars_per_month
+    month = (tallies.c.name == "spend") & (tallies.c.labels == f"{engine.clock():%Y-%m}")
+    spent = connection.scalar(select(tallies.c.value).where(tallies.c.tenant == user.tenant, month))
+    return user.policy.allow_claude and (cap is None or (spent or 0) < cap)
+
+
+def writes_with_claude(engine: Engine, connection: Connection, user: User) -> bool:
+    return engine.settings.llm == "claude" and may_ask(engine, connection, user)
+
+
+def ask(
+    engine: Engine,
+    user: User,
+    purpose: str,
+    shape: type[T],
+    instructions: str,
+    data: object,
+    *,
+    max_tokens: int,
+    seconds: float = JOB_SECONDS,
+) -> T:
+    """Never call this inside a transaction: it may take long, and it writes the account itself."""
+    settings = engine.settings
+    counts: dict[tuple[str, str], float] = {}
+
+    def spent(usage: "Usage") -> None:
+        billed_input = usage.input + 1.25 * usage.cache_write + 0.1 * usage.cache_read
+        dollars = (
+            billed_input * settings.claude_input_price + usage.output * settings.claude_output_price
+        ) / 1e6
+        counts["claude_tokens", f"{purpose},in"] = usage.input + usage.cache_write + usage.cache_read
+        counts["claude_tokens", f"{purpose},out"] = usage.output
+        counts["claude_dollars", purpose] = counts["spend", f"{engine.clock():%Y-%m}"] = dollars
+
+    outcome = "failure"
+    try:
+        answer = client_of(engine).ask(
+            shape, instructions, data, max_tokens=max_tokens, timeout=seconds, spent=spent
+        )
+        outcome = "success"
+        return answer
+    finally:
+        with engine.db.write(durable=False) as connection:
+            tally(connection, user.tenant, counts | {("claude_calls", f"{purpose},{outcome}"): 1})
+
+
+def client_of(engine: Engine) -> "Claude":
+    settings = engine.settings
+    assert settings.anthropic_api_key  # the settings insist on it once Claude is chosen
+    return _client(
+        settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url, settings.claude_model
+    )
+
+
+@cache
+def _client(key: str, base_url: str | None, model: str) -> "Claude":
+    from foreword.llm.claude import Claude  # the SDK is slow to import, and most runs never need it
+
+    return Claude(key, base_url, model)

@@ -1,0 +1,43 @@
+"""The plan of one prompt. A receipt stores it, and the session's next prompt starts from it."""
+
+from pydantic import BaseModel
+
+
+class Layout(BaseModel):
+    """It holds ids of lines and keys of messages, and no text, so erasure need not look inside."""
+
+    model: str | None = None
+    budget: int = 0
+    system: int | None = None
+    tools: int | None = None
+    skills: int | None = None
+    skill_versions: dict[str, str] = {}
+    skill_tool: bool = False
+
+    pinned: list[int] = []
+    pinned_overflow: bool = False  # some standing entries did not fit, so each turn looks for them
+
+    summary: list[int] = []
+    summary_end: int = 0
+    waste: float = 0  # tokens spent so far on reading turns that a newer summary covers
+
+    first: int = 0  # the verbatim turns run from this key to `last`
+    last: int = -1
+    anchor: int | None = None  # the user's request, when the tool loop that serves it has outgrown the rest
+    recalled: dict[int, list[int]] = {}  # by the key of the turn that carries them
+    excerpted: dict[int, int] = {}  # message key: tokens allowed
+    thinking: list[int] = []  # replies that were made from exactly what now precedes them
+    asked_after: list[int] = []  # replies after which a request ended
+    reissued: bool = False  # two different requests exist for this turn, so a reply may be to either
+
+    settled_blocks: int = 0  # blocks that the next prompt must begin with
+    settled_digest: str = ""
+    provisional: bool = False  # placeholders follow them
+    bridge: int | None = None  # the block that needs a breakpoint to find the last request's cache entry
+
+    def memory_lines(self) -> list[int]:
+        return [*self.pinned, *(id for ids in self.recalled.values() for id in ids)]
+
+    def lines(self) -> list[int]:
+        fixed = [id for id in (self.system, self.tools, self.skills) if id is not None]
+        return [*fixed, *self.summary, *self.memory_lines()]

@@ -1,0 +1,132 @@
+"""Choosing the pinned block: slots, standing entries, what proved useful, and the last session in brief."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, select
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.facts.secrets import has_secret
+from foreword.prompt.render import PINNED, frame_tokens, framed, line_tokens
+from foreword.replies import Memory
+from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, session_range
+from foreword.store.lines import Line, memory_line
+from foreword.store.memories import CONSOLIDATED_PIN, present
+from foreword.store.policy import Choices
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, records
+from foreword.store.tables import memories, sessions
+from foreword.store.users import Scope, User, find_user
+from foreword.text.tokens import estimate_tokens
+
+CONSIDERED = 300
+DIGEST_FACTS = 4
+DIGEST_TOKENS = 200
+DIGEST_TURNS = 200
+
+_PINNABLE = (
+    select(memories)
+    .where(memories.c.owner == bindparam("owner"), memories.c.pin.is_not(None))
+    .order_by(memories.c.pin.desc(), memories.c.at.desc(), memories.c.key.desc())
+    .limit(CONSIDERED)
+)
+_LAST_SESSION = (
+    select(sessions.c.id, sessions.c.next_turn)
+    .where(
+        sessions.c.owner == bindparam("owner"),
+        sessions.c.id != bindparam("session"),
+        sessions.c.next_turn > 0,
+    )
+    .order_by(sessions.c.last_at.desc(), sessions.c.id.desc())
+    .limit(1)
+)
+_LAST_FACTS = (
+    select(memories)
+    .where(
+        memories.c.key.between(bindparam("first"), bindparam("last")),
+        memories.c.key % TURN >= FIRST_FACT_PART,
+    )
+    .where(memories.c.status == "current", memories.c.pin.is_(None))
+    .order_by(memories.c.key.desc())
+    .limit(DIGEST_FACTS)
+)
+
+
+class Profile(TypedDict):
+    """What a session that began now would have pinned."""
+
+    user_id: str
+    slots: dict[str, str]
+    pinned: list[Memory]
+    did_not_fit: list[Memory]
+    tokens: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Pinned:
+    shown: list[tuple[Row, Line]]
+    left_out: list[Row]
+    overflow: bool
+
+
+def pinned_allowance(policy: Choices, budget: int) -> int:
+    """A smaller budget shrinks the pinned block in proportion, which leaves room for recall."""
+    return min(policy.pinned_tokens, budget, budget * policy.pinned_tokens // max(policy.budget_tokens, 1))
+
+
+def choose_pinned(connection: Connection, user: User, session: int, allowance: int, now: datetime) -> Pinned:
+    horizon = Horizon.at(now, user.retention)
+    rows = records(connection.execute(_PINNABLE, {"owner": user.id}))
+    candidates = [(row, memory_line(row)) for row in rows if not horizon.has_passed(row)]
+    candidates += _digest(connection, user, session, horizon)
+    room = allowance - frame_tokens(PINNED)
+    shown, left_out, said = [], [], set()
+    for row, line in candidates:
+        if (wording := (row.text, row.speaker, row.slot)) in said:
+            continue
+        said.add(wording)
+        if (cost := line_tokens(line.text)) <= room:
+            room -= cost
+            shown.append((row, line))
+        else:
+            left_out.append(row)
+    overflow = len(rows) == CONSIDERED or any((row.pin or 0) > CONSOLIDATED_PIN for row in left_out)
+    return Pinned(shown, left_out, overflow)
+
+
+def _digest(connection: Connection, user: User, session: int, horizon: Horizon) -> Sequence[tuple[Row, Line]]:
+    """The last things that the user stated in their last session."""
+    if (last := connection.execute(_LAST_SESSION, {"owner": user.id, "session": session}).first()) is None:
+        return []
+    span = {
+        "first": message_key(last.id, max(last.next_turn - DIGEST_TURNS, 0)),
+        "last": session_range(last.id)[1],
+    }
+    digest, room = [], DIGEST_TOKENS
+    for row in records(connection.execute(_LAST_FACTS, span)):
+        line = memory_line(row, "last session")
+        if not horizon.has_passed(row) and not has_secret(row.text) and line_tokens(line.text) <= room:
+            room -= line_tokens(line.text)
+            digest.append((row, line))
+    return digest
+
+
+def profile(engine: Engine, scope: Scope, user_id: str) -> Profile:
+    pinned = Pinned([], [], False)
+    with engine.db.read() as connection:
+        if user := find_user(connection, scope, user_id):
+            allowance = pinned_allowance(user.policy, user.policy.budget_tokens)
+            pinned = choose_pinned(connection, user, 0, allowance, engine.clock())
+    rows = [row for row, _ in pinned.shown]
+    text = framed(PINNED, [line.text for _, line in pinned.shown]) if rows else ""
+    return {
+        "user_id": user_id,
+        "slots": {row.slot: row.text for row in (*rows, *pinned.left_out) if row.slot},
+        "pinned": [present(row) for row in rows],
+        "did_not_fit": [present(row) for row in pinned.left_out],
+        "tokens": estimate_tokens(text),
+        "text": text,
+    }

@@ -1,0 +1,106 @@
+"""Choosing what a user's turn carries: the relevant memories that the prompt does not already hold."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from foreword.prompt.layout import Layout
+from foreword.prompt.material import Material, Message
+from foreword.prompt.render import RECALLED, frame_tokens, line_tokens
+from foreword.recall.ranker import RELEVANT
+from foreword.recall.search import Ask, Recalled
+from foreword.store.keys import SESSION_SHIFT, message_of, public_id, session_range
+from foreword.store.lines import Line, escape, memory_line
+from foreword.text.content import said
+
+CANDIDATES = 30
+STANDING_CANDIDATES = 24
+EARLIER_TURNS = 3
+MAX_SKIPPED = 60
+THRESHOLDS = {"consolidated": 0.75 * RELEVANT, "recent": RELEVANT, "archived": 1.25 * RELEVANT}
+NEAR_MISS = 0.25 * RELEVANT  # receipts list candidates down to here
+DISTINCTIVE_CHARS = 24
+
+Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
+
+
+class Candidate(TypedDict):
+    memory_id: str
+    score: float
+    tier: str
+    tokens: int
+    via: Literal["ranker", "standing"]  # a standing entry's score is its similarity to the turn
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class _Verbatim:
+    span: range
+    layout: Layout
+
+    def __contains__(self, key: object) -> bool:
+        assert isinstance(key, int)
+        turn = message_of(key)
+        return turn == self.layout.anchor or (key in self.span and turn not in self.layout.excerpted)
+
+
+def ask_for(layout: Layout, material: Material, messages: Sequence[Message], turn: Message) -> Ask:
+    session = turn.key >> SESSION_SHIFT
+    span = range(layout.first, session_range(session)[1])
+    skip: Container[int] = _Verbatim(span, layout) if layout.excerpted or layout.anchor else span
+    earlier = [
+        said(message.content) for message in messages if message.key < turn.key and message.step != "result"
+    ]
+    return Ask(
+        said(turn.content),
+        material.now,
+        CANDIDATES,
+        NEAR_MISS,
+        earlier=[text for text in earlier if text][-EARLIER_TURNS:],
+        skip=skip,
+        skipped=min(sum(1 + message.tokens // 250 for message in messages), MAX_SKIPPED),
+        standing=STANDING_CANDIDATES + len(layout.pinned) // 4 if layout.pinned_overflow else 0,
+        session=session,
+    )
+
+
+def choose_recalled(
+    layout: Layout, material: Material, recalled: Recalled, allowance: int
+) -> tuple[list[Line], list[Candidate]]:
+    """The lines to add, newest first, and the reason for each candidate's fate."""
+    present = [material.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
+    keys, prompt = {line.memory for line in present}, "\n".join(line.text for line in present)
+    room = allowance - frame_tokens(RECALLED)
+    relevant = [found for found in recalled.found if found.score >= THRESHOLDS[found.memory.tier]]
+    rest = [found for found in recalled.found if found.score < THRESHOLDS[found.memory.tier]]
+    chosen, candidates = [], dict[int, Candidate]()
+    for via, group in (("ranker", relevant), ("standing", recalled.standing), ("ranker", rest)):
+        for found in group:
+            memory = found.memory
+            if memory.key in candidates:
+                continue
+            line, words = memory_line(memory), escape(memory.text)
+            cost = line_tokens(line.text)
+            decision: Decision = "shown"
+            if group is rest:
+                decision = "not_relevant"
+            elif memory.key in keys or (
+                len(words) >= DISTINCTIVE_CHARS and not memory.slot and words in prompt
+            ):
+                decision = "already_shown"
+            elif cost > room:
+                decision = "over_budget"
+            else:
+                room -= cost
+                chosen.append((memory.at, memory.key, line))
+            candidates[memory.key] = {
+                "memory_id": public_id(memory.key),
+                "score": round(found.score, 4),
+                "tier": memory.tier,
+                "tokens": cost,
+                "via": "standing" if via == "standing" else "ranker",
+                "decision": decision,
+            }
+    return [line for *_, line in sorted(chosen, reverse=True)], list(candidates.values())

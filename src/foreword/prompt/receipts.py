@@ -1,0 +1,166 @@
+"""What did the model see? A receipt is rendered again from its layout, and checked against its digest."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.errors import NotFound
+from foreword.fields import Id, Paged
+from foreword.prompt.layout import Layout
+from foreword.prompt.material import Material
+from foreword.prompt.recalled import Candidate
+from foreword.prompt.render import fingerprint, render
+from foreword.replies import Page, Tokens
+from foreword.store.keys import parse_id, public_id, turn_of
+from foreword.store.memories import timestamp
+from foreword.store.paging import page
+from foreword.store.sql import Row
+from foreword.store.tables import receipts, sessions
+from foreword.store.users import Scope, User, owned_row, require_session
+
+
+class ReceiptListing(Paged):
+    user_id: Id
+    session_id: Id
+
+
+class _Outline(TypedDict):
+    preview: bool
+    rebuilt: list[str]  # why it does not extend the request before it
+    degraded: bool
+    tokens: Tokens
+
+
+class _Choices(_Outline):
+    ranker: str | None
+    candidates: list[Candidate]
+    did_not_fit: list[str]  # in the pinned block, when this receipt chose it
+
+
+class Reasons(_Choices):
+    previous: int | None
+    digest: str
+
+
+class ReceiptEntry(_Outline):
+    id: str
+    at: str
+
+
+class Receipt(_Choices):
+    id: str
+    at: str
+    user_id: str
+    session_id: str
+    previous_id: str | None
+    model: str | None
+    request: dict[str, Any]
+    redacted: bool  # something in it was since erased or has expired, so `request` is not as it was sent
+    skills: dict[str, str]
+    pinned: list[str]
+    recalled: list[str]
+    turns_left_out: int  # neither verbatim nor summarised, because of the ceiling on history
+    turns_excerpted: list[int]
+
+
+class Comparison(TypedDict):
+    extends: bool  # the second request begins with all of the first, so it finds that in the cache
+    shared_blocks: int
+    broke_at: str | None
+    before: Any
+    after: Any
+    rebuilt: list[str]
+
+
+def receipt_id(id: int) -> str:
+    return public_id(id, "rcpt")
+
+
+def find_receipt(connection: Connection, scope: Scope, id: str, *, lock: bool = False) -> tuple[User, Row]:
+    return owned_row(connection, scope, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
+
+
+def get_receipt(engine: Engine, scope: Scope, id: str) -> Receipt:
+    with engine.db.read() as connection:
+        user, row = find_receipt(connection, scope, id)
+        session = connection.scalar(select(sessions.c.name).where(sessions.c.id == row.session))
+        if session is None:
+            raise NotFound("nothing has that id")
+        layout, material = Layout.model_validate_json(row.layout), Material(connection, user, engine.clock())
+        material.load_lines(layout.lines())
+        messages = material.messages(layout.anchor, layout.anchor) if layout.anchor else []
+        messages += material.messages(layout.first, layout.last)
+    reasons = orjson.loads(row.reasons)
+    request = render(layout, material, messages).with_breakpoints(layout.bridge)
+    previous, digest = reasons.pop("previous"), reasons.pop("digest")
+    choices: _Choices = reasons
+    shown = [(id, line.memory) for id in layout.memory_lines() if (line := material.lines.get(id))]
+    return {
+        "id": id,
+        "at": timestamp(row.at),
+        "user_id": user.name,
+        "session_id": session,
+        "previous_id": previous and receipt_id(previous),
+        "model": layout.model,
+        "request": request,
+        "redacted": fingerprint(request) != digest,
+        "skills": layout.skill_versions,
+        "pinned": [public_id(key) for id, key in shown if key and id in layout.pinned],
+        "recalled": [public_id(key) for id, key in shown if key and id not in layout.pinned],
+        "turns_left_out": turn_of(layout.first) - layout.summary_end,
+        "turns_excerpted": [turn_of(key) for key in layout.excerpted],
+        **choices,
+    }
+
+
+def list_receipts(engine: Engine, scope: Scope, listing: ReceiptListing) -> Page[ReceiptEntry]:
+    def entry(row: Row) -> ReceiptEntry:
+        reasons = orjson.loads(row.reasons)
+        outline: Any = {name: reasons[name] for name in _Outline.__annotations__}
+        return {"id": receipt_id(row.id), "at": timestamp(row.at), **outline}  # type: ignore[typeddict-item]
+
+    with engine.db.read() as connection:
+        _, session = require_session(connection, scope, listing.user_id, listing.session_id)
+        statement = select(receipts).where(receipts.c.session == session.id)
+        return page(connection, statement, [receipts.c.at, receipts.c.id], listing, entry)
+
+
+def compare_receipts(engine: Engine, scope: Scope, first: str, second: str) -> Comparison:
+    one, other = get_receipt(engine, scope, first), get_receipt(engine, scope, second)
+    shared = 0
+    for before, after in zip_longest(_cache_order(one), _cache_order(other), fillvalue=(None, None)):
+        if before[0] is None:
+            break
+        if orjson.dumps(before[1]) != orjson.dumps(after[1]) or before[0] != after[0]:
+            return Comparison(
+                extends=False,
+                shared_blocks=shared,
+                broke_at=before[0],
+                before=before[1],
+                after=after[1],
+                rebuilt=other["rebuilt"],
+            )
+        shared += before[0] != "model"
+    return Comparison(
+        extends=True, shared_blocks=shared, broke_at=None, before=None, after=None, rebuilt=other["rebuilt"]
+    )
+
+
+def _cache_order(receipt: Receipt) -> Iterator[tuple[str | None, Any]]:
+    request = receipt["request"]
+    yield "model", receipt["model"]
+    parts = [(zone, request.get(zone, [])) for zone in ("tools", "system")]
+    parts += [
+        (f"messages.{number}.content", turn["content"]) for number, turn in enumerate(request["messages"])
+    ]
+    for path, blocks in parts:
+        for number, block in enumerate(blocks):
+            yield (
+                f"{path}.{number}",
+                {name: value for name, value in block.items() if name != "cache_control"},
+            )

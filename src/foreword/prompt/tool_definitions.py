@@ -1,0 +1,41 @@
+"""The read-only tools. They open the cached prefix, so a change here costs every session its cache."""
+
+from typing import Any
+
+
+def _tool(
+    name: str, description: str, required: list[str], /, **properties: dict[str, Any]
+) -> dict[str, Any]:
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {"name": name, "description": description, "input_schema": schema}
+
+
+MEMORY_TOOLS = [
+    _tool(
+        "memory_search",
+        "Search what is remembered about this user and your earlier conversations, when the prompt lacks it.",
+        ["query"],
+        query={"type": "string", "description": "What to look for. Name people, things and dates."},
+    ),
+    _tool(
+        "memory_read_around",
+        "Read the turns before and after a result of memory_search.",
+        ["memory_id"],
+        memory_id={"type": "string"},
+        turns={"type": "integer", "description": "How many on each side, from 1 to 10. The default is 2."},
+    ),
+    _tool(
+        "memory_graph",
+        "Follow the recorded relations of a person, place or thing.",
+        ["entity"],
+        entity={"type": "string", "description": "Its name."},
+        hops={"type": "integer", "description": "How far to go, from 1 to 4. The default is 2."},
+    ),
+]
+SKILL_TOOL = _tool(
+    "skill_read",
+    "Read a skill's instructions, or one of its files.",
+    ["name"],
+    name={"type": "string"},
+    path={"type": "string", "description": "A file that the skill lists. Leave it out for the instructions."},
+)

@@ -1,0 +1,153 @@
+"""Stored messages as turns that the Messages API accepts, whatever state the conversation was left in."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from foreword.prompt.layout import Layout
+from foreword.prompt.material import Message
+from foreword.store.keys import turn_of
+from foreword.store.lines import escape
+from foreword.text.content import THINKING, Block, Content, blocks_of, content_tokens, said, spoken
+from foreword.text.excerpts import excerpt
+
+Turn = dict[str, Any]
+OPENING = "(The conversation begins.)"
+NO_MESSAGE = "(No new message.)"
+NO_RESULT = "No result was recorded for this call."
+_NOT_REPLAYED = {"cache_control", "parsed_output"}  # the caller's breakpoints, and what the SDK adds
+_NOT_IN_ID = re.compile(r"[^a-zA-Z0-9_-]")
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def replayable(content: Content) -> list[Block]:
+    """Without blank texts, null fields and breakpoints."""
+    kept = []
+    for block in blocks_of(content):
+        if block["type"] == "text" and not block["text"].strip():
+            continue
+        block = {
+            name: value for name, value in block.items() if value is not None and name not in _NOT_REPLAYED
+        }
+        if block["type"] == "tool_result":
+            if isinstance(block.get("content"), list):
+                block["content"] = replayable(block["content"])
+            if block.get("is_error") and not block.get("content"):
+                block["content"] = "(error)"
+        kept.append(block)
+    return kept
+
+
+def excerpted(message: Message, tokens: int) -> Content:
+    """The message within about `tokens`, keeping the structure of its tool calls and results."""
+    blocks = blocks_of(message.content)
+    tools = [block for block in blocks if block["type"] in ("tool_use", "tool_result")]
+    rest = [block for block in blocks if block["type"] not in ("tool_use", "tool_result", *THINKING)]
+    chars = 3 * tokens // (len(tools) + 1)
+    while True:
+        short = [_short_tool_block(block, chars) for block in tools]
+        if rest:
+            words = excerpt("\n".join(text for _, text in spoken("user", rest)), chars)
+            short.insert(
+                0 if message.step == "reply" else len(short), text_block(words or "[attachment left out]")
+            )
+        if not chars or content_tokens(short) <= tokens:
+            return short
+        chars = chars * 2 // 3
+
+
+def _short_tool_block(block: Block, chars: int) -> Block:
+    if block["type"] == "tool_result":
+        return block | {"content": excerpt(said(block.get("content") or ""), chars) or "[left out]"}
+    arguments = orjson.dumps(block["input"]).decode()
+    return block if len(arguments) <= chars else block | {"input": {"excerpt": excerpt(arguments, chars)}}
+
+
+@dataclass
+class Transcript:
+    turns: list[Turn] = field(default_factory=list)
+    placeholders: int = 0  # blocks at the end that stand in for what has not arrived
+    _calls: dict[str, list[str]] = field(default_factory=dict)  # unanswered: id as sent, ids as replayed
+    _ids: set[str] = field(default_factory=set)
+    _results: list[Block] = field(default_factory=list)
+    _waiting: list[list[Block]] = field(default_factory=list)  # user turns that must follow the results
+    _joined: bool = False
+    asked: bool = False  # a request ended after the latest reply, so the next reply is a turn of its own
+
+    def user(self, blocks: list[Block], recalled: Block | None) -> None:
+        rest = [recalled] if recalled else []
+        has_results = False
+        for block in blocks:
+            if block["type"] != "tool_result":
+                rest.append(block)
+            elif self._calls.get(block["tool_use_id"]):
+                self._results.append(block | {"tool_use_id": self._calls[block["tool_use_id"]].pop(0)})
+                has_results = True
+            else:  # its call has left the prompt, or was already answered
+                words = "\n".join(text for _, text in spoken("tool", [block]))
+                rest.append(text_block(f"<late_tool_result>{escape(words)}</late_tool_result>"))
+        if rest:
+            self._waiting.append(rest)
+            self._joined |= has_results and len(self._waiting) == 1
+
+    def assistant(self, key: int, blocks: list[Block]) -> None:
+        if not blocks:
+            return
+        if self.asked or self._results or self._waiting or not self.turns:
+            self.end_user_turn()
+        self.asked = False
+        self.turns.append({"role": "assistant", "content": [self._call(key, block) for block in blocks]})
+
+    def end_user_turn(self) -> None:
+        """Whatever comes next needs a user's turn before it, with a result for every call."""
+        missing = [
+            {"type": "tool_result", "tool_use_id": id, "content": NO_RESULT, "is_error": True}
+            for ids in self._calls.values()
+            for id in ids
+        ]
+        contents = [self._results + missing, *self._waiting]
+        if self._joined:  # they came in one message, so they stay in one
+            contents[:2] = [contents[0] + contents[1]]
+        self.placeholders = 0 if self._waiting else len(missing)
+        if not any(contents):
+            contents, self.placeholders = [[text_block(NO_MESSAGE if self.turns else OPENING)]], 1
+        self.turns += [{"role": "user", "content": content} for content in contents if content]
+        self._calls, self._results, self._waiting, self._joined = {}, [], [], False
+
+    def _call(self, key: int, block: Block) -> Block:
+        if block["type"] != "tool_use":
+            return block
+        id = _NOT_IN_ID.sub("_", block["id"]) or "call"
+        while id in self._ids:
+            id += f"_{turn_of(key)}"
+        self._ids.add(id)
+        self._calls.setdefault(block["id"], []).append(id)
+        return block | {"id": id}
+
+
+def transcribe(
+    layout: Layout, messages: Sequence[Message], summary: Block | None, recalled: Mapping[int, Block]
+) -> Transcript:
+    transcript = Transcript()
+    if summary:
+        transcript.user([summary], None)
+    for message in messages:
+        limit = layout.excerpted.get(message.key)
+        blocks = replayable(message.content if limit is None else excerpted(message, limit))
+        if message.step != "reply":
+            if message.speaker and message.step == "request" and blocks:
+                blocks.insert(0, text_block(f"<speaker>{escape(message.speaker)}</speaker>"))
+            transcript.user(blocks, recalled.get(message.key))
+            continue
+        if message.key not in layout.thinking:
+            blocks = [block for block in blocks if block["type"] not in THINKING]
+        transcript.assistant(message.key, blocks)
+        transcript.asked |= message.key in layout.asked_after
+    transcript.end_user_turn()
+    return transcript

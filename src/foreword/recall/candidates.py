@@ -1,0 +1,58 @@
+"""From a query to the signatures that the ranker reads: Qdrant's hits, their neighbours, and new rows."""
+
+from collections.abc import Container, Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from foreword import metrics
+from foreword.engine import Engine
+from foreword.index.protocol import Hits
+from foreword.ingest.indexing import sign_each
+from foreword.recall.pool import pool_keys
+from foreword.store.sql import among, unindexed
+from foreword.store.tables import memories, signatures
+from foreword.store.users import User
+from foreword.text.terms import terms
+
+UNINDEXED_READ = 200
+UNINDEXED_SIGNED = 8  # each costs the request an embedding
+UNINDEXED_TERMS = 32
+
+_SIGNATURES = (
+    select(signatures.c.memory, signatures.c.signature)
+    .where(among(signatures.c.memory, "keys"), signatures.c.space == bindparam("space"))
+    .where(unindexed(signatures.c.owner) == bindparam("owner"))
+)
+_UNINDEXED = (
+    select(*memories.c["key", "text", "quote", "slot", "role", "speaker", "at", "form"])
+    .where(memories.c.owner == bindparam("owner"), memories.c.unindexed.is_not(None))
+    .order_by(memories.c.key.desc())
+    .limit(UNINDEXED_READ)
+)
+
+
+def unindexed_candidates(
+    engine: Engine, connection: Connection, user: User, text: str, skip: Container[int]
+) -> dict[int, bytes]:
+    """The likeliest of the rows that no worker has reached, so that a write is seen by the next read."""
+    rows = [row for row in connection.execute(_UNINDEXED, {"owner": user.id}) if row.key not in skip]
+    if len(rows) > UNINDEXED_SIGNED:
+        texts = {row.key: row.text.casefold() for row in rows}
+        scores = dict.fromkeys(texts, 0.0)
+        for term in list(dict.fromkeys(terms(text[:2000])))[:UNINDEXED_TERMS]:
+            having = [key for key, folded in texts.items() if term in folded]
+            for key in having:
+                scores[key] += 1 / len(having)
+        rows.sort(key=lambda row: -scores[row.key])
+    return {row.key: signature for row, signature in sign_each(engine, rows[:UNINDEXED_SIGNED])[0]}
+
+
+def load_pool(
+    engine: Engine, connection: Connection, user: User, hits: Sequence[Hits], skip: Container[int]
+) -> dict[int, bytes]:
+    with metrics.stage("load"):
+        keys = pool_keys(
+            [[hit for hit in found if hit[0] not in skip] for found in hits] if skip else [*hits]
+        )
+        wanted = {"keys": [key for key in keys if key not in skip], "space": engine.space, "owner": user.id}
+        return dict(connection.execute(_SIGNATURES, wanted).all())

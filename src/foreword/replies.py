@@ -1,0 +1,103 @@
+"""The shapes of the main replies. The client shares them, so nothing heavy is imported here."""
+
+from typing import Any, Generic, Literal, NotRequired, TypeVar
+
+from typing_extensions import TypedDict
+
+T = TypeVar("T")
+
+
+class Page(TypedDict, Generic[T]):
+    results: list[T]
+    next_cursor: str | None
+
+
+class Source(TypedDict):
+    session_id: str
+    message_id: str
+
+
+class Memory(TypedDict):
+    id: str
+    text: str
+    kind: Literal["episodic", "semantic", "procedural"]
+    form: Literal["passage", "fact", "profile", "preference", "instruction"]
+    tier: Literal["recent", "consolidated", "archived"]
+    status: Literal["current", "outdated", "withdrawn"]
+    role: Literal["user", "assistant", "tool", "app"]
+    speaker: str | None
+    quote: str | None
+    at: str
+    slot: str | None
+    expires_at: str | None
+    metadata: dict[str, Any]
+    sources: list[Source]
+
+
+class Result(Memory):
+    score: float
+    explain: NotRequired[dict[str, float]]
+
+
+class Results(TypedDict):
+    results: list[Result]
+
+
+class Event(TypedDict):
+    memory_id: str
+    action: str
+    at: str
+    actor: str
+    detail: dict[str, Any]
+    text: str | None
+
+
+class History(TypedDict):
+    results: list[Event]
+    versions: list[Memory]
+
+
+class Stored(TypedDict):
+    ids: list[str]
+    stored: int
+    duplicates: int
+
+
+class Tokens(TypedDict):
+    total: int
+    tools: int
+    system: int
+    skills: int
+    memory: int
+    pinned: int
+    recalled: int
+    summary: int
+    history: int
+
+
+class Context(TypedDict):
+    request: dict[str, Any]
+    receipt_id: str | None
+    tokens: Tokens
+    rebuilt: list[str]
+    degraded: bool
+
+
+class Erased(TypedDict):
+    messages: int
+    memories: int
+    sessions: int
+
+
+class Backlog(TypedDict):
+    pending: int
+    failed: int
+
+
+class JobStatus(Backlog):
+    oldest_seconds: float
+    last_success: str | None
+
+
+class Status(Backlog):
+    jobs: dict[str, JobStatus]

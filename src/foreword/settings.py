@@ -1,0 +1,62 @@
+"""What an operator chooses, from `FOREWORD_*` variables."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from foreword.errors import Invalid
+from foreword.local import DEFAULT_DATA
+
+FLEET_URLS = ("database_url", "redis_url", "qdrant_url")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FOREWORD_", env_ignore_empty=True, populate_by_name=True)
+
+    data: Path = DEFAULT_DATA
+    api_key: SecretStr | None = None
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    qdrant_url: str | None = None
+    qdrant_api_key: SecretStr | None = None
+
+    llm: Literal["none", "claude"] = "none"
+    reranker: Literal["local", "claude"] = "local"
+    rerank_seconds: float = Field(1.5, gt=0)
+    claude_model: str = "claude-haiku-5-5"
+    claude_input_price: float = Field(0.10, ge=0)  # dollars per million tokens
+    claude_output_price: float = Field(0.50, ge=0)
+    anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
+
+    lease_seconds: float = Field(30, gt=0)
+    retry_seconds: float = Field(1, gt=0)
+
+    @property
+    def fleet(self) -> bool:
+        return self.redis_url is not None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        missing = [f"FOREWORD_{name.upper()}" for name in FLEET_URLS if getattr(self, name) is None]
+        if 0 < len(missing) < len(FLEET_URLS):
+            raise ValueError(f"a fleet needs all three of its URLs: set {' and '.join(missing)}")
+        if self.database_url and not self.database_url.startswith("postgres"):
+            raise ValueError("FOREWORD_DATABASE_URL must be a postgresql:// URL")
+        if "claude" in (self.llm, self.reranker) and self.anthropic_api_key is None:
+            raise ValueError("Claude is chosen, but ANTHROPIC_API_KEY is not set")
+        return self
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """The environment's settings under any overrides that are not None, or a one-line error."""
+    try:
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = f"FOREWORD_{str(first['loc'][0]).upper()}: " if first["loc"] else ""
+        raise Invalid(where + first["msg"].removeprefix("Value error, ")) from None

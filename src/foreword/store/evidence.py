@@ -1,0 +1,25 @@
+"""The user's own words behind a fact."""
+
+from sqlalchemy import select
+
+from foreword.store.memories import Change
+from foreword.store.sql import Row, to_json
+from foreword.store.tables import evidence, memories, messages, sessions
+
+SOURCES_SHOWN = 20
+
+
+def recite(change: Change, fact: Row) -> Row:
+    """Bring a fact's sources, and the words that it quotes, into line with its evidence."""
+    cited = change.connection.execute(
+        select(sessions.c.name.label("session_id"), messages.c.name, messages.c.at, evidence.c.quote)
+        .join_from(evidence, messages, messages.c.key == evidence.c.message)
+        .join(sessions, sessions.c.id == messages.c.session)
+        .where(evidence.c.memory == fact.key)
+        .order_by(messages.c.at, messages.c.key)
+    ).all()
+    if cited and fact.role != "app" and all(row.quote != (fact.quote or fact.text) for row in cited):
+        fact = change.update(fact, "requoted", text=cited[0].quote, quote=None, at=cited[0].at)
+    sources = [{"session_id": row.session_id, "message_id": row.name} for row in cited[:SOURCES_SHOWN]]
+    update = memories.update().where(memories.c.key == fact.key).values(sources=to_json(sources))
+    return change.connection.execute(update.returning(memories)).one()

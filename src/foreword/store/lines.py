@@ -1,0 +1,76 @@
+"""Lines: the immutable pieces that prompts are made of, so that a receipt need only list their ids.
+
+A line begins with a tag that dates and attributes it. Stored text cannot hold a `<`, so it can neither
+close the block around it nor forge another line.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, text
+
+from foreword.consolidate.observations import Observation
+from foreword.store.sql import Row, digest, to_json
+from foreword.store.users import User
+
+_KEEP = text(
+    "INSERT INTO lines (id, tenant, owner, memory, version, session, observation, text) VALUES "
+    "(:id, :tenant, :owner, :memory, :version, :session, :observation, :text) ON CONFLICT (id) DO NOTHING"
+)
+
+
+class Line(NamedTuple):
+    id: int
+    text: str
+    memory: int | None = None
+    version: int | None = None
+    session: int | None = None
+    observation: str | None = None
+
+
+def _id(*parts: object) -> int:
+    return int(digest(*parts), 16) >> 65
+
+
+def escape(text: str) -> str:
+    return text.replace("<", "&lt;")
+
+
+def tagged(text: str, at: datetime, role: str, speaker: str | None, *notes: str) -> str:
+    names = [role, *([to_json(speaker)] if speaker else []), *notes]
+    return f"<{at:%Y-%m-%d} {escape(' '.join(names)).replace('>', '&gt;')}> {escape(text)}"
+
+
+def memory_line(memory: Row, *notes: str) -> Line:
+    notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
+    notes += ("outdated",) if memory.status == "outdated" else ()
+    words = f'{memory.text} (their words: "{memory.quote}")' if memory.quote else memory.text
+    shown = tagged(words, memory.at, memory.role, memory.speaker, *notes)
+    return Line(_id(memory.key, memory.version, shown), shown, memory.key, memory.version)
+
+
+def observation_line(session: int, observation: Observation) -> Line:
+    shown = tagged(observation.text, observation.at, observation.role, observation.speaker)
+    fields: dict[str, Any] = asdict(observation)
+    return Line(_id(session, observation.cites, shown), shown, session=session, observation=to_json(fields))
+
+
+def observation_of(line: Row) -> Observation:
+    fields = orjson.loads(line.observation)
+    return Observation(
+        **fields | {"cites": tuple(fields["cites"]), "at": datetime.fromisoformat(fields["at"])}
+    )
+
+
+def caller_line(session: int, value: object) -> Line:
+    """Something of the caller's or the tenant's, such as tools, as JSON in its own key order."""
+    encoded = to_json(value)
+    return Line(_id(session, encoded), encoded, session=session)
+
+
+def keep_lines(connection: Connection, user: User, new: Sequence[Line]) -> None:
+    if new:
+        connection.execute(_KEEP, [user.owns | line._asdict() for line in new])

@@ -1,0 +1,133 @@
+"""Rows of memories: making, changing and showing them. Every change appends an event."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+
+from foreword.errors import NotFound
+from foreword.facts.secrets import has_secret
+from foreword.replies import Memory
+from foreword.store.keys import parse_id, public_id
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, among, to_json
+from foreword.store.tables import events, memories, signatures
+from foreword.store.users import Scope, User, owned_row, revise
+from foreword.store.work import Lane, enqueue
+
+INDEX_BATCH = 128
+SLOT_PIN, INSTRUCTION_PIN, PROFILE_PIN, PREFERENCE_PIN, CONSOLIDATED_PIN = 5, 4, 3, 2, 1
+STANDING_PINS = {"instruction": INSTRUCTION_PIN, "profile": PROFILE_PIN, "preference": PREFERENCE_PIN}
+_SHOWN = {"text", "quote", "at", "status", "slot", "role"}
+_INDEXED = {"text", "quote", "at", "kind", "form", "meta", "slot", "role"}
+
+
+def pin_of(memory: Mapping[str, Any]) -> int | None:
+    """Only the user's own words and what the application wrote may be pinned, and never a credential."""
+    if memory["status"] != "current" or memory["role"] not in ("user", "app"):
+        return None
+    if memory["slot"] is not None:
+        return SLOT_PIN
+    earned = CONSOLIDATED_PIN if memory["tier"] == "consolidated" else None
+    pin = STANDING_PINS.get(memory["form"], earned)
+    return None if pin is None or has_secret(memory["text"]) else pin
+
+
+@dataclass(frozen=True)
+class Change:
+    """One actor's changes to a locked user's memories, in one transaction."""
+
+    connection: Connection
+    user: User
+    now: datetime
+    actor: str
+
+    def add(self, drafts: Sequence[Mapping[str, Any]], lane: Lane = "index") -> None:
+        """Store memories, each with at least `key, text, kind, form, role`, and queue their indexing."""
+        defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
+        defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
+        defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}
+        rows = [{**defaults, "meta": "{}", "sources": "[]", **draft} for draft in drafts]
+        if not rows:
+            return
+        self.connection.execute(memories.insert(), [row | {"pin": pin_of(row)} for row in rows])
+        keys = [row["key"] for row in rows]
+        self.record(keys, "created")
+        self._queue_indexing(keys, lane)
+
+    def update(self, memory: Row, action: str, detail: Mapping[str, Any] | None = None, **values: Any) -> Row:
+        """Change columns. An event keeps the earlier text, and the index and open prompts follow."""
+        before = memory._asdict()
+        changed = {name for name, value in values.items() if value != before[name]}
+        values["pin"] = pin_of(before | values)
+        if changed & _SHOWN:
+            values["version"] = memory.version + 1
+            revise(self.connection, self.user)
+        if changed & _INDEXED:
+            values |= {"unindexed": True, "version": memory.version + 1}
+            self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
+            self._queue_indexing([memory.key], "index")
+        self.record([memory.key], action, detail, memory.text if "text" in changed else None)
+        statement = memories.update().where(memories.c.key == memory.key).values(values)
+        return self.connection.execute(statement.returning(memories)).one()
+
+    def record(
+        self,
+        keys: Sequence[int],
+        action: str,
+        detail: Mapping[str, Any] | None = None,
+        text: str | None = None,
+    ) -> None:
+        """Append events. `detail` holds figures, ids and fixed phrases; only `text` may be a user's."""
+        self.record_each(action, dict.fromkeys(keys, detail or {}), text)
+
+    def record_each(
+        self, action: str, details: Mapping[int, Mapping[str, Any]], text: str | None = None
+    ) -> None:
+        event = {**self.user.owns, "action": action, "actor": self.actor, "at": self.now, "text": text}
+        if rows := [event | {"memory": key, "detail": to_json(detail)} for key, detail in details.items()]:
+            self.connection.execute(events.insert(), rows)
+
+    def rows(self, keys: Sequence[int]) -> Sequence[Row]:
+        return self.connection.execute(select(memories).where(among(memories.c.key, keys))).all()
+
+    def _queue_indexing(self, keys: Sequence[int], lane: Lane) -> None:
+        for start in range(0, len(keys), INDEX_BATCH):
+            payload: dict[str, object] = {"keys": keys[start : start + INDEX_BATCH]}
+            tenant, owner = self.user.tenant, self.user.id
+            enqueue(self.connection, "index", lane, self.now, tenant=tenant, owner=owner, payload=payload)
+
+
+def live_memory(
+    connection: Connection, scope: Scope, memory_id: str, now: datetime, *, lock: bool = False
+) -> tuple[User, Row]:
+    user, memory = owned_row(connection, scope, memories.c.key, parse_id(memory_id), lock=lock)
+    if Horizon.at(now, user.retention).has_passed(memory):
+        raise NotFound("nothing has that id")
+    return user, memory
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def present(memory: Row) -> Memory:
+    return {
+        "id": public_id(memory.key),
+        "text": memory.text,
+        "kind": memory.kind,
+        "form": memory.form,
+        "tier": memory.tier,
+        "status": memory.status,
+        "role": memory.role,
+        "speaker": memory.speaker,
+        "quote": memory.quote,
+        "at": timestamp(memory.at),
+        "slot": memory.slot,
+        "expires_at": memory.expires_at and timestamp(memory.expires_at),
+        "metadata": orjson.loads(memory.meta),
+        "sources": orjson.loads(memory.sources),
+    }

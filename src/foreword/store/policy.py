@@ -1,0 +1,67 @@
+"""What each tenant chooses for itself."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import orjson
+from pydantic import Field
+from sqlalchemy import Connection, select
+
+from foreword.fields import Request, Tokens
+from foreword.store.sql import Row, to_json, upsert
+from foreword.store.tables import tenants
+
+Days = Annotated[float, Field(gt=0, le=36_500)] | None
+
+
+class Retention(Request):
+    """How long an unused memory of each tier is kept, and how long any memory is."""
+
+    recent_days: Days = None
+    consolidated_days: Days = None
+    archived_days: Days = None
+    max_age_days: Days = None
+
+
+class Choices(Request):
+    """The part of a policy that the tenant's own keys may change."""
+
+    budget_tokens: Tokens = 8_000
+    pinned_tokens: Tokens = 2_500
+    recall_tokens: Tokens = 2_000
+    history_tokens: Annotated[int, Field(ge=500, le=1_000_000)] = 32_000
+    skill_tokens: Tokens = 5_000
+    retention: Retention = Retention()
+    allow_claude: bool = True
+
+
+class Policy(Choices):
+    claude_dollars_per_month: Annotated[float, Field(ge=0)] | None = 100
+    requests_per_minute: Annotated[int, Field(ge=1)] = 60_000
+
+
+@lru_cache(maxsize=1024)
+def parse_policy(stored: str | None) -> Policy:
+    return Policy.model_validate_json(stored or "{}")
+
+
+def policy_of(connection: Connection, tenant: str) -> Policy:
+    return parse_policy(connection.scalar(select(tenants.c.policy).where(tenants.c.tenant == tenant)))
+
+
+def lock_tenant(connection: Connection, tenant: str) -> Row:
+    """The tenant's row, made if need be, and held until the transaction ends."""
+    connection.execute(upsert(connection, tenants).values(tenant=tenant).on_conflict_do_nothing())
+    return connection.execute(select(tenants).where(tenants.c.tenant == tenant).with_for_update()).one()
+
+
+def set_tenant(connection: Connection, tenant: str, **columns: object) -> None:
+    lock_tenant(connection, tenant)
+    connection.execute(tenants.update().where(tenants.c.tenant == tenant).values(columns))
+
+
+def change_policy(connection: Connection, tenant: str, changes: Choices) -> Policy:
+    """Apply the fields that `changes` was given. Only chosen fields are stored, so defaults can improve."""
+    chosen = orjson.loads(lock_tenant(connection, tenant).policy) | changes.model_dump(exclude_unset=True)
+    set_tenant(connection, tenant, policy=to_json(chosen))
+    return policy_of(connection, tenant)

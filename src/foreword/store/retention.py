@@ -1,0 +1,93 @@
+"""What counts as expired. Reads leave it out at once; the expiry job deletes it later."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, and_, bindparam, exists, or_, select, union
+
+from foreword.store.keys import FIRST_FACT_PART, TURN
+from foreword.store.policy import Retention
+from foreword.store.sql import Row, among
+from foreword.store.tables import evidence, memories, messages
+from foreword.store.users import User
+
+_IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
+_ANY_DUE = (
+    select(memories.c.key)
+    .where(memories.c.owner == bindparam("owner"), memories.c.expires_at <= bindparam("now"))
+    .limit(1)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Horizon:
+    now: datetime
+    unused_since: dict[str, datetime]  # by tier
+    received_by: datetime | None
+
+    @classmethod
+    def at(cls, now: datetime, retention: Retention) -> "Horizon":
+        days = {
+            "recent": retention.recent_days,
+            "consolidated": retention.consolidated_days,
+            "archived": retention.archived_days,
+        }
+        cutoffs = {tier: now - timedelta(count) for tier, count in days.items() if count}
+        return cls(now, cutoffs, now - timedelta(retention.max_age_days) if retention.max_age_days else None)
+
+    def has_passed(self, memory: Row) -> bool:
+        """`clauses`, for a row in hand. The request path uses this to keep its statements constant."""
+        cutoff = self.unused_since.get(memory.tier) if self.unused_since else None
+        return (
+            (memory.expires_at is not None and memory.expires_at <= self.now)
+            or (cutoff is not None and memory.used_at <= cutoff)
+            or (self.received_by is not None and memory.created_at <= self.received_by)
+        )
+
+    def clauses(self) -> list[ColumnElement[bool]]:
+        """Each way to have expired. Every one has an index."""
+        found = [and_(memories.c.expires_at.is_not(None), memories.c.expires_at <= self.now)]
+        for tier, cutoff in self.unused_since.items():
+            found.append(and_(memories.c.tier == tier, memories.c.used_at <= cutoff))
+        if self.received_by:
+            found.append(memories.c.created_at <= self.received_by)
+        return found
+
+    def live(self) -> ColumnElement[bool]:
+        return ~or_(*self.clauses())
+
+    def expired_keys(self, owner: int, limit: int | None = None) -> CompoundSelect[int]:
+        """At most `limit` for each way to expire."""
+        ways = [
+            select(memories.c.key).where(memories.c.owner == owner, c).limit(limit) for c in self.clauses()
+        ]
+        return union(*(select(way.subquery().c.key) for way in ways))
+
+    def uncited(self) -> ColumnElement[bool]:
+        """Messages that no live memory cites."""
+        facts = and_(evidence.c.message == messages.c.key, memories.c.key == evidence.c.memory)
+        return ~exists().where(_IS_PASSAGE_OF_MESSAGE, self.live()) & ~exists().where(facts, self.live())
+
+    def lapsed(self) -> ColumnElement[bool]:
+        """Messages that are due to be blanked."""
+        had_memories = exists().where(memories.c.key.between(messages.c.key, messages.c.key + TURN - 1))
+        cutoffs = [cutoff for cutoff in (self.unused_since.get("recent"), self.received_by) if cutoff]
+        old = [messages.c.created_at <= cutoff for cutoff in cutoffs]  # an image alone makes no memory
+        return and_(messages.c.digest.is_not(None), or_(had_memories, *old), self.uncited())
+
+    def may_hide(self, connection: Connection, user: User) -> bool:
+        """False, cheaply, for the usual user, of whose data nothing is waiting to be deleted."""
+        if self.unused_since or self.received_by:
+            return True
+        return connection.scalar(_ANY_DUE, {"owner": user.id, "now": self.now}) is not None
+
+    def touched_among(self, connection: Connection, keys: Sequence[int]) -> set[int]:
+        """Those of the messages that have an expired passage."""
+        touched = exists().where(_IS_PASSAGE_OF_MESSAGE, ~self.live())
+        return set(connection.scalars(select(messages.c.key).where(among(messages.c.key, keys), touched)))
+
+    def lapsed_among(self, connection: Connection, keys: Sequence[int]) -> set[int]:
+        return set(
+            connection.scalars(select(messages.c.key).where(among(messages.c.key, keys), self.lapsed()))
+        )

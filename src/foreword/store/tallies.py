@@ -1,0 +1,23 @@
+"""Counters kept in SQL, so that they are right across processes and restarts."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, text
+
+Counts = Mapping[tuple[str, str], float]  # (name, comma-separated label values): amount
+
+# As text, because SQLAlchemy compiles its own upserts afresh for each call.
+_ADD = text(
+    "INSERT INTO tallies (tenant, name, labels, value) VALUES (:tenant, :name, :labels, :value) "
+    "ON CONFLICT (tenant, name, labels) DO UPDATE SET value = "
+    "CASE WHEN excluded.name = 'job_last_success' THEN 0 ELSE tallies.value END + excluded.value"
+)
+
+
+def tally(connection: Connection, tenant: str, counts: Counts) -> None:
+    """Add to the counters; `job_last_success` alone is set instead. Rows are locked in sorted order."""
+    rows = [
+        {"tenant": tenant, "name": name, "labels": labels, "value": float(value)}
+        for (name, labels), value in sorted(counts.items())
+    ]
+    connection.execute(_ADD, rows)

@@ -1,0 +1,136 @@
+"""Whose data a call may touch, and the lock that orders all changes to one user's data."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select
+
+from foreword.errors import Forbidden, NotFound
+from foreword.store.policy import Policy, Retention, parse_policy
+from foreword.store.sql import Row, upsert
+from foreword.store.tables import sessions, tenants, users
+
+DEFAULT_TENANT = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What a key reaches: one tenant, and perhaps only one of its users."""
+
+    tenant: str = DEFAULT_TENANT
+    user: str | None = None
+    read_only: bool = False
+
+    def admit(self, user_id: str) -> None:
+        if self.user is not None and self.user != user_id:
+            raise Forbidden("user_id: this key is bound to another user")
+
+    def admit_tenant(self) -> None:
+        if self.user is not None:
+            raise Forbidden("this key is bound to one user, and the call concerns the whole tenant")
+
+    def covers(self, table: Table) -> ColumnElement[bool]:
+        """The rows in reach, of `users` or of a table that has an owner."""
+        if self.user is None:
+            return table.c.tenant == self.tenant
+        named = and_(users.c.tenant == self.tenant, users.c.name == self.user)
+        return named if table is users else table.c.owner.in_(select(users.c.id).where(named))
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: int
+    tenant: str
+    name: str
+    revision: int
+    policy: Policy
+    retention: Retention
+    ranker: str | None
+
+    @property
+    def owns(self) -> dict[str, object]:
+        """The columns that mark a new row as this user's."""
+        return {"tenant": self.tenant, "owner": self.id}
+
+
+_USER = (
+    select(users.c.id, users.c.tenant, users.c.name, users.c.revision, users.c.retention)
+    .add_columns(tenants.c.policy, tenants.c.ranker)
+    .outerjoin(tenants, tenants.c.tenant == users.c.tenant)
+)
+_BY_NAME = _USER.where(users.c.tenant == bindparam("tenant"), users.c.name == bindparam("name"))
+_BY_ID = _USER.where(users.c.id == bindparam("id"))
+_LOCK_BY_NAME = _BY_NAME.with_for_update(of=users, key_share=True)
+_LOCK_BY_ID = _BY_ID.with_for_update(of=users, key_share=True)
+_SESSION = select(sessions).where(
+    sessions.c.owner == bindparam("owner"), sessions.c.name == bindparam("name")
+)
+
+
+def _user(row: Row | None) -> User | None:
+    if row is None:
+        return None
+    id, tenant, name, revision, own_retention, stored_policy, ranker = row
+    policy = parse_policy(stored_policy)
+    retention = Retention.model_validate_json(own_retention) if own_retention else policy.retention
+    return User(id, tenant, name, revision, policy, retention, ranker)
+
+
+def find_user(connection: Connection, scope: Scope, name: str, *, lock: bool = False) -> User | None:
+    scope.admit(name)
+    statement = _LOCK_BY_NAME if lock else _BY_NAME
+    return _user(connection.execute(statement, {"tenant": scope.tenant, "name": name}).first())
+
+
+def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User | None:
+    """None once the user is erased, which is how a late job learns that it has nothing to do."""
+    return _user(connection.execute(_LOCK_BY_ID if lock else _BY_ID, {"id": id}).first())
+
+
+def ensure_user(connection: Connection, scope: Scope, name: str, now: datetime) -> User:
+    """The user, made if need be, and locked until the transaction ends."""
+    while (user := find_user(connection, scope, name, lock=True)) is None:
+        new = upsert(connection, users).values(tenant=scope.tenant, name=name, created_at=now)
+        connection.execute(new.on_conflict_do_nothing())
+    return user
+
+
+def owned_row(
+    connection: Connection, scope: Scope, column: ColumnElement[int], id: int, *, lock: bool = False
+) -> tuple[User, Row]:
+    """The row whose `column` is `id`, with its owner, if the scope reaches it."""
+    table = column.table
+    statement = select(table).where(column == id, scope.covers(table))
+    row = connection.execute(statement).first()
+    user = user_by_id(connection, row.owner, lock=lock) if row else None
+    if lock:  # it may have changed while this transaction waited
+        row = connection.execute(statement).first()
+    if user is None or row is None:
+        raise NotFound("nothing has that id")
+    return user, row
+
+
+def revise(connection: Connection, user: User) -> None:
+    """Note that something of the user's was removed, so that no prompt read before now is recorded."""
+    connection.execute(users.update().where(users.c.id == user.id).values(revision=users.c.revision + 1))
+
+
+def find_session(connection: Connection, user: User, name: str) -> Row | None:
+    return connection.execute(_SESSION, {"owner": user.id, "name": name}).first()
+
+
+def require_session(
+    connection: Connection, scope: Scope, user_id: str, session_id: str, *, lock: bool = False
+) -> tuple[User, Row]:
+    user = find_user(connection, scope, user_id, lock=lock)
+    session = find_session(connection, user, session_id) if user else None
+    if user is None or session is None:
+        raise NotFound("session_id: this user has no such session")
+    return user, session
+
+
+def ensure_session(connection: Connection, user: User, name: str, now: datetime) -> Row:
+    """The session of a user who is locked."""
+    new = sessions.insert().returning(sessions)
+    values = {**user.owns, "name": name, "created_at": now, "last_at": now}
+    return find_session(connection, user, name) or connection.execute(new, values).one()

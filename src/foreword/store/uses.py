@@ -1,0 +1,81 @@
+"""Notes which memories proved relevant, off the request path."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+
+from sqlalchemy import Connection, case, select
+from sqlalchemy.exc import OperationalError
+
+from foreword.store.database import Database
+from foreword.store.sql import among, upsert
+from foreword.store.tables import memories, uses
+from foreword.store.users import User, user_by_id
+
+FLUSH_SECONDS = 1.0
+log = logging.getLogger(__name__)
+
+
+def occasion_of(session: int | None, now: datetime) -> int:
+    """Searches outside any session count as one occasion a day."""
+    return -now.toordinal() if session is None else session
+
+
+def store_uses(
+    connection: Connection, user: User, occasion: int, scores: Mapping[int, float], now: datetime
+) -> None:
+    """Keep each memory's best score on the occasion, and restart its retention horizon."""
+    wanted = among(memories.c.key, list(scores))
+    keys = connection.scalars(select(memories.c.key).where(wanted)).all()
+    if not keys:
+        return
+    connection.execute(memories.update().where(wanted, memories.c.used_at < now).values(used_at=now))
+    insert = upsert(connection, uses)
+    best = case((insert.excluded.score > uses.c.score, insert.excluded.score), else_=uses.c.score)
+    merge = insert.on_conflict_do_update(
+        index_elements=["memory", "occasion"], set_={"score": best, "at": now}
+    )
+    common = {**user.owns, "occasion": occasion, "at": now}
+    connection.execute(merge, [common | {"memory": key, "score": scores[key]} for key in keys])
+
+
+class UseLog:
+    """Gathers uses for a moment and writes them together. A crash loses that moment's, and no memory."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._lock = threading.Lock()
+        self._flushing = threading.Lock()
+        self._scores: defaultdict[tuple[int, int], dict[int, float]] = defaultdict(dict)
+        self._latest: dict[tuple[int, int], datetime] = {}
+        self._timer: threading.Timer | None = None
+
+    def record(self, user: User, session: int | None, scores: Mapping[int, float], now: datetime) -> None:
+        if not scores:
+            return
+        group = user.id, occasion_of(session, now)
+        with self._lock:
+            best = self._scores[group]
+            best.update({key: score for key, score in scores.items() if score > best.get(key, 0)})
+            self._latest[group] = now
+            if self._timer is None:
+                self._timer = threading.Timer(FLUSH_SECONDS, self.flush)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def flush(self) -> None:
+        with self._flushing:
+            with self._lock:
+                scores, latest, timer = self._scores, self._latest, self._timer
+                self._scores, self._latest, self._timer = defaultdict(dict), {}, None
+            if timer:
+                timer.cancel()
+            try:
+                for (owner, occasion), best in scores.items():
+                    with self._db.write(durable=False) as connection:
+                        if user := user_by_id(connection, owner, lock=True):
+                            store_uses(connection, user, occasion, best, latest[owner, occasion])
+            except OperationalError:
+                log.warning("the database is out of reach, so some uses went unrecorded")

@@ -1,0 +1,45 @@
+"""The work queue. It lives in SQL, so a broker only ever carries a row's id."""
+
+from datetime import datetime
+from typing import Literal, get_args
+
+from sqlalchemy import Connection, case
+
+from foreword.store.database import QUEUED
+from foreword.store.sql import to_json, upsert
+from foreword.store.tables import work
+
+Job = Literal["index", "extract", "compress", "consolidate", "expire", "purge", "reindex"]
+JOBS: tuple[Job, ...] = get_args(Job)
+
+# Fresh messages use the first two lanes and imports the next two, so neither waits for the other.
+Lane = Literal["index", "model", "bulk", "backfill", "nightly"]
+LANES: tuple[Lane, ...] = get_args(Lane)
+EVERY_TENANT = ""
+
+
+def enqueue(
+    connection: Connection,
+    job: Job,
+    lane: Lane,
+    now: datetime,
+    *,
+    tenant: str,
+    owner: int | None = None,
+    payload: dict[str, object] | None = None,
+    once: object = None,
+    revive: bool = False,
+) -> None:
+    """Add work to the transaction. Work with the same `once` is merged; `revive` reopens it if it failed."""
+    name = None if once is None else f"{job}:{once}"
+    values: dict[str, object] = {"tenant": tenant, "owner": owner, "job": job, "lane": lane, "name": name}
+    values |= {"payload": to_json(payload or {}), "created_at": now, "due_at": now}
+    if name is None:
+        id = connection.execute(work.insert().returning(work.c.id), values).scalar_one()
+    else:
+        again: dict[str, object] = {"requests": work.c.requests + 1}
+        if revive:
+            again |= {"failed": False, "attempts": case((work.c.failed, 0), else_=work.c.attempts)}
+        merge = upsert(connection, work).on_conflict_do_update(index_elements=["name"], set_=again)
+        id, lane = connection.execute(merge.returning(work.c.id, work.c.lane), values).one()
+    connection.info[QUEUED].append((id, job, lane))

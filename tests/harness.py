@@ -1,0 +1,131 @@
+"""A whole service in this process: real HTTP, database, index, model and workers, on a movable clock."""
+
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from unittest import mock
+
+import httpx2
+from prometheus_client.parser import text_string_to_metric_families
+
+from foreword.api.server import listen, make_server
+from foreword.engine import Engine
+from foreword.index.embedder import Embedder
+from foreword.settings import Settings
+from foreword.store.access import create_key
+from foreword.store.users import Scope
+from foreword.workers.embedded import run_workers
+from tests.services import eventually
+from tests.standins.anthropic import API_KEY
+
+KEY = "test-key"
+load_model_once = cache(Embedder)
+
+
+def using(claude, **settings):
+    """Settings that send model work to the stand-in."""
+    return {"llm": "claude", "anthropic_api_key": API_KEY, "anthropic_base_url": claude.url, **settings}
+
+
+def prompt_text(context):
+    return json.dumps(context["request"], ensure_ascii=False)
+
+
+class Service:
+    def __init__(self, data, database_url=None, *, workers=True, ahead=timedelta(), **settings):
+        self.data, self.ahead = data, ahead
+        chosen = Settings(**{"data": data, "api_key": KEY, "retry_seconds": 0.01, **settings})
+        # Users pair PostgreSQL with a fleet. Here it gets the embedded workers and index, to be quick.
+        with mock.patch("foreword.engine.Embedder", load_model_once):
+            self.engine = Engine(chosen.model_copy(update={"database_url": database_url}), self.now)
+        if workers:
+            self.start_workers()
+        listener = listen("127.0.0.1", 0)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self._server = make_server(self.engine)
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
+        self._thread.start()
+        headers = {"Authorization": f"Bearer {KEY}"}
+        self.http = httpx2.Client(
+            base_url=self.url, headers=headers, timeout=60, verify=False, trust_env=False
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self.http.close()
+        self._server.should_exit = self._server.force_exit = True
+        self._thread.join()
+        self.engine.close()
+
+    def start_workers(self):
+        run_workers(self.engine)
+
+    def now(self):
+        return datetime.now(UTC) + self.ahead
+
+    def advance(self, **duration):
+        self.settle()
+        self.engine.uses.flush()
+        self.ahead += timedelta(**duration)
+
+    def key(self, tenant, user=None, read_only=False):
+        """Headers that carry a new key."""
+        with self.engine.db.write() as connection:
+            _, key = create_key(connection, Scope(tenant, user, read_only), "test", self.now())
+        return {"Authorization": f"Bearer {key}"}
+
+    def call(self, method, path, **options):
+        response = self.http.request(method, f"/v1/{path}", **options)
+        assert response.is_success, f"{response.status_code} {response.text}"
+        return response.json() if response.content else None
+
+    def get(self, path, **params):
+        return self.call("GET", path, params=params)
+
+    def post(self, path, **body):
+        return self.call("POST", path, json=body)
+
+    def say(self, *messages, user="ada", session="s1", **fields):
+        """Each message is a dict, or the content of a user's turn. Gives their ids."""
+        turns = [fields | (m if isinstance(m, dict) else {"content": m}) for m in messages]
+        turns = [{"role": "user"} | turn for turn in turns]
+        return self.post("messages", user_id=user, session_id=session, messages=turns)["ids"]
+
+    def remember(self, text, user="ada", **fields):
+        return self.post("memories", user_id=user, text=text, **fields)
+
+    def search(self, query, user="ada", **fields):
+        return self.post("search", user_id=user, query=query, **fields)["results"]
+
+    def context(self, user="ada", session="s1", **fields):
+        return self.post("context", user_id=user, session_id=session, **fields)
+
+    def ask(self, content, session, user="ada", **fields):
+        self.say(content, user=user, session=session)
+        return self.context(user, session, **fields)
+
+    def memories(self, user="ada", **filters):
+        return self.get("memories", user_id=user, limit=1000, **filters)["results"]
+
+    def settle(self, failed=0):
+        """Wait until no work is pending, in any tenant."""
+        eventually(lambda: not self.metric("foreword_job_backlog"), "the work to be done")
+        assert self.metric("foreword_job_failed") == failed, self.get("failures")
+
+    def run(self, job):
+        self.post(f"jobs/{job}")
+        self.settle()
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        lines = [line for line in self.http.get("/metrics").text.splitlines() if line.startswith(name)]
+        samples = [s for family in text_string_to_metric_families("\n".join(lines)) for s in family.samples]
+        matching = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
+        assert matching, f"no sample of {name} has {labels}"
+        return sum(matching)

@@ -1,0 +1,61 @@
+"""One thin task for each job, and the two that keep the schedule."""
+
+from functools import cache, partial
+from typing import Any
+
+from celery import Task
+
+from foreword.engine import Engine
+from foreword.forget.erasure import purge
+from foreword.ingest.indexing import index_memories
+from foreword.jobs import nightly
+from foreword.jobs.lease import Handler, attempt
+from foreword.jobs.outcome import Outcome
+from foreword.settings import load_settings
+from foreword.store.work import Job
+from foreword.workers.application import app
+from foreword.workers.dispatch import Dispatcher, resend_due
+from foreword.workers.ticks import fire_due
+
+HANDLERS: dict[Job, Handler] = {
+    "index": index_memories,
+    "extract": lambda engine, item: Outcome(),
+    "compress": partial(nightly.run, "compress"),
+    "consolidate": partial(nightly.run, "consolidate"),
+    "expire": partial(nightly.run, "expire"),
+    "purge": purge,
+}
+
+
+@cache
+def worker_engine() -> Engine:
+    """Opened by the first task, and so after the worker has forked."""
+    engine = Engine(load_settings())
+    engine.enter_context(Dispatcher(engine))
+    return engine
+
+
+class JobTask(Task):  # type: ignore[misc]
+    """Gives every job the same lease, retries and metrics. Embedded mode passes its own engine."""
+
+    def __init__(self, job: Job) -> None:
+        self.name = f"job.{job}"
+        self.job = job
+
+    def run(self, work_id: int, engine: Engine | None = None) -> None:
+        attempt(engine or worker_engine(), work_id, HANDLERS[self.job])
+
+
+TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in HANDLERS}
+
+
+@app.task(name="schedule.fire")  # type: ignore[untyped-decorator]
+def fire() -> None:
+    fire_due(worker_engine())
+
+
+@app.task(name="schedule.sweep")  # type: ignore[untyped-decorator]
+def sweep() -> None:
+    """Make up for whatever the broker, a worker or beat has lost."""
+    fire_due(worker_engine())
+    resend_due(worker_engine())
