@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from foreword.api import conversations, health, jobs, memories, policy, receipts, skills
+from foreword.api import conversations, graph, health, jobs, memories, notes, policy, receipts, skills, tools
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
 from foreword.engine import Engine
@@ -14,6 +14,9 @@ RESOURCES = [
     conversations,
     memories,
     receipts,
+    notes,
+    graph,
+    tools,
     skills,
     policy,
     jobs,

@@ -89,6 +89,18 @@ class Erased(TypedDict):
     sessions: int
 
 
+class Notes(TypedDict):
+    name: str
+    text: str
+    version: int
+    updated_at: str | None
+
+
+class ToolResult(TypedDict):
+    content: str
+    is_error: bool
+
+
 class Backlog(TypedDict):
     pending: int
     failed: int

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 import orjson
-from sqlalchemy import exists, or_, select
+from sqlalchemy import ColumnElement, exists, or_, select
 
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.store.evidence import recite
@@ -44,7 +44,12 @@ def forget_copies(change: Change, keys: Sequence[int]) -> None:
     connection = change.connection
     connection.execute(events.update().where(among(events.c.memory, keys)).values(text=None))
     connection.execute(lines.delete().where(among(lines.c.memory, keys)))
-    ids = [public_id(key) for key in keys]
+    forget_quotes(change, [public_id(key) for key in keys])
+
+
+def forget_quotes(change: Change, ids: Sequence[str]) -> None:
+    """Empty the stored tool results that name any of these public ids."""
+    connection = change.connection
     quoting = select(messages).where(
         messages.c.owner == change.user.id, messages.c.quotes_memory.is_not(None)
     )
@@ -113,14 +118,24 @@ def drop_conclusions(change: Change, keys: Collection[int]) -> None:
     """Delete the proposals and edges that rest on these messages, and the queries that may repeat them."""
     connection, owner, listed = change.connection, change.user.id, list(keys)
     connection.execute(proposals.delete().where(among(proposals.c.message, listed)))
-    if connection.execute(edges.delete().where(among(edges.c.message, listed))).rowcount:
-        linked = exists().where(or_(edges.c.source == entities.c.id, edges.c.target == entities.c.id))
-        connection.execute(entities.delete().where(entities.c.owner == owner, ~entities.c.curated, ~linked))
+    remove_edges(change, among(edges.c.message, listed))
     asked_there = or_(
         among(verdicts.c.session, list({key >> SESSION_SHIFT for key in keys})), verdicts.c.session.is_(None)
     )
     connection.execute(verdicts.delete().where(verdicts.c.owner == owner, asked_there))
     revise(connection, change.user)
+
+
+def remove_edges(change: Change, chosen: ColumnElement[bool]) -> None:
+    """With them go the entities that nothing but they had named."""
+    connection = change.connection
+    if removed := connection.scalars(edges.delete().where(chosen).returning(edges.c.id)).all():
+        linked = exists().where(or_(edges.c.source == entities.c.id, edges.c.target == entities.c.id))
+        bare = entities.delete().where(entities.c.owner == change.user.id, ~entities.c.curated, ~linked)
+        named = connection.scalars(bare.returning(entities.c.id)).all()
+        forget_quotes(
+            change, [public_id(id, "edge") for id in removed] + [public_id(id, "ent") for id in named]
+        )
 
 
 def blank_messages(change: Change, keys: Sequence[int]) -> None:

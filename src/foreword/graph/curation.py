@@ -1,0 +1,74 @@
+"""The application's own changes to a user's graph."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import or_
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.fields import Id, NotBlank, Request, Text
+from foreword.forget.removal import forget_quotes, queue_purge, remove_edges
+from foreword.graph.edges import add_edge, add_entity
+from foreword.store.keys import parse_id, public_id
+from foreword.store.memories import Change
+from foreword.store.tables import edges, entities
+from foreword.store.users import Scope, ensure_user, owned_row
+
+MAX_PER_CALL = 1_000
+MAX_DESCRIPTION_CHARS = 1_000
+
+Name = Annotated[Id, NotBlank]
+
+
+class NewEntity(Request):
+    name: Name
+    type: Name | None = None
+    description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)] | None = None
+
+
+class NewEdge(Request):
+    source: Name
+    type: Name
+    target: Name
+
+
+class Additions(Request):
+    user_id: Id
+    entities: list[NewEntity] = Field([], max_length=MAX_PER_CALL)
+    edges: list[NewEdge] = Field([], max_length=MAX_PER_CALL)
+
+
+class Added(TypedDict):
+    entities: list[str]  # their ids, in the order given
+    edges: list[str]
+
+
+def add_to_graph(engine: Engine, scope: Scope, new: Additions) -> Added:
+    now = engine.clock()
+    with engine.db.write() as connection:
+        change = Change(connection, ensure_user(connection, scope, new.user_id, now), now, "api")
+        named = [add_entity(change, e.name, e.type, e.description) for e in new.entities]
+        linked = [add_edge(change, e.source, e.type, e.target, None) for e in new.edges]
+    return {
+        "entities": [public_id(id, "ent") for id in named],
+        "edges": [public_id(id, "edge") for id in linked],
+    }
+
+
+def delete_edge(engine: Engine, scope: Scope, edge_id: str) -> None:
+    with engine.db.write() as connection:
+        user, edge = owned_row(connection, scope, edges.c.id, parse_id(edge_id, "edge"), lock=True)
+        change = Change(connection, user, engine.clock(), "api")
+        remove_edges(change, edges.c.id == edge.id)
+        queue_purge(change, {"keys": []})
+
+
+def delete_entity(engine: Engine, scope: Scope, entity_id: str) -> None:
+    with engine.db.write() as connection:
+        user, entity = owned_row(connection, scope, entities.c.id, parse_id(entity_id, "ent"), lock=True)
+        change = Change(connection, user, engine.clock(), "api")
+        remove_edges(change, or_(edges.c.source == entity.id, edges.c.target == entity.id))
+        connection.execute(entities.delete().where(entities.c.id == entity.id))
+        forget_quotes(change, [entity_id])
+        queue_purge(change, {"keys": []})

@@ -1,0 +1,139 @@
+"""Reading the graph: a bounded walk outwards from one entity, or the newest of all of it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, exists, or_, select
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.errors import NotFound
+from foreword.fields import Id, Request
+from foreword.graph.edges import fold
+from foreword.store.keys import public_id
+from foreword.store.memories import timestamp
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, among
+from foreword.store.tables import edges, entities, messages
+from foreword.store.users import Scope, User, find_user
+
+DEFAULT_HOPS, MAX_HOPS = 2, 4
+UNKNOWN = "entity: nothing in the graph has that name"
+
+
+class Walk(Request):
+    user_id: Id
+    entity: Id | None = Field(None, description="Where to start. Without it, the newest of the whole graph.")
+    hops: int = Field(DEFAULT_HOPS, ge=1, le=MAX_HOPS)
+    limit: int = Field(200, ge=1, le=1000, description="The most edges to give.")
+
+
+class Entity(TypedDict):
+    id: str
+    name: str
+    type: str | None
+    description: str | None
+
+
+class Edge(TypedDict):
+    id: str
+    source: str
+    type: str
+    target: str
+    curated: bool  # false if it was proposed by a conversation, and lasts as long as its message
+    created_at: str
+
+
+class Graph(TypedDict):
+    entities: list[Entity]
+    edges: list[Edge]  # of a walk, the nearest first
+    truncated: bool
+
+
+def read_graph(engine: Engine, scope: Scope, request: Walk) -> Graph:
+    with engine.db.read() as connection:
+        if (user := find_user(connection, scope, request.user_id)) is None:
+            if request.entity:
+                raise NotFound(UNKNOWN)
+            return {"entities": [], "edges": [], "truncated": False}
+        view = GraphView(connection, user, engine.clock())
+        if request.entity:
+            return view.walk(request.entity, request.hops, request.limit)
+        return view.newest(request.limit)
+
+
+class GraphView:
+    """A user's graph, without what rests on a message that has expired."""
+
+    def __init__(self, connection: Connection, user: User, now: datetime) -> None:
+        self._connection = connection
+        lapsed = exists().where(messages.c.key == edges.c.message, Horizon.at(now, user.retention).lapsed())
+        self._owner, self._live = user.id, or_(edges.c.message.is_(None), ~lapsed)
+        linked = [
+            exists().where(end == entities.c.id, self._live) for end in (edges.c.source, edges.c.target)
+        ]
+        self._entities = select(entities).where(entities.c.owner == user.id, or_(entities.c.curated, *linked))
+
+    def walk(self, name: str, hops: int, limit: int) -> Graph:
+        """Breadth first and in both directions, so a limit cuts off the farthest edges."""
+        start = self._connection.execute(self._entities.where(entities.c.folded == fold(name))).first()
+        if start is None:
+            raise NotFound(UNKNOWN)
+        found: list[Row] = []
+        reached, frontier = {start.id}, [start.id]
+        for _ in range(hops):
+            touching = or_(among(edges.c.source, frontier), among(edges.c.target, frontier))
+            unseen = ~among(edges.c.id, [edge.id for edge in found])
+            step = self._edges(touching & unseen, limit + 1 - len(found))
+            found += step
+            frontier = list({end for edge in step for end in (edge.source, edge.target)} - reached)
+            reached.update(frontier)
+            if not frontier or len(found) > limit:
+                break
+        return self._graph([start], found[:limit], len(found) > limit)
+
+    def newest(self, limit: int) -> Graph:
+        found = self._edges(edges.c.owner == self._owner, limit + 1)
+        named = self._connection.execute(self._entities.order_by(entities.c.id.desc()).limit(limit + 1)).all()
+        return self._graph(named[:limit], found[:limit], max(len(found), len(named)) > limit)
+
+    def names_like(self, name: str, limit: int) -> Sequence[Row]:
+        alike = self._entities.where(entities.c.folded.contains(fold(name), autoescape=True))
+        return self._connection.execute(alike.order_by(entities.c.id).limit(limit)).all()
+
+    def _edges(self, chosen: ColumnElement[bool], limit: int) -> Sequence[Row]:
+        statement = select(edges).where(chosen, self._live).order_by(edges.c.id.desc()).limit(limit)
+        return self._connection.execute(statement).all()
+
+    def _graph(self, named: Sequence[Row], found: Sequence[Row], truncated: bool) -> Graph:
+        ends = [end for edge in found for end in (edge.source, edge.target)]
+        others = self._connection.execute(
+            select(entities).where(among(entities.c.id, ends)).order_by(entities.c.id)
+        )
+        rows = {row.id: row for row in (*named, *others)}
+        return {
+            "entities": [*map(present_entity, rows.values())],
+            "edges": [
+                {
+                    "id": public_id(edge.id, "edge"),
+                    "source": rows[edge.source].name,
+                    "type": edge.type,
+                    "target": rows[edge.target].name,
+                    "curated": edge.message is None,
+                    "created_at": timestamp(edge.created_at),
+                }
+                for edge in found
+                if edge.source in rows and edge.target in rows  # one may have been deleted since
+            ],
+            "truncated": truncated,
+        }
+
+
+def present_entity(row: Row) -> Entity:
+    return {
+        "id": public_id(row.id, "ent"),
+        "name": row.name,
+        "type": row.type,
+        "description": row.description,
+    }
