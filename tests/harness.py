@@ -1,6 +1,7 @@
 """A whole service in this process: real HTTP, database, index, model and workers, on a movable clock."""
 
 import json
+import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -14,6 +15,7 @@ from foreword.engine import Engine
 from foreword.index.embedder import Embedder
 from foreword.settings import Settings
 from foreword.store.access import create_key
+from foreword.store.tables import metadata, ticks
 from foreword.store.users import Scope
 from foreword.workers.embedded import run_workers
 from tests.services import eventually
@@ -122,6 +124,24 @@ class Service:
         self.post(f"jobs/{job}")
         self.settle()
 
+    def stop_schedule(self):
+        """So that a jump of the clock starts no job."""
+        with self.engine.db.write() as connection:
+            connection.execute(ticks.update().values(fired_at=self.now() + timedelta(days=9999)))
+
+    def stores(self, text):
+        """Whether any row, or any file in the data folder, holds the text once the work has settled."""
+        self.settle()
+        with self.engine.db.read() as connection:
+            if any(
+                text in repr(tuple(row))
+                for t in metadata.sorted_tables
+                for row in connection.execute(t.select())
+            ):
+                return True
+        # Another process reads the files, since closing one here would drop SQLite's locks on it.
+        return subprocess.run(["grep", "-rqaF", text, self.data]).returncode == 0
+
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
         lines = [line for line in self.http.get("/metrics").text.splitlines() if line.startswith(name)]
@@ -129,3 +149,30 @@ class Service:
         matching = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
         assert matching, f"no sample of {name} has {labels}"
         return sum(matching)
+
+
+def blocks(request):
+    """A request in cache order, one JSON text a block, without its breakpoints."""
+    zones = [(zone, request.get(zone, [])) for zone in ("tools", "system")]
+    zones += [(turn["role"], turn["content"]) for turn in request["messages"]]
+    bare = (
+        (zone, {k: v for k, v in b.items() if k != "cache_control"}) for zone, listed in zones for b in listed
+    )
+    return [json.dumps(block) for block in bare]
+
+
+def extends(later, earlier):
+    before = blocks(earlier["request"])
+    return blocks(later["request"])[: len(before)] == before
+
+
+def chatter(count, size=1000, start=0):
+    """Alternating turns of about `size` characters, each starting with its number."""
+    roles = ("user", "assistant")
+    return [
+        {
+            "role": roles[n % 2],
+            "content": f"Turn {n} here. " + "and so the talk wanders on and on " * (size // 34),
+        }
+        for n in range(start, start + count)
+    ]
