@@ -12,3 +12,4 @@ SCHEDULE: dict[Nightly, crontab] = {
     "expire": crontab(minute=30),
 }
 SWEEP_SECONDS = 5
+CATCH_UP_SECONDS = 60  # how often beat asks whether one of those times was missed

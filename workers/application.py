@@ -4,24 +4,31 @@ import os
 
 from celery import Celery
 
-from foreword.schedules import SCHEDULE, SWEEP_SECONDS
-from foreword.store.work import LANES
+from foreword.schedules import CATCH_UP_SECONDS, SCHEDULE
+from foreword.store.work import LANES, Lane
 
-SCHEDULE_QUEUE = "schedule"
-
-app = Celery("foreword", set_as_current=False)
-app.conf.update(
-    broker_url=os.environ.get("FOREWORD_REDIS_URL") or "memory://",
-    broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5},
-    broker_connection_retry_on_startup=True,
-    broker_connection_max_retries=None,
-    task_queues={name: {"exchange": name, "routing_key": name} for name in (*LANES, SCHEDULE_QUEUE)},
-    task_default_queue=SCHEDULE_QUEUE,
-    task_ignore_result=True,
-    worker_prefetch_multiplier=1,
-    timezone="UTC",
-    beat_schedule={
-        **{f"fire-{job}": {"task": "schedule.fire", "schedule": when} for job, when in SCHEDULE.items()},
-        "sweep": {"task": "schedule.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS}},
+# A worker that serves several lanes takes the lowest number first, and alternates between equals.
+PRIORITIES: dict[Lane, int] = {"index": 0, "model": 3, "bulk": 6, "nightly": 6, "backfill": 9}
+CONFIGURATION = {
+    "broker_transport_options": {"socket_timeout": 5, "socket_connect_timeout": 5},
+    "broker_connection_retry_on_startup": True,
+    "broker_connection_max_retries": None,
+    "task_queues": {lane: {"exchange": lane, "routing_key": lane} for lane in LANES},
+    "task_default_queue": "nightly",
+    "task_ignore_result": True,
+    "task_publish_retry": False,
+    "worker_concurrency": 2,  # each process holds the model, and a container sees all of its host's cores
+    "worker_prefetch_multiplier": 1,
+    "worker_disable_prefetch": True,
+    "worker_enable_remote_control": False,
+    "worker_proc_alive_timeout": 120,  # a process loads the model before it takes work
+    "timezone": "UTC",
+    "beat_scheduler": "celery.beat:Scheduler",  # it keeps no file, since SQL knows what has fired
+    "beat_schedule": {
+        name: {"task": "schedule.fire", "schedule": when}
+        for name, when in {**SCHEDULE, "catch-up": CATCH_UP_SECONDS}.items()
     },
-)
+}
+
+app = Celery("foreword", set_as_current=False, broker=os.environ.get("FOREWORD_REDIS_URL") or "memory://")
+app.conf.update(CONFIGURATION)

@@ -1,6 +1,6 @@
-"""One thin task for each job, and the two that keep the schedule."""
+"""One thin task for each job, and the one that keeps the schedule."""
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from celery import Task
@@ -11,10 +11,9 @@ from foreword.ingest.indexing import index_memories
 from foreword.jobs import nightly
 from foreword.jobs.lease import Handler, attempt
 from foreword.jobs.outcome import Outcome
-from foreword.settings import load_settings
 from foreword.store.work import Job
 from foreword.workers.application import app
-from foreword.workers.dispatch import Dispatcher, resend_due
+from foreword.workers.lifecycle import worker_engine
 from foreword.workers.ticks import fire_due
 
 HANDLERS: dict[Job, Handler] = {
@@ -25,14 +24,6 @@ HANDLERS: dict[Job, Handler] = {
     "expire": partial(nightly.run, "expire"),
     "purge": purge,
 }
-
-
-@cache
-def worker_engine() -> Engine:
-    """Opened by the first task, and so after the worker has forked."""
-    engine = Engine(load_settings())
-    engine.enter_context(Dispatcher(engine))
-    return engine
 
 
 class JobTask(Task):  # type: ignore[misc]
@@ -52,10 +43,3 @@ TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in HANDLER
 @app.task(name="schedule.fire")  # type: ignore[untyped-decorator]
 def fire() -> None:
     fire_due(worker_engine())
-
-
-@app.task(name="schedule.sweep")  # type: ignore[untyped-decorator]
-def sweep() -> None:
-    """Make up for whatever the broker, a worker or beat has lost."""
-    fire_due(worker_engine())
-    resend_due(worker_engine())

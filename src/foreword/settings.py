@@ -35,6 +35,7 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(30, gt=0)
     retry_seconds: float = Field(1, gt=0)
+    log_level: Literal["debug", "info", "warning"] = "info"
 
     @property
     def fleet(self) -> bool:
@@ -47,6 +48,10 @@ class Settings(BaseSettings):
             raise ValueError(f"a fleet needs all three of its URLs: set {' and '.join(missing)}")
         if self.database_url and not self.database_url.startswith("postgres"):
             raise ValueError("FOREWORD_DATABASE_URL must be a postgresql:// URL")
+        if self.redis_url and not self.redis_url.startswith(("redis://", "rediss://")):
+            raise ValueError("FOREWORD_REDIS_URL must be a redis:// or rediss:// URL")
+        if self.qdrant_url and not self.qdrant_url.startswith(("http://", "https://")):
+            raise ValueError("FOREWORD_QDRANT_URL must be an http:// or https:// URL")
         if "claude" in (self.llm, self.reranker) and self.anthropic_api_key is None:
             raise ValueError("Claude is chosen, but ANTHROPIC_API_KEY is not set")
         return self

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from foreword.cli import serve
+from foreword.cli import fleet, learn, serve
 from foreword.errors import ForewordError
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(serve.app)
+app.add_typer(fleet.app)
+app.add_typer(learn.app)
 
 
 @app.callback()

@@ -24,10 +24,12 @@ def serve(
 
     from foreword.api.server import listen, make_server
     from foreword.engine import Engine
+    from foreword.logs import start_logging
     from foreword.settings import load_settings
     from foreword.workers.embedded import run_workers
 
     settings = load_settings(data=data)
+    start_logging(settings.log_level)
     with listen(host, port) as listener, Engine(settings) as engine:
         run_workers(engine)
         server = make_server(engine)

@@ -67,7 +67,7 @@ class Embedder:
         samples = [self._run(self._tokenize(sentence)).mean(axis=0) for sentence in _UNRELATED.split("|")]
         self._centre: Vectors = np.mean(samples, axis=0)
         self.size = len(self._centre)
-        self.fingerprint = _digest(tokenizer_file) + _digest(model_file)
+        self.fingerprint = fingerprint(model)
 
     def embed(self, words: Sequence[str]) -> Vectors:
         """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
@@ -97,6 +97,11 @@ class Embedder:
             return states[0, len(self._opening) : len(self._opening) + len(tokens), :]
         except (KeyError, IndexError, *_ONNX_ERRORS) as error:
             raise EmbeddingFailed("the embedding model did not give a vector for each token") from error
+
+
+def fingerprint(model: str) -> str:
+    """Names the model's vector space, without loading the model."""
+    return _digest(_find(model, ["tokenizer.json"])) + _digest(_find(model, MODEL_FILES))
 
 
 def unit(vectors: Vectors) -> Vectors:

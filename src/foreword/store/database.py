@@ -10,12 +10,15 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from foreword.errors import Unavailable
+from foreword.errors import Invalid, Unavailable
 from foreword.settings import Settings
 
 SQLITE_FILE = "foreword.db"
 QUEUED = "queued"  # where a connection lists the work that its transaction added
+UNREACHABLE = (OperationalError, PoolTimeout)
 MIGRATION_LOCK = 0x466F7265
 _migrating = threading.Lock()  # Alembic keeps its context in module globals
 
@@ -27,7 +30,11 @@ def open_database(settings: Settings) -> "Database":
     else:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = SQLite(settings.data / SQLITE_FILE)
-    database.migrate()
+    try:
+        database.migrate()
+    except OperationalError as error:
+        cause = " ".join(str(error.orig).partition("\n")[0].split())
+        raise Unavailable(f"the database cannot be opened: {cause}") from None
     return database
 
 
@@ -77,8 +84,12 @@ class Database:
 
 class PostgreSQL(Database):
     def __init__(self, url: str) -> None:
+        try:
+            address = make_url(url).set(drivername="postgresql+psycopg")
+        except (ArgumentError, ValueError):
+            raise Invalid("FOREWORD_DATABASE_URL: is not a valid URL") from None
         super().__init__(
-            make_url(url).set(drivername="postgresql+psycopg"),
+            address,
             isolation_level="AUTOCOMMIT",
             pool_pre_ping=True,
             pool_size=10,
