@@ -16,7 +16,8 @@ NOTE_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Example:
-    conversation: str  # examples of one conversation are held out together
+    source: str  # the data set or the tenant
+    user: str  # who asked
     weight: float
     query: Query
     keys: Array

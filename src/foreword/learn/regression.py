@@ -35,7 +35,7 @@ def fit_ranker(name: str, examples: Sequence[Example], prior: Ranker | None) -> 
     vector = np.array(list(weights.values()))
     answerable = _fit_answerable(examples, vector, prior.answerable if prior else {})
     curve = _fit_curve(answered, vector, {"slope": prior.slope, "offset": prior.offset} if prior else {})
-    return Ranker(name, weights, answerable, **curve)
+    return Ranker(name=name, weights=weights, answerable=answerable, **curve)
 
 
 def _fit_order(examples: Sequence[Example], prior: dict[str, float]) -> dict[str, float]:

@@ -4,17 +4,20 @@ A candidate's merit is a weighted sum of its features. Its score is the product 
 the pool holds anything useful at all, and that this candidate is useful if so, given its rivals' merits.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
+from pydantic import BaseModel, Field, ValidationError
 
+from foreword.errors import Invalid
+from foreword.fields import describe_problems
 from foreword.recall.features import Array, Features, describe
 from foreword.recall.query import Query
 
+MAX_NAME = 100
 RELEVANT = 0.03  # from this score, a memory is worth injecting and counts as used
 SMALL_TALK = (
     0.001  # the chance that "thanks" needs a memory. No labelled question says it, so it is not fitted.
@@ -33,25 +36,27 @@ class Ranking:
         return {name: round(part, 4) for name, part in (parts | self.shared).items()}
 
 
-@dataclass(frozen=True, slots=True)
-class Ranker:
-    name: str
+class Ranker(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    name: str = Field(min_length=1, max_length=MAX_NAME)
     weights: dict[str, float]
     answerable: dict[str, float]
-    slope: float  # from a lead in merit to log-odds
+    slope: float = Field(gt=0)  # from a lead in merit to log-odds
     offset: float
 
     @staticmethod
     @cache
     def shipped() -> "Ranker":
-        return Ranker.from_json((files("foreword.recall") / "ranker.json").read_text())
+        return Ranker.from_json((files("foreword.recall") / "ranker.json").read_bytes())
 
     @staticmethod
-    def from_json(text: str) -> "Ranker":
-        return Ranker(**json.loads(text))
+    def from_json(text: str | bytes) -> "Ranker":
+        try:
+            return Ranker.model_validate_json(text)
+        except ValidationError as error:
+            raise Invalid(f"that is not a ranker: {describe_problems(error.errors())}") from None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2) + "\n"
+        return self.model_dump_json(indent=2) + "\n"
 
     def rank(self, query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> Ranking:
         """Score candidates, given in ascending order of their keys."""

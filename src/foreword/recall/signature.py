@@ -60,7 +60,7 @@ _CUES = {
     Trait.STANDING: re.compile(r"\b(?:[Aa]lways|[Nn]ever|[Pp]refer|favou?rite|hate|dislike|avoid|allerg)"),
 }
 _WORD = re.compile(r"\S{1,30}")
-_BARE_WORD = re.compile(r"\w[\w-]{1,19}")
+_BARE_WORD = re.compile(r"[^\W_]{2,20}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,138 @@
+"""Transcripts with labelled questions: reading them from a folder, and putting them in a store."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from foreword.engine import Engine
+from foreword.errors import Invalid, Unavailable
+from foreword.fields import MAX_MESSAGES, Id, Text, Time, describe_problems
+from foreword.ingest.messages import add_messages
+from foreword.ingest.shapes import Message, NewMessages
+from foreword.jobs.status import status
+from foreword.store.users import Scope
+
+POLL_SECONDS = 0.05
+
+Source = tuple[str, str]  # a session's id and a message's
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class _Turn(BaseModel, extra="allow"):
+    user_id: Id
+    session_id: Id
+
+
+class _Cited(BaseModel):
+    session_id: Id
+    message_id: Id
+
+
+class _Labelled(BaseModel):
+    user_id: Id
+    query: Text
+    evidence: list[Id | _Cited] = Field(min_length=1)
+    category: str = "uncategorised"
+    at: Time | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    user: str
+    query: str
+    evidence: frozenset[Source]
+    category: str
+    at: datetime | None
+    stranger: str | None  # another user, whose memory should have nothing to say
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    name: str
+    messages: list[tuple[str, str, Message]]  # with their user and session
+    questions: list[Question]
+
+    @property
+    def scope(self) -> Scope:
+        """Each data set is a tenant. Read-only searches count as no use, so one cannot sway the next."""
+        return Scope(self.name, read_only=True)
+
+
+def read_dataset(folder: Path) -> Dataset:
+    messages = []
+    sessions: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+    for place, turn in _lines(folder, "messages", _Turn):
+        message = _parse(place, Message, turn.model_extra or {})
+        messages.append((turn.user_id, turn.session_id, message))
+        sessions[turn.user_id, message.id].add(turn.session_id)
+    users = sorted({user for user, _, _ in messages})
+    positions = {user: position for position, user in enumerate(users)}
+
+    questions: list[Question] = []
+    for place, line in _lines(folder, "questions", _Labelled):
+        evidence = set()
+        for cited in line.evidence:
+            message_id = cited if isinstance(cited, str) else cited.message_id
+            holders = sessions[line.user_id, message_id]
+            holders = holders if isinstance(cited, str) else holders & {cited.session_id}
+            if not holders:
+                raise Invalid(f"{place}: evidence: this user has no such message")
+            if len(holders) > 1:
+                raise Invalid(
+                    f"{place}: evidence: several sessions have that id; give session_id and message_id"
+                )
+            evidence.add((min(holders), message_id))
+        stranger = None
+        if len(users) > 1:
+            stranger = users[(positions[line.user_id] + 1 + len(questions) % (len(users) - 1)) % len(users)]
+        questions.append(
+            Question(line.user_id, line.query, frozenset(evidence), line.category, line.at, stranger)
+        )
+    return Dataset(folder.resolve().name, messages, questions)
+
+
+def load(engine: Engine, dataset: Dataset) -> float:
+    """Store the messages and wait for the workers. Gives the seconds until all were searchable."""
+    scope, started, searchable = Scope(dataset.name), time.perf_counter(), None
+    for (user, session), run in groupby(dataset.messages, key=lambda line: line[:2]):
+        messages = [message for _, _, message in run]
+        for start in range(0, len(messages), MAX_MESSAGES):
+            batch = messages[start : start + MAX_MESSAGES]
+            add_messages(
+                engine, scope, NewMessages(user_id=user, session_id=session, messages=batch, bulk=True)
+            )
+    while True:
+        state = status(engine, scope)
+        if state["failed"]:
+            raise Unavailable(f"{dataset.name}: {state['failed']} jobs failed while it was stored")
+        if searchable is None and not state["jobs"]["index"]["pending"]:
+            searchable = time.perf_counter() - started
+        if searchable is not None and not state["pending"]:
+            return searchable
+        time.sleep(POLL_SECONDS)
+
+
+def _lines(folder: Path, kind: str, shape: type[_Model]) -> Iterator[tuple[str, _Model]]:
+    lines = [
+        (f"{path}, line {number}", line)
+        for path in sorted(folder.glob(f"*{kind}.jsonl"))
+        for number, line in enumerate(path.read_bytes().splitlines(), 1)
+        if line.strip()
+    ]
+    if not lines:
+        raise Invalid(f"{folder} has no {kind}: they belong in files named like NAME.{kind}.jsonl")
+    return ((place, _parse(place, shape, line)) for place, line in lines)
+
+
+def _parse(place: str, shape: type[_Model], line: bytes | dict[str, Any]) -> _Model:
+    try:
+        return shape.model_validate_json(line) if isinstance(line, bytes) else shape.model_validate(line)
+    except ValidationError as error:
+        raise Invalid(f"{place}: {describe_problems(error.errors())}") from None
