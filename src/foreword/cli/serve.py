@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foreword.local import DEFAULT_PORT
+from foreword.local import DEFAULT_PORT, announce
 
 app = typer.Typer()
 
@@ -33,6 +33,8 @@ def serve(
     with listen(host, port) as listener, Engine(settings) as engine:
         run_workers(engine)
         server = make_server(engine)
+        if not settings.fleet:
+            engine.enter_context(announce(settings.data, *listener.getsockname()[:2]))
         # Uvicorn raises the signal again once it has stopped, which must not cut the engine's closing short.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)

@@ -1,0 +1,90 @@
+"""One session, as an agent's loop uses it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Unpack
+
+import httpx2
+
+from foreword.client.messages import Item, Role, Turns, as_messages
+from foreword.client.options import ContextOptions, SearchOptions
+from foreword.client.steps import Awaiting, Blocking, Steps, operation
+from foreword.client.wire import Wire, given, plain
+from foreword.errors import Invalid
+from foreword.prompt.tool_definitions import MEMORY_TOOLS, SKILL_TOOL
+
+if TYPE_CHECKING:
+    from foreword.replies import Erased, Results, Stored, Tokens
+
+OWN_TOOLS = frozenset(tool["name"] for tool in [*MEMORY_TOOLS, SKILL_TOOL])
+
+
+@dataclass(frozen=True)
+class Context:
+    """Pass `**request` to `messages.create` or `messages.stream`."""
+
+    request: dict[str, Any] = field(repr=False)
+    receipt_id: str | None
+    tokens: Tokens
+    rebuilt: list[str]
+    degraded: bool
+
+
+class _Session:
+    def __init__(self, http: httpx2.Client | httpx2.AsyncClient, wire: Wire, user_id: str, session_id: str):
+        self._http: Any = http
+        self._wire, self.user_id, self.session_id = wire, user_id, session_id
+
+    def _post(self, path: str, /, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
+        body = {"user_id": self.user_id, "session_id": self.session_id, **given(body)}
+        return self._wire.send("POST", path, body, repeatable=repeatable)
+
+    @operation
+    def add(self, turns: Turns, *, role: Role | None = None) -> Steps[Stored]:
+        """Stores text, a reply from the SDK, a message as a dict, or a list of messages or of blocks.
+
+        Text and blocks are the user's turn, unless `role` says otherwise or the blocks are the model's.
+        """
+        return self._post("messages", messages=as_messages(turns, role))
+
+    @operation
+    def context(self, **options: Unpack[ContextOptions]) -> Steps[Context]:
+        """The request for the session's next turn."""
+        reply = yield from self._post("context", **options)
+        return Context(**{name: reply[name] for name in Context.__dataclass_fields__})
+
+    @operation
+    def search(self, query: str, **options: Unpack[SearchOptions]) -> Steps[Results]:
+        """Searches all of the user's memory. What is relevant counts as used in this session."""
+        return self._post("search", query=query, **options)
+
+    @operation
+    def rewind(self, message_id: str, *, keep: bool = True) -> Steps[Erased]:
+        """Forgets what came after a message; with `keep=False`, that message too."""
+        return self._post("rewind", repeatable=False, message_id=message_id, keep=keep)
+
+    @staticmethod
+    def handles(block: Item) -> bool:
+        """Whether this block calls one of Foreword's tools."""
+        call = block if isinstance(block, Mapping) else plain(block)
+        return call.get("type") == "tool_use" and call.get("name") in OWN_TOOLS
+
+    @operation
+    def answer(self, block: Item) -> Steps[dict[str, Any]]:
+        """The `tool_result` block for a call of one of Foreword's tools."""
+        call = block if isinstance(block, Mapping) else plain(block)
+        if not self.handles(call):
+            raise Invalid("the block does not call one of Foreword's tools: check it with `handles`")
+        reply = yield from self._post("tools", name=call["name"], input=call["input"])
+        outcome = {"content": reply["content"], "is_error": reply["is_error"]}
+        return {"type": "tool_result", "tool_use_id": call["id"], **outcome}
+
+
+class Chat(_Session, Blocking):
+    """From `Foreword.session`."""
+
+
+class AsyncChat(_Session, Awaiting):
+    """From `AsyncForeword.session`."""

@@ -1,0 +1,72 @@
+"""The optional fields of calls that have many. Each means what it means in the HTTP API."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+
+Time = datetime | str
+Kind = Literal["episodic", "semantic", "procedural"]
+
+
+class Paging(TypedDict, total=False):
+    limit: int | None
+    cursor: str | None
+
+
+class ContextOptions(TypedDict, total=False):
+    system: str | Sequence[Mapping[str, Any]] | None
+    tools: Sequence[Mapping[str, Any]] | None
+    model: str | None
+    budget_tokens: int | None
+    memory_tools: bool
+    preview: bool
+
+
+class SearchOptions(TypedDict, total=False):
+    limit: int | None
+    budget_tokens: int | None
+    min_score: float | None
+    at: Time | None
+    as_of: Time | None
+    kinds: Sequence[Kind] | None
+    metadata: Mapping[str, Any] | None
+    explain: bool
+
+
+class _MemoryFields(TypedDict, total=False):
+    kind: Kind | None
+    expires_at: Time | None
+    metadata: Mapping[str, Any] | None
+
+
+class MemoryOptions(_MemoryFields, total=False):
+    slot: str | None
+    at: Time | None
+
+
+class MemoryChanges(_MemoryFields, total=False):
+    text: str
+
+
+class MemoryFilters(Paging, total=False):
+    kind: Kind | None
+    tier: Literal["recent", "consolidated", "archived"] | None
+    slot: str | None
+    status: Literal["current", "outdated", "withdrawn", "any"] | None
+
+
+class Horizons(TypedDict, total=False):
+    recent_days: float | None
+    consolidated_days: float | None
+    archived_days: float | None
+    max_age_days: float | None
+
+
+class PolicyChanges(TypedDict, total=False):
+    budget_tokens: int
+    pinned_tokens: int
+    recall_tokens: int
+    history_tokens: int
+    skill_tokens: int
+    retention: Horizons
+    allow_claude: bool
