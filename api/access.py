@@ -47,8 +47,11 @@ async def _reader(
         raise Unauthorized("Authorization: send the header `Authorization: Bearer KEY`")
     state: Any = request.app.state
     if state.key and hmac.compare_digest(credentials.credentials.encode(), state.key.encode()):
-        return Caller(state.engine, Scope())
-    return Caller(state.engine, await run_in_threadpool(_look_up, state.engine, credentials.credentials))
+        scope = Scope()
+    else:
+        scope = await run_in_threadpool(_look_up, state.engine, credentials.credentials)
+    await state.limiter.admit(scope)
+    return Caller(state.engine, scope)
 
 
 Reader = Annotated[Caller, Depends(_reader)]

@@ -7,7 +7,9 @@ from fastapi import FastAPI
 from foreword.api import conversations, graph, health, jobs, memories, notes, policy, receipts, skills, tools
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
+from foreword.api.rate_limit import RateLimiter
 from foreword.engine import Engine
+from foreword.jobs.collector import StoreCollector
 from foreword.local import ensure_key
 
 RESOURCES = [
@@ -40,6 +42,8 @@ def create_app(engine: Engine) -> FastAPI:
     app = FastAPI(title="Foreword", version=version("foreword"), docs_url=None, redoc_url=None)
     settings = engine.settings
     app.state.engine = engine
+    app.state.collector = StoreCollector(engine)
+    app.state.limiter = RateLimiter(engine)
     if settings.api_key:
         app.state.key = settings.api_key.get_secret_value()
     else:  # a fleet's processes share no folder, so its keys come from `foreword keys`

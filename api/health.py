@@ -7,7 +7,6 @@ from sqlalchemy import select
 
 from foreword import metrics
 from foreword.api.problems import Problem
-from foreword.jobs.collector import StoreCollector
 
 router = APIRouter(tags=["health"])
 
@@ -27,5 +26,5 @@ def ready(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def read_metrics(request: Request) -> Response:
-    exposition = generate_latest(metrics.REGISTRY) + generate_latest(StoreCollector(request.app.state.engine))
+    exposition = generate_latest(metrics.REGISTRY) + generate_latest(request.app.state.collector)
     return Response(exposition, media_type=CONTENT_TYPE_LATEST)

@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from typing_extensions import TypedDict
 
-from foreword.errors import ForewordError
+from foreword.errors import ForewordError, RateLimited
 from foreword.fields import describe_problems
 
 log = logging.getLogger(__name__)
@@ -19,15 +19,16 @@ class Problem(TypedDict):
     detail: str
 
 
-def problem(status: int, detail: str) -> JSONResponse:
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+def problem(status: int, detail: str, retry_after: int = 1) -> JSONResponse:
+    wait = {"Retry-After": str(retry_after)}
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: wait, 503: wait}
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers.get(status))
 
 
 def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(ForewordError)
     async def refused(request: Request, error: ForewordError) -> JSONResponse:
-        return problem(error.status, str(error))
+        return problem(error.status, str(error), error.retry_after if isinstance(error, RateLimited) else 1)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:

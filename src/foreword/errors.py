@@ -32,6 +32,10 @@ class TooLarge(ForewordError):
 class RateLimited(ForewordError):
     status = 429
 
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class Unavailable(ForewordError):
     """Something that Foreword needs is down or misconfigured."""

@@ -1,18 +1,24 @@
 """Metrics of the jobs and of Claude, read from SQL at each scrape, so every API process reports the same."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, product
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from sqlalchemy import case, func, select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from foreword.engine import Engine
+from foreword.fields import Kind, Tier
 from foreword.jobs.lease import DURATION_BUCKETS
 from foreword.jobs.status import backlog
-from foreword.store.tables import proposals, tallies
+from foreword.store.tables import memories, proposals, tallies
 from foreword.store.work import JOBS
 
 ITEMS = {
@@ -24,6 +30,8 @@ ITEMS = {
     "purge": ("points",),
     "reindex": ("memories",),
 }
+# Counting the memories reads them all, so the next count waits this many times as long as the last took.
+CENSUS_REST = 500
 PURPOSES = ("extract", "compress", "rerank")
 _COUNTERS: list[tuple[str, str, list[str], list[tuple[str, ...]]]] = [
     ("job_runs", "Attempts at work.", ["job", "outcome"], [*product(JOBS, ("success", "retry", "failed"))]),
@@ -47,8 +55,33 @@ _COUNTERS: list[tuple[str, str, list[str], list[tuple[str, ...]]]] = [
 class StoreCollector(Collector):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._census: dict[tuple[str, str], int] = {}
+        self._census_due = 0.0
+        self._counting = threading.Lock()
 
     def collect(self) -> Iterator[Metric]:
+        try:
+            stored = [*self._jobs(), self._memories()]
+        except (OperationalError, PoolTimeout):
+            stored = []
+        yield GaugeMetricFamily("foreword_database_up", "Whether SQL answered this scrape.", bool(stored))
+        yield from stored
+
+    def _memories(self) -> Metric:
+        with self._counting:
+            if (started := time.monotonic()) >= self._census_due:
+                groups = memories.c.tier, memories.c.kind
+                counted = select(*groups, func.count()).where(memories.c.status == "current")
+                with self._engine.db.read() as connection:
+                    rows = connection.execute(counted.group_by(*groups)).all()
+                self._census = {(tier, kind): count for tier, kind, count in rows}
+                self._census_due = started + CENSUS_REST * (time.monotonic() - started)
+        gauge = GaugeMetricFamily("foreword_memories", "Current memories.", labels=["tier", "kind"])
+        for group in product(get_args(Tier), get_args(Kind)):
+            gauge.add_metric(group, self._census.get(group, 0))
+        return gauge
+
+    def _jobs(self) -> Iterator[Metric]:
         total = case(
             (tallies.c.name == "job_last_success", func.max(tallies.c.value)), else_=func.sum(tallies.c.value)
         )

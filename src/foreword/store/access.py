@@ -3,9 +3,10 @@
 import secrets
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, literal, select
+from typing_extensions import TypedDict
 
-from foreword.errors import Unauthorized
+from foreword.errors import NotFound, Unauthorized
 from foreword.store.sql import digest
 from foreword.store.tables import api_keys
 from foreword.store.users import Scope
@@ -13,6 +14,16 @@ from foreword.store.users import Scope
 _VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only).where(
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
 )
+
+
+class KeyEntry(TypedDict):
+    id: str
+    tenant: str
+    user_id: str | None
+    read_only: bool
+    label: str
+    created_at: datetime
+    revoked_at: datetime | None
 
 
 def create_key(connection: Connection, scope: Scope, label: str, now: datetime) -> tuple[str, str]:
@@ -23,6 +34,29 @@ def create_key(connection: Connection, scope: Scope, label: str, now: datetime) 
         api_keys.insert().values(id=id, digest=digest(key), label=label, created_at=now, **reach)
     )
     return id, key
+
+
+def list_keys(connection: Connection) -> list[KeyEntry]:
+    return [
+        KeyEntry(
+            id=key.id,
+            tenant=key.tenant,
+            user_id=key.user_name,
+            read_only=key.read_only,
+            label=key.label,
+            created_at=key.created_at,
+            revoked_at=key.revoked_at,
+        )
+        for key in connection.execute(select(api_keys).order_by(api_keys.c.created_at))
+    ]
+
+
+def revoke_key(connection: Connection, id: str, now: datetime) -> None:
+    """The row stays, so that a restore can tell a revoked key from one that it has never seen."""
+    first = func.coalesce(api_keys.c.revoked_at, literal(now, api_keys.c.revoked_at.type))
+    revoke = api_keys.update().where(api_keys.c.id == id)
+    if not connection.execute(revoke.values(revoked_at=first)).rowcount:
+        raise NotFound("no key has that id: `foreword keys list` shows the ids")
 
 
 def scope_of(connection: Connection, key: str) -> Scope:
