@@ -1,0 +1,63 @@
+"""Mem0's memories: from `get_all`, from the hosted platform's pages, and from its migration file."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from foreword.errors import Invalid
+from foreword.transfer.files import Entry, objects_in
+from foreword.transfer.transcripts import identify
+
+MIGRATION_KIND = "mem0_oss_qdrant_export"
+_LABELS = ("agent_id", "app_id", "run_id", "session_id", "actor_id", "role", "attributed_to", "categories")
+_PREFIXED = ("id", "updated_at", "replaced_by")
+
+
+def is_mem0(entry: Entry) -> bool:
+    value = entry.value
+    return (
+        value.get("kind") == MIGRATION_KIND
+        or ("role" not in value and "results" in value)
+        or ("memory" in value and "content" not in value)
+    )
+
+
+def mem0_memories(entry: Entry, user: str | None) -> Iterator[Entry]:
+    place, value = entry
+    listed = value if "memory" in value else value.get("results", value.get("records"))
+    for found in objects_in(listed, place, "memory"):
+        yield _memory(found, user)
+
+
+def _memory(entry: Entry, user: str | None) -> Entry:
+    place, given = entry
+    metadata = given.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        raise Invalid(f"{place}: metadata: must be an object")
+    if not isinstance(given.get("memory"), str) or not given["memory"].strip():
+        raise Invalid(f"{place}: memory: must be text, and not blank")
+    labels = {name: given[name] for name in _LABELS if given.get(name)}
+    labels |= {f"mem0_{name}": given[name] for name in _PREFIXED if given.get(name)}
+    at = given.get("created_at") or given.get("updated_at") or None
+    memory = {
+        "type": "new_memory",
+        "user_id": identify(entry, "user_id", user),
+        "origin": f"mem0:{given.get('id') or at}",
+        "text": given["memory"],
+        # The assistant's words must not become the user's standing preferences.
+        "kind": "episodic" if "assistant" in (given.get("role"), given.get("attributed_to")) else None,
+        "at": at,
+        "expires_at": _day_after(given.get("expiration_date") or metadata.get("expiration_date"), place),
+        "outdated": bool(given.get("replaced_by")),
+        "metadata": labels | metadata,
+    }
+    return Entry(place, memory)
+
+
+def _day_after(last_day: object, place: str) -> str | None:
+    """Mem0 shows a memory until its expiration date has ended, in UTC."""
+    if not last_day:
+        return None
+    try:
+        return f"{date.fromisoformat(str(last_day)[:10]) + timedelta(days=1)}T00:00:00Z"
+    except (ValueError, OverflowError):
+        raise Invalid(f"{place}: expiration_date: must be a date such as 2030-12-31") from None

@@ -1,0 +1,76 @@
+"""Transcripts: a message a line, or a conversation a line, in Anthropic's format or OpenAI's."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from foreword.errors import Invalid
+from foreword.transfer.files import Entry, objects_in
+
+_SPOKEN = {"role", "name", "content", "tool_calls", "tool_call_id", "function_call", "refusal", "audio"}
+_READ = {*_SPOKEN, "user_id", "session_id", "id", "at"}
+# What the two APIs and OpenAI's training files put beside a message.
+_ENVELOPE = {"type", "model", "stop_reason", "stop_sequence", "usage", "annotations", "weight"}
+_OTHER_TIMES = {"timestamp", "created_at", "createdat", "created", "create_time", "time", "date", "at"}
+
+
+@dataclass
+class Transcript:
+    """Reads one file's lines as messages with `user_id`, `session_id` and `id`. It checks no content."""
+
+    user: str | None = None
+    session: str | None = None
+    ignored: set[str] = field(default_factory=set)  # fields that Foreword has no place for
+    _so_far: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def messages(self, entry: Entry) -> Iterator[Entry]:
+        place, line = entry
+        if "messages" not in line:
+            yield self._message(entry)
+            return
+        session = line.get("session_id") or self.session or f"conversation-{_digest(line['messages'])}"
+        shared = {"user_id": line.get("user_id"), "session_id": session, "at": line.get("at")}
+        if line.get("system"):
+            yield self._message(Entry(place, shared | {"role": "system", "content": line["system"]}))
+        for where, message in objects_in(line["messages"], place, "message"):
+            yield self._message(Entry(where, shared | message))
+
+    def _message(self, entry: Entry) -> Entry:
+        place, line = entry
+        message = {name: value for name, value in line.items() if name in _READ and value is not None}
+        for name in line.keys() - _READ - _ENVELOPE:
+            if name.lower() in _OTHER_TIMES and "at" not in message:
+                raise Invalid(f"{place}: {name}: a message's time must be called `at`, or it would be lost")
+            self.ignored.add(name)
+        user = message["user_id"] = identify(entry, "user_id", self.user)
+        session = message["session_id"] = identify(entry, "session_id", self.session)
+        if message.get("name") == "":
+            del message["name"]
+        if message.get("id", "") == "":
+            # From all the session's lines so far: a repeat gets the same ids, and a second "ok" another.
+            spoken = {name: message[name] for name in message.keys() & {*_SPOKEN, "at"}}
+            message["id"] = _digest(self._so_far.get((user, session)), spoken)
+        self._so_far[user, session] = message["id"] = identify(Entry(place, message), "id", None)
+        return Entry(place, message)
+
+
+def identify(entry: Entry, name: str, default: str | None) -> str:
+    """An id as text. Databases often export them as whole numbers."""
+    value = entry.value.get(name)
+    if value is None or value == "":
+        if default is None:
+            raise Invalid(f"{entry.place}: {name}: is missing: add it, or give --{name.removesuffix('_id')}")
+        return default
+    if type(value) not in (str, int):
+        raise Invalid(f"{entry.place}: {name}: must be text or a whole number")
+    return str(value)
+
+
+def _digest(*parts: Any) -> str:
+    try:
+        return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:20]
+    except orjson.JSONEncodeError:  # nested too deep to store, which the service will say
+        return "unreadable"
