@@ -25,6 +25,7 @@ def make_server(engine: Engine) -> uvicorn.Server:
     config = uvicorn.Config(
         create_app(engine),
         log_config=None,
+        lifespan="off",
         access_log=False,
         timeout_graceful_shutdown=20,
         timeout_keep_alive=75,

@@ -1,0 +1,92 @@
+import json
+import random
+
+from tests.harness import chatter, prompt_text, using
+from tests.services import eventually
+from tests.standins import replies
+
+
+def test_an_erased_user_is_gone_at_once_and_after_the_queued_work(start):
+    service = start(workers=False)
+    memory = service.remember("The alarm word is pomegranate")
+    receipt = service.ask("What is the alarm word?", "s1")["receipt_id"]
+    service.say("I still use pomegranate as the alarm word.")
+    service.say("I keep bees.", user="bo")
+    assert service.post("erase", user_id="ada") == {"messages": 2, "memories": 3, "sessions": 1}
+    for after_work in (False, True):
+        if after_work:
+            service.start_workers()
+            service.settle()
+        assert service.search("alarm word") == []
+        assert (
+            "pomegranate"
+            not in prompt_text(service.context()) + service.http.get("/v1/export?user_id=ada").text
+        )
+        for path in (f"memories/{memory['id']}/history", f"receipts/{receipt}"):
+            assert service.http.get(f"/v1/{path}").status_code == 404
+    assert not service.stores("pomegranate")
+    assert service.engine.index.count() == len(service.memories("bo", status="any"))
+
+
+def test_erasing_a_message_leaves_the_rest_of_its_summary(service):
+    first, *_ = service.say(
+        "The shed is painted vermilion.", "The allotment has four beds.", *chatter(23, start=1)
+    )
+    service.settle()
+    before = service.context()
+    assert "vermilion" in service.get("sessions/s1", user_id="ada")["summary"]
+    elsewhere = service.ask("What colour is the shed?", "s2")
+    service.post("erase", user_id="ada", session_id="s1", message_id=first)
+    assert "vermilion" not in prompt_text(service.context()) + prompt_text(service.context(session="s2"))
+    assert "four beds" in prompt_text(service.context())
+    assert all(service.get(f"receipts/{c['receipt_id']}")["redacted"] for c in (before, elsewhere))
+    service.say({"id": first, "content": "The shed is painted vermilion."})  # a late retry
+    assert not service.stores("vermilion")
+
+
+def test_a_summary_that_was_being_written_brings_nothing_back(start, claude):
+    summary = {"observations": [{"text": "The shed is painted vermilion.", "turns": [0]}]}
+    hanging = replies.hang(replies.as_json(summary))
+    nothing = lambda request: dict.fromkeys(request["output_config"]["format"]["schema"]["properties"], ())  # noqa: E731
+    claude.respond = lambda r: (
+        hanging if "max_characters" in str(r["messages"]) else replies.as_json(nothing(r))
+    )
+    service = start(**using(claude))
+    first, *_ = service.say("The shed is painted vermilion.", *chatter(24, start=1))
+    eventually(lambda: any("max_characters" in str(r["messages"]) for r in claude.requests), "the compressor")
+    service.post("erase", user_id="ada", session_id="s1", message_id=first)
+    hanging.release()
+    assert not service.stores("vermilion")
+
+
+def test_erasing_a_session_keeps_what_other_sessions_also_said(service):
+    service.say("I keep bees.", "My hive is called Zephyrine.", session="s1")
+    service.say("I keep bees.", session="s2")
+    service.settle()
+    service.post("erase", user_id="ada", session_id="s1")
+    assert [session["session_id"] for session in service.get("sessions")["results"]] == ["s2"]
+    assert {source["session_id"] for source in service.search("bees")[0]["sources"]} == {"s2"}
+    assert not service.stores("Zephyrine")
+
+
+def test_deleting_a_passage_takes_its_words_from_the_transcript(service):
+    service.say("Is the quince ripe?\n\n" + "What about the weather, the wind and the rain? " * 60)
+    [passage] = [memory for memory in service.memories() if "quince" in memory["text"]]
+    service.call("DELETE", f"memories/{passage['id']}")
+    assert "the wind" in json.dumps(service.get("sessions/s1", user_id="ada"))
+    assert not service.stores("quince")
+
+
+def test_no_byte_survives_in_pages_that_were_split_and_merged(sqlite_service):
+    service, rng = sqlite_service, random.Random(5)
+    for round in range(12):
+        for user in ("ada", "bo", "cy"):
+            word = "xylographer" if user == "ada" else "carpenter"
+            turns = [f"Is the {word} {round} {n} in? " + "and on " * rng.randrange(40) for n in range(25)]
+            service.say(*turns, user=user, session=f"s{rng.randrange(4)}")
+    service.settle()
+    service.post("erase", user_id="bo")
+    service.post("erase", user_id="ada", session_id="s1")
+    service.post("erase", user_id="ada")
+    assert not service.stores("xylographer")
+    assert service.stores("carpenter")
