@@ -6,11 +6,11 @@ from typing import Any
 from celery import Task
 
 from foreword.engine import Engine
+from foreword.facts.extraction import extract
 from foreword.forget.erasure import purge
 from foreword.ingest.indexing import index_memories
 from foreword.jobs import nightly
 from foreword.jobs.lease import Handler, attempt
-from foreword.jobs.outcome import Outcome
 from foreword.store.work import Job
 from foreword.workers.application import app
 from foreword.workers.lifecycle import worker_engine
@@ -18,7 +18,7 @@ from foreword.workers.ticks import fire_due
 
 HANDLERS: dict[Job, Handler] = {
     "index": index_memories,
-    "extract": lambda engine, item: Outcome(),
+    "extract": extract,
     "compress": partial(nightly.run, "compress"),
     "consolidate": partial(nightly.run, "consolidate"),
     "expire": partial(nightly.run, "expire"),

@@ -46,6 +46,7 @@ _CUES = {
     "employer": re.compile(r"\b(?:work\w*|job|employ\w+)\b"),
     "sign-off": re.compile(r"\bsign"),
 }
+_ADDRESSED = re.compile(r"(?<!if )\byou(?:'re| are)? (?!can|could|might|may|should|would|will)")
 _PERSON = re.compile(r"\b(?:i|my|we|our|you|your)\b")
 
 
@@ -88,8 +89,8 @@ def relate(older: str, newer: str) -> Relation:
     return "unsure" if _overlaps(old, new) else "unrelated"
 
 
-def restates(passage: str, older: str, newer: str) -> bool:
-    """Whether the passage states the old value and not the new."""
+def restates(passage: str, older: str, newer: str, *, elsewhere: bool = False) -> bool:
+    """Whether the passage states the old value and not the new. `elsewhere`, it must also say whose."""
     old, new = read_frame(older), read_frame(newer)
     stale = (old.value_terms - new.terms) or (old.terms - new.terms)
     fresh = (new.value_terms - old.terms) or (new.terms - old.terms)
@@ -98,7 +99,11 @@ def restates(passage: str, older: str, newer: str) -> bool:
     stated = False
     for sentence in split_sentences(passage):
         words = fold(sentence)
+        if elsewhere and not (old.subject or _ADDRESSED.search(words)):
+            continue
         found = set(meaning(words))
+        if elsewhere and not about <= found:
+            continue
         if (about and 2 * len(about & found) <= len(about)) or (cue and not cue.search(words)):
             continue
         if old.negative == new.negative:

@@ -31,7 +31,7 @@ def remove_memories(change: Change, removed: Sequence[Row], action: str, *, unsa
     if not removed:
         return
     connection, keys = change.connection, [memory.key for memory in removed]
-    _relink(change, {memory.key: memory for memory in removed}, unsay)
+    relink(change, {memory.key: memory for memory in removed}, unsay)
     forget_copies(change, keys)
     change.record(keys, action)
     connection.execute(memories.delete().where(among(memories.c.key, keys)))
@@ -64,7 +64,7 @@ def queue_purge(change: Change, payload: dict[str, object]) -> None:
     enqueue(change.connection, "purge", "nightly", change.now, tenant=change.user.tenant, payload=payload)
 
 
-def _relink(change: Change, removed: dict[int, Row], unsay: bool) -> None:
+def relink(change: Change, removed: dict[int, Row], unsay: bool) -> None:
     replaced = select(memories).where(among(memories.c.replaced_by, list(removed)))
     for older in change.connection.execute(replaced).all():
         if older.key in removed:

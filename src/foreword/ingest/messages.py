@@ -15,10 +15,10 @@ from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.replies import Stored
-from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, message_key
+from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, REPLY_TURNS, message_key
 from foreword.store.memories import Change
 from foreword.store.sql import Row, digest, to_json
-from foreword.store.tables import messages, sessions
+from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Scope, ensure_session, ensure_user
 from foreword.store.work import Lane, enqueue
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
@@ -32,13 +32,17 @@ CLOCK_SKEW = timedelta(days=1)
 _KNOWN = select(messages.c.name, messages.c.digest).where(
     messages.c.session == bindparam("session"), messages.c.name.in_(bindparam("names", expanding=True))
 )
+_OUTDATED = select(memories.c.key).where(
+    memories.c.key.between(bindparam("first"), bindparam("last")), memories.c.status == "outdated"
+)
 _ADVANCE = sessions.update().where(sessions.c.id == bindparam("session"))
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class Prepared:
     """All that can be worked out before taking the user's lock."""
 
+    field: str  # where the request has it, for errors
     row: dict[str, Any]
     passages: list[tuple[str, str]]
     has_user_words: bool
@@ -46,13 +50,10 @@ class _Prepared:
 
 def add_messages(engine: Engine, scope: Scope, batch: NewMessages) -> Stored:
     now = engine.clock()
-    prepared = [_prepare(number, message, now) for number, message in enumerate(batch.messages)]
+    prepared = [prepare(f"messages.{number}", message, now) for number, message in enumerate(batch.messages)]
     with engine.db.write() as connection:
         user = ensure_user(connection, scope, batch.user_id, now)
-        session = ensure_session(connection, user, batch.session_id, now)
-        fresh = _unseen(connection, session, prepared)
-        if fresh:
-            _store(Change(connection, user, now, "ingest"), session, [prepared[n] for n in fresh], batch.bulk)
+        fresh = append(Change(connection, user, now, "ingest"), batch.session_id, prepared, batch.bulk)
     for number in fresh:
         if usage := batch.messages[number].usage:
             metrics.count_prompt(
@@ -62,9 +63,17 @@ def add_messages(engine: Engine, scope: Scope, batch: NewMessages) -> Stored:
     return {"ids": ids, "stored": len(fresh), "duplicates": len(ids) - len(fresh)}
 
 
-def _prepare(number: int, message: Message, now: datetime) -> _Prepared:
+def append(change: Change, session_id: str, prepared: Sequence[Prepared], bulk: bool) -> list[int]:
+    """Gives the positions of the messages that were new."""
+    session = ensure_session(change.connection, change.user, session_id, change.now)
+    if fresh := unseen(change.connection, session, prepared):
+        _store(change, session, [prepared[number] for number in fresh], bulk)
+    return fresh
+
+
+def prepare(field: str, message: Message, now: datetime) -> Prepared:
     if message.at and message.at > now + CLOCK_SKEW:
-        raise Invalid(f"messages.{number}.at: is in the future")
+        raise Invalid(f"{field}.at: is in the future")
     content = without_echoes(message.content)
     texts = [] if message.role == "system" else list(spoken(message.role, content))
     row = {
@@ -87,11 +96,11 @@ def _prepare(number: int, message: Message, now: datetime) -> _Prepared:
         for passage in split_passages(strip_echoes("\n\n".join(text for _, text in group)).replace("\0", " "))
     ]
     if len(passages) > FIRST_FACT_PART:
-        raise TooLarge(f"messages.{number}.content: makes more than {FIRST_FACT_PART:,} passages")
-    return _Prepared(row, passages, message.role == "user" and bool(said(content).strip()))
+        raise TooLarge(f"{field}.content: makes more than {FIRST_FACT_PART:,} passages")
+    return Prepared(field, row, passages, message.role == "user" and bool(said(content).strip()))
 
 
-def _unseen(connection: Connection, session: Row, prepared: Sequence[_Prepared]) -> list[int]:
+def unseen(connection: Connection, session: Row, prepared: Sequence[Prepared]) -> list[int]:
     """The positions of messages that are not retries. A blanked message matches any retry."""
     names = [message.row["name"] for message in prepared]
     known = dict(connection.execute(_KNOWN, {"session": session.id, "names": names}).all())
@@ -101,11 +110,18 @@ def _unseen(connection: Connection, session: Row, prepared: Sequence[_Prepared])
             known[name] = message.row["digest"]
             fresh.append(number)
         elif known[name] not in (None, message.row["digest"]):
-            raise Conflict(f"messages.{number}.id: this session has other content under that id")
+            raise Conflict(f"{message.field}.id: this session has other content under that id")
     return fresh
 
 
-def _store(change: Change, session: Row, fresh: Sequence[_Prepared], bulk: bool) -> None:
+def _answers_outdated(connection: Connection, session: Row) -> bool:
+    """Whether the next turn may echo a statement that has already been replaced."""
+    first = message_key(session.id, max(session.next_turn - REPLY_TURNS, 0))
+    span = {"first": first, "last": message_key(session.id, session.next_turn)}
+    return connection.execute(_OUTDATED, span).first() is not None
+
+
+def _store(change: Change, session: Row, fresh: Sequence[Prepared], bulk: bool) -> None:
     connection, user, now = change.connection, change.user, change.now
     if session.next_turn + len(fresh) > MAX_TURNS:
         raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
@@ -130,6 +146,9 @@ def _store(change: Change, session: Row, fresh: Sequence[_Prepared], bulk: bool)
     lane: Lane = "backfill" if bulk else "model"
     for start in range(0, len(to_extract), EXTRACT_BATCH):
         payload: dict[str, object] = {"messages": to_extract[start : start + EXTRACT_BATCH]}
+        enqueue(connection, "extract", lane, now, tenant=user.tenant, owner=user.id, payload=payload)
+    if not fresh[0].has_user_words and _answers_outdated(connection, session):
+        payload = {"reply": rows[0]["key"]}
         enqueue(connection, "extract", lane, now, tenant=user.tenant, owner=user.id, payload=payload)
     if unsummarised > COMPRESS_ABOVE_CHARS:
         payload = {"session": session.id}

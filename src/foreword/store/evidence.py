@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from foreword.store.keys import LOOSE
 from foreword.store.memories import Change
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import evidence, memories, messages, sessions
@@ -20,6 +21,12 @@ def recite(change: Change, fact: Row) -> Row:
     ).all()
     if cited and fact.role != "app" and all(row.quote != (fact.quote or fact.text) for row in cited):
         fact = change.update(fact, "requoted", text=cited[0].quote, quote=None, at=cited[0].at)
-    sources = [{"session_id": row.session_id, "message_id": row.name} for row in cited[:SOURCES_SHOWN]]
-    update = memories.update().where(memories.c.key == fact.key).values(sources=to_json(sources))
+    # An echo is no further evidence. Its row is kept all the same, so that change and deletion reach it.
+    distinct: dict[tuple[str, str], Row] = {}
+    for row in cited:
+        if fact.key < LOOSE or row.quote != fact.text:
+            distinct.setdefault((row.session_id, row.quote), row)
+    sources = [{"session_id": row.session_id, "message_id": row.name} for row in distinct.values()]
+    shown = to_json(sources[:SOURCES_SHOWN])
+    update = memories.update().where(memories.c.key == fact.key).values(sources=shown)
     return change.connection.execute(update.returning(memories)).one()

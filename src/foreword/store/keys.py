@@ -16,6 +16,7 @@ SESSION_SHIFT = PART_BITS + TURN_BITS
 TURN = 1 << PART_BITS  # the distance from one turn's key to the next
 FIRST_FACT_PART = TURN // 2
 MAX_TURNS = 1 << TURN_BITS
+REPLY_TURNS = 6  # how far after a message its reply may be, tool calls and all
 LOOSE = 1 << 62
 
 

@@ -45,8 +45,8 @@ class Change:
     now: datetime
     actor: str
 
-    def add(self, drafts: Sequence[Mapping[str, Any]], lane: Lane = "index") -> None:
-        """Store memories, each with at least `key, text, kind, form, role`, and queue their indexing."""
+    def add(self, drafts: Sequence[Mapping[str, Any]], lane: Lane | None = "index") -> None:
+        """Store memories, each with at least `key, text, kind, form, role`. A lane queues their indexing."""
         defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
         defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
         defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}
@@ -56,7 +56,8 @@ class Change:
         self.connection.execute(memories.insert(), [row | {"pin": pin_of(row)} for row in rows])
         keys = [row["key"] for row in rows]
         self.record(keys, "created")
-        self._queue_indexing(keys, lane)
+        if lane:
+            self.queue_indexing(keys, lane)
 
     def update(self, memory: Row, action: str, detail: Mapping[str, Any] | None = None, **values: Any) -> Row:
         """Change columns. An event keeps the earlier text, and the index and open prompts follow."""
@@ -69,7 +70,7 @@ class Change:
         if changed & _INDEXED:
             values |= {"unindexed": True, "version": memory.version + 1}
             self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
-            self._queue_indexing([memory.key], "index")
+            self.queue_indexing([memory.key], "index")
         self.record([memory.key], action, detail, memory.text if "text" in changed else None)
         statement = memories.update().where(memories.c.key == memory.key).values(values)
         return self.connection.execute(statement.returning(memories)).one()
@@ -94,7 +95,7 @@ class Change:
     def rows(self, keys: Sequence[int]) -> Sequence[Row]:
         return self.connection.execute(select(memories).where(among(memories.c.key, keys))).all()
 
-    def _queue_indexing(self, keys: Sequence[int], lane: Lane) -> None:
+    def queue_indexing(self, keys: Sequence[int], lane: Lane) -> None:
         for start in range(0, len(keys), INDEX_BATCH):
             payload: dict[str, object] = {"keys": keys[start : start + INDEX_BATCH]}
             tenant, owner = self.user.tenant, self.user.id

@@ -159,6 +159,15 @@ class Evidence(OfMemory, table=True):
     quote: str
 
 
+class Topics(Tenanted, table=True):
+    """What a fact is about, so that a new statement is compared with a few facts and not with all."""
+
+    __table_args__ = (Index("ix_topics_by_term", "term", "at", "memory"),)
+    memory: int = belongs_to("memories.key", primary_key=True)
+    term: int = given_key()  # a digest of the owner, the speaker and a word
+    at: datetime
+
+
 class Uses(OfMemory, table=True):
     occasion: int = given_key()  # a session's id, or minus the day's number for a bare search
     score: float = Field(sa_type=Double)
@@ -335,6 +344,7 @@ messages = metadata.tables["messages"]
 memories = metadata.tables["memories"]
 signatures = metadata.tables["signatures"]
 evidence = metadata.tables["evidence"]
+topics = metadata.tables["topics"]
 uses = metadata.tables["uses"]
 verdicts = metadata.tables["verdicts"]
 events = metadata.tables["events"]

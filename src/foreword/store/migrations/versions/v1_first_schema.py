@@ -344,6 +344,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_signatures_owner"), "signatures", ["owner"])
     op.create_table(
+        "topics",
+        sa.Column("tenant", sa.String(), nullable=False),
+        sa.Column("memory", BIG, nullable=False),
+        sa.Column("term", BIG, autoincrement=False, nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(["memory"], ["memories.key"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("memory", "term"),
+    )
+    op.create_index("ix_topics_by_term", "topics", ["term", "at", "memory"])
+    op.create_table(
         "uses",
         sa.Column("tenant", sa.String(), nullable=False),
         sa.Column("owner", BIG, nullable=False),

@@ -1,0 +1,49 @@
+"""What is left of a user's own words in their messages: the live passages, and nothing that was removed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import orjson
+from sqlalchemy import Connection, select
+
+from foreword.facts.ledger import MESSAGES
+from foreword.store.keys import FIRST_FACT_PART, message_of
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, among, records
+from foreword.store.tables import memories, messages
+from foreword.store.users import User
+from foreword.text.content import said
+
+_WANTED = among(messages.c.key, "keys")
+_MESSAGES = MESSAGES.add_columns(messages.c.content).where(_WANTED).order_by(messages.c.key)
+_PASSAGES = (
+    select(*memories.c["key", "text", "tier", "used_at", "created_at", "expires_at"])
+    .join(messages, memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1))
+    .where(_WANTED, memories.c.role == "user", memories.c.status != "withdrawn")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    message: Row
+    passages: list[str]
+
+    @property
+    def text(self) -> str:
+        """With the message's own line breaks while it is whole, since they mark code and quotations."""
+        joined = "\n".join(self.passages)
+        if len(self.passages) == 1:
+            return joined
+        sent = said(orjson.loads(self.message.content))
+        return sent if "".join(sent.split()) == "".join(joined.split()) else joined
+
+
+def load_speech(connection: Connection, user: User, keys: Sequence[int], now: datetime) -> list[Speech]:
+    horizon, passages = Horizon.at(now, user.retention), defaultdict(list)
+    for passage in sorted(records(connection.execute(_PASSAGES, {"keys": keys}))):
+        if not horizon.has_passed(passage):
+            passages[message_of(passage.key)].append(passage.text)
+    found = records(connection.execute(_MESSAGES, {"keys": list(passages)}))
+    return [Speech(message, passages[message.key]) for message in found]

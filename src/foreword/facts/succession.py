@@ -1,0 +1,136 @@
+"""One value giving way to another: marking the old fact and the passages that state it, and undoing that."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import takewhile
+
+from sqlalchemy import bindparam, select
+
+from foreword.engine import Engine
+from foreword.errors import Conflict
+from foreword.facts.change import restates
+from foreword.facts.topics import wording
+from foreword.forget.removal import relink
+from foreword.replies import Memory
+from foreword.store.keys import REPLY_TURNS, TURN, message_of, public_id
+from foreword.store.memories import Change, live_memory, present
+from foreword.store.sql import Row, digest, records, upsert
+from foreword.store.tables import evidence, memories, refusals
+from foreword.store.users import Scope
+
+LATER_PASSAGES = 300
+
+_EXCHANGE = (
+    select(memories)
+    .where(memories.c.key.between(bindparam("first"), bindparam("last")), memories.c.form == "passage")
+    .order_by(memories.c.key)
+)
+
+
+def said_order(fact: Row) -> tuple[datetime, datetime, int]:
+    """By when it was said. Statements with one date go by when they were received."""
+    return fact.at, fact.created_at, fact.key
+
+
+def replacement_digest(older: int, newer: int) -> str:
+    return digest("replacement", older, newer)
+
+
+def refuse_digests(change: Change, digests: Sequence[str]) -> None:
+    rows = [change.user.owns | {"digest": each} for each in digests]
+    change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
+
+
+def is_refused(change: Change, *digests: str) -> bool:
+    refused = select(refusals).where(refusals.c.owner == change.user.id, refusals.c.digest.in_(digests))
+    return change.connection.execute(refused).first() is not None
+
+
+def replace(change: Change, older: Row, newer: Row) -> None:
+    marks = {"status": "outdated", "replaced_by": newer.key, "valid_until": newer.at}
+    for memory in (older, *_stating(change, older, newer)):
+        if memory.status == "current" or memory.replaced_by == older.replaced_by:
+            change.update(memory, "replaced", {"by": public_id(newer.key)}, **marks)
+
+
+def mark_passages(change: Change, fact: Row) -> None:
+    """Mark the passages that came to state a fact after it was replaced."""
+    for newer in change.rows([fact.replaced_by] if fact.status == "outdated" and fact.replaced_by else []):
+        marks = {"status": "outdated", "replaced_by": newer.key, "valid_until": fact.valid_until}
+        for passage in _stating(change, fact, newer):
+            if passage.status == "current":
+                change.update(passage, "replaced", {"by": public_id(newer.key)}, **marks)
+
+
+def exchanges(change: Change, fact: Row) -> Iterator[tuple[Row, str]]:
+    """The passages of each message that states the fact and of the reply to it, with the words quoted."""
+    cited = select(evidence.c.message, evidence.c.quote).where(evidence.c.memory == fact.key)
+    for message, quote in change.connection.execute(cited).all():
+        span = {"first": message, "last": message + (REPLY_TURNS + 1) * TURN - 1}
+        passages = records(change.connection.execute(_EXCHANGE, span))
+        own = [passage for passage in passages if message_of(passage.key) == message]
+        for passage in (*own, *takewhile(lambda each: each.role != "user", passages[len(own) :])):
+            if passage.role in ("user", "assistant") and passage.status != "withdrawn":
+                yield passage, quote
+
+
+def _stating(change: Change, older: Row, newer: Row) -> list[Row]:
+    old, new = wording(older), wording(newer)
+    found = {
+        passage.key: passage
+        for passage, quote in exchanges(change, older)
+        if (quote in passage.text and new not in passage.text)
+        or (passage.role == "assistant" and restates(passage.text, old, new))
+    }
+    # While the old value held, the assistant may have repeated it from memory in any session.
+    meanwhile = select(memories).where(
+        memories.c.owner == change.user.id, memories.c.at.between(older.at, newer.at)
+    )
+    latest = meanwhile.order_by(memories.c.at.desc(), memories.c.key.desc()).limit(LATER_PASSAGES)
+    for passage in records(change.connection.execute(latest)):
+        is_reply = passage.role == "assistant" and passage.status != "withdrawn"
+        if is_reply and restates(passage.text, old, new, elsewhere=True):
+            found[passage.key] = passage
+    return list(found.values())
+
+
+def undo(engine: Engine, scope: Scope, memory_id: str) -> Memory:
+    """Given either side of a replacement, make the older value current again. Gives that memory."""
+    with engine.db.write() as connection:
+        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        change = Change(connection, user, engine.clock(), "api")
+        outdated = memory.status == "outdated"
+        successor = memory.replaced_by if outdated else memory.key
+        replaced = select(memories).where(
+            memories.c.replaced_by == successor, memories.c.status == "outdated"
+        )
+        older = connection.execute(replaced).all() if successor else []
+        if outdated and (memory.form != "passage" or not older):
+            older = _with_passages(change, memory)
+        if not older:
+            raise Conflict("this memory neither replaced another nor was replaced")
+        if memory.slot:
+            _give_back_slot(change, successor)
+        else:
+            for row in older:
+                change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
+            refuse_digests(change, [replacement_digest(row.key, successor) for row in older])
+        restored = memory if outdated else max(older, key=lambda row: (row.form != "passage", row.at))
+        return present(change.rows([restored.key])[0])
+
+
+def _with_passages(change: Change, fact: Row) -> list[Row]:
+    if fact.replaced_by is None:  # its replacement was deleted
+        passages = [passage for passage, _ in exchanges(change, fact)]
+    else:
+        passages = _stating(change, fact, change.rows([fact.replaced_by])[0])
+    return [fact, *(p for p in passages if p.status == "outdated" and p.replaced_by == fact.replaced_by)]
+
+
+def _give_back_slot(change: Change, successor: int | None) -> None:
+    """A slot holds one value, so the newer one has to go."""
+    if successor is None:
+        raise Conflict("the value that replaced this one is gone: write the slot again")
+    newer = change.rows([successor])[0]
+    relink(change, {newer.key: newer}, unsay=True)
+    change.update(newer, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)
