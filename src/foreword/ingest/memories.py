@@ -47,12 +47,13 @@ def add_memory(engine: Engine, scope: Scope, new: NewMemory) -> Memory:
         return present(write_memory(Change(connection, user, now, "api"), new))
 
 
-def write_memory(change: Change, new: NewMemory, *, bulk: bool = False) -> Row:
+def write_memory(change: Change, new: NewMemory, *, bulk: bool = False, key: int | None = None) -> Row:
     """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
     if new.at and new.at > change.now + CLOCK_SKEW:
         raise Invalid("at: is in the future")
+    key = key or loose_key()
     draft = {
-        "key": loose_key(),
+        "key": key,
         "text": new.text,
         "role": "app",
         "slot": new.slot,
@@ -70,9 +71,8 @@ def write_memory(change: Change, new: NewMemory, *, bulk: bool = False) -> Row:
             unchanged = new.expires_at in (None, twin.expires_at)
             return twin if unchanged else change.update(twin, "edited", expires_at=new.expires_at)
 
-    key: Any = draft["key"]
     if new.slot:
-        draft |= _take_slot(change, new.slot, key, new.at or change.now)
+        draft |= take_slot(change, new.slot, key, new.at or change.now)
     change.add([draft], "bulk" if bulk else "index")
     if not new.slot and draft["kind"] != "episodic":
         lane: Lane = "backfill" if bulk else "model"
@@ -85,7 +85,7 @@ def write_memory(change: Change, new: NewMemory, *, bulk: bool = False) -> Row:
     return change.rows([key])[0]
 
 
-def _take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
+def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
     """Put a value in its place among the slot's values, by date. Gives its own standing there."""
     values = select(memories).where(memories.c.owner == change.user.id, memories.c.slot == slot)
     values = values.where(memories.c.status != "withdrawn")
