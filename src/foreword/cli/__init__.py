@@ -1,26 +1,45 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from foreword.cli import fleet, learn, serve
+from foreword.cli import fleet, jobs, learn, memories, recall, serve, skills, users
+from foreword.cli.connection import printable
 from foreword.errors import ForewordError
 
 app = typer.Typer(
-    help="A memory service for LLM agents.",
+    help="A memory service for LLM agents.\n\nExample: foreword demo",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.add_typer(serve.app)
+app.add_typer(recall.app)
+app.add_typer(memories.app)
+app.add_typer(users.app)
+app.add_typer(jobs.app)
+app.add_typer(skills.app)
 app.add_typer(fleet.app)
 app.add_typer(learn.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"foreword {version('foreword')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     pass
 
 
@@ -28,4 +47,4 @@ def main() -> None:
     try:
         app()
     except ForewordError as error:
-        sys.exit(f"foreword: {error}")
+        sys.exit(printable(f"foreword: {error}"))

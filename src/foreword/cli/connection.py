@@ -3,8 +3,9 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +19,10 @@ Data = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
 UserId = Annotated[str, typer.Option("--user", "-u", metavar="ID", help="Whose memory.")]
+AnyUser = Annotated[str | None, typer.Option("--user", "-u", metavar="ID", help="For this user only.")]
+SessionId = Annotated[str, typer.Option("--session", "-s", metavar="ID", help="Which conversation.")]
+Limit = Annotated[int, typer.Option(help="How many to show.")]
+Cursor = Annotated[str | None, typer.Option(help="Go on from where the last page ended.")]
 
 # Control characters but tab and line feed, the marks that reorder text, and what UTF-8 cannot hold.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -45,3 +50,36 @@ def show(text: str) -> None:
 def emit(value: object) -> None:
     """Print JSON."""
     show(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def report(reply: object, as_json: bool, text: str) -> None:
+    if as_json:
+        emit(reply)
+    else:
+        show(text)
+
+
+def table(rows: Iterable[Mapping[str, Any]], *columns: str) -> str:
+    """One line a row, whatever its text holds. Only the last column may be long."""
+    cells = [[" ".join(str("-" if row[c] is None else row[c]).split()) for c in columns] for row in rows]
+    if not cells:
+        return "(none)"
+    cells.insert(0, [column.upper() for column in columns])
+    widths = [*(max(len(row[n]) for row in cells) for n in range(len(columns) - 1)), 0]
+    return "\n".join("  ".join(map(str.ljust, row, widths)) for row in cells)
+
+
+def listing(page: Mapping[str, Any], as_json: bool, *columns: str) -> None:
+    report(page, as_json, table(page["results"], *columns))
+    if page.get("next_cursor") and not as_json:
+        typer.echo(f"There is more: add --cursor {page['next_cursor']}", err=True)
+
+
+def fields(values: Mapping[str, Any]) -> str:
+    """A `name: value` line for each value that is set."""
+    lines = (
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in values.items()
+        if value not in (None, "", [], {})
+    )
+    return "\n".join(line.replace("\n", "\n  ") for line in lines)

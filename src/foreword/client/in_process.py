@@ -68,7 +68,7 @@ _lock = threading.Lock()
 
 
 class InProcess(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
-    """Clients of one folder share a service, as when a notebook's cell is run again. The last one stops it."""
+    """Clients of one folder share a service, as when a notebook's cell runs again. The last stops it."""
 
     def __init__(self, data: Path) -> None:
         self._folder = data.expanduser().resolve()
