@@ -4,7 +4,19 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from foreword.api import conversations, graph, health, jobs, memories, notes, policy, receipts, skills, tools
+from foreword.api import (
+    conversations,
+    graph,
+    health,
+    inspector_page,
+    jobs,
+    memories,
+    notes,
+    policy,
+    receipts,
+    skills,
+    tools,
+)
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
 from foreword.api.rate_limit import RateLimiter
@@ -55,6 +67,7 @@ def create_app(engine: Engine) -> FastAPI:
             responses={status: {"model": Problem, "description": text} for status, text in PROBLEMS.items()},
         )
     app.include_router(health.router)
+    app.include_router(inspector_page.router)
     handle_problems(app)
     app.add_middleware(Envelope)
     return app
