@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.graph import curation, walk
+from foreword.graph import curation, shapes, walk
 
 router = APIRouter(prefix="/graph", tags=["graph"])
 
 
 @router.post("", response_model=curation.Added)
-def add_to_graph(caller: Writer, body: curation.Additions) -> Response:
+def add_to_graph(caller: Writer, body: shapes.Additions) -> Response:
     """An edge makes the entities that it names. Adding anything twice stores it once."""
     return caller.answer(curation.add_to_graph, body)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foreword.cli import fleet, jobs, learn, memories, recall, serve, skills, users
+from foreword.cli import fleet, graph, jobs, learn, mcp, memories, notes, recall, review, serve, skills, users
 from foreword.cli.connection import printable
 from foreword.errors import ForewordError
 
@@ -21,9 +21,13 @@ app.add_typer(recall.app)
 app.add_typer(memories.app)
 app.add_typer(users.app)
 app.add_typer(jobs.app)
+app.add_typer(notes.app)
+app.add_typer(graph.app)
+app.add_typer(mcp.app)
 app.add_typer(skills.app)
 app.add_typer(fleet.app)
 app.add_typer(learn.app)
+app.add_typer(review.app)
 
 
 def _print_version(asked: bool) -> None:

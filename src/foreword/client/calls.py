@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from foreword.prompt.pinned import Profile
     from foreword.prompt.receipts import Comparison, Receipt, ReceiptEntry
     from foreword.recall.browse import SessionDetail, SessionEntry, UserEntry
-    from foreword.replies import Erased, History, Memory, Page, Results, Status, Stored
+    from foreword.replies import Erased, History, Memory, Notes, Page, Results, Status, Stored, ToolResult
     from foreword.skills.catalog import SkillEntry, Skills
 
 Json = dict[str, Any]
@@ -153,11 +153,11 @@ class Calls:
         return self._send_once("POST", f"review/{segment(review_id)}/reject")
 
     @operation
-    def get_notes(self, user_id: str, name: str | None = None) -> Steps[Json]:
+    def get_notes(self, user_id: str, name: str | None = None) -> Steps[Notes]:
         return self._get("notes", user_id=user_id, name=name)
 
     @operation
-    def put_notes(self, user_id: str, text: str, *, version: int, name: str | None = None) -> Steps[Json]:
+    def put_notes(self, user_id: str, text: str, *, version: int, name: str | None = None) -> Steps[Notes]:
         """`version` is the one that was read; if the notes have changed since, this raises Conflict."""
         return self._send_once("PUT", "notes", user_id=user_id, name=name, text=text, version=version)
 
@@ -186,7 +186,7 @@ class Calls:
     @operation
     def run_tool(
         self, user_id: str, name: str, input: Mapping[str, Any], *, session_id: str | None = None
-    ) -> Steps[Json]:
+    ) -> Steps[ToolResult]:
         return self._send("POST", "tools", user_id=user_id, session_id=session_id, name=name, input=input)
 
     @operation

@@ -1,42 +1,17 @@
 """The application's own changes to a user's graph."""
 
-from typing import Annotated
-
-from pydantic import Field
 from sqlalchemy import or_
 from typing_extensions import TypedDict
 
 from foreword.engine import Engine
-from foreword.fields import Id, NotBlank, Request, Text
-from foreword.forget.removal import forget_quotes, queue_purge, remove_edges
+from foreword.forget.purge import queue_purge
+from foreword.forget.removal import forget_quotes, remove_edges
 from foreword.graph.edges import add_edge, add_entity
+from foreword.graph.shapes import Additions
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change
 from foreword.store.tables import edges, entities
 from foreword.store.users import Scope, ensure_user, owned_row
-
-MAX_PER_CALL = 1_000
-MAX_DESCRIPTION_CHARS = 1_000
-
-Name = Annotated[Id, NotBlank]
-
-
-class NewEntity(Request):
-    name: Name
-    type: Name | None = None
-    description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)] | None = None
-
-
-class NewEdge(Request):
-    source: Name
-    type: Name
-    target: Name
-
-
-class Additions(Request):
-    user_id: Id
-    entities: list[NewEntity] = Field([], max_length=MAX_PER_CALL)
-    edges: list[NewEdge] = Field([], max_length=MAX_PER_CALL)
 
 
 class Added(TypedDict):
@@ -61,7 +36,7 @@ def delete_edge(engine: Engine, scope: Scope, edge_id: str) -> None:
         user, edge = owned_row(connection, scope, edges.c.id, parse_id(edge_id, "edge"), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         remove_edges(change, edges.c.id == edge.id)
-        queue_purge(change, {"keys": []})
+        queue_purge(change)
 
 
 def delete_entity(engine: Engine, scope: Scope, entity_id: str) -> None:
@@ -71,4 +46,4 @@ def delete_entity(engine: Engine, scope: Scope, entity_id: str) -> None:
         remove_edges(change, or_(edges.c.source == entity.id, edges.c.target == entity.id))
         connection.execute(entities.delete().where(entities.c.id == entity.id))
         forget_quotes(change, [entity_id])
-        queue_purge(change, {"keys": []})
+        queue_purge(change)

@@ -1,4 +1,4 @@
-"""The read-only tools. They open the cached prefix, so a change here costs every session its cache."""
+"""The tools for a model. They open the cached prefix, so a change here costs every session its cache."""
 
 from typing import Any
 
@@ -38,4 +38,15 @@ SKILL_TOOL = _tool(
     ["name"],
     name={"type": "string"},
     path={"type": "string", "description": "A file that the skill lists. Leave it out for the instructions."},
+)
+
+# An MCP host builds its own prompts, so it asks for the pinned block, and has no transcript to extract from.
+PROFILE_TOOL = _tool(
+    "memory_profile", "Read this user's profile, standing preferences and current state.", []
+)
+PROPOSE_TOOL = _tool(
+    "memory_propose",
+    "Propose something to remember about this user. A person reviews it before it is used.",
+    ["text"],
+    text={"type": "string", "description": "One lasting fact or preference that the user stated."},
 )

@@ -48,6 +48,7 @@ class Search(Request):
     metadata: Annotated[Metadata, Field(max_length=32)] | None = None
     session_id: Id | None = Field(None, description="The session that these results are useful in.")
     explain: bool = False
+    preview: bool = Field(False, description="Only looking: no result counts as used.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +102,7 @@ def search(engine: Engine, scope: Scope, request: Search) -> Results:
         if (cost := estimate_tokens(found.memory.text)) <= room:
             room -= cost
             kept.append(found)
-    if not scope.read_only:
+    if not (scope.read_only or request.preview):
         engine.uses.record(user, ask.session, useful(kept), now)
     return {"results": [present_result(found) for found in kept]}
 

@@ -1,0 +1,21 @@
+"""`foreword mcp`."""
+
+import typer
+
+from foreword.cli.connection import Data, UserId, connect
+
+app = typer.Typer()
+
+
+@app.command()
+def mcp(user: UserId, data: Data = None) -> None:
+    """Serve one user's memory to an MCP host, over standard input and output.
+
+    Example: foreword mcp --user ada --data ./memory
+    """
+    import asyncio
+
+    from foreword.api.mcp_server import serve
+
+    with connect(data) as client:
+        asyncio.run(serve(client, user))
