@@ -14,6 +14,7 @@ from foreword.api import (
     notes,
     policy,
     receipts,
+    review,
     skills,
     tools,
 )
@@ -26,6 +27,7 @@ from foreword.local import ensure_key
 
 RESOURCES = [
     conversations,
+    review,
     memories,
     receipts,
     notes,
@@ -51,7 +53,13 @@ PROBLEMS = {
 
 def create_app(engine: Engine) -> FastAPI:
     # The stock documentation pages load scripts from other hosts, so only the document is served.
-    app = FastAPI(title="Foreword", version=version("foreword"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Foreword",
+        version=version("foreword"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # they would record users' input
+    )
     settings = engine.settings
     app.state.engine = engine
     app.state.collector = StoreCollector(engine)

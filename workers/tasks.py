@@ -7,10 +7,12 @@ from celery import Task
 
 from foreword.engine import Engine
 from foreword.facts.extraction import extract
-from foreword.forget.erasure import purge
+from foreword.forget.purge import purge
 from foreword.ingest.indexing import index_memories
+from foreword.ingest.reindex import reindex
 from foreword.jobs import nightly
 from foreword.jobs.lease import Handler, attempt
+from foreword.logs import job_id
 from foreword.store.work import Job
 from foreword.workers.application import app
 from foreword.workers.lifecycle import worker_engine
@@ -23,6 +25,7 @@ HANDLERS: dict[Job, Handler] = {
     "consolidate": partial(nightly.run, "consolidate"),
     "expire": partial(nightly.run, "expire"),
     "purge": purge,
+    "reindex": reindex,
 }
 
 
@@ -34,7 +37,11 @@ class JobTask(Task):  # type: ignore[misc]
         self.job = job
 
     def run(self, work_id: int, engine: Engine | None = None) -> None:
-        attempt(engine or worker_engine(), work_id, HANDLERS[self.job])
+        token = job_id.set(work_id)
+        try:
+            attempt(engine or worker_engine(), work_id, HANDLERS[self.job])
+        finally:
+            job_id.reset(token)
 
 
 TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in HANDLERS}

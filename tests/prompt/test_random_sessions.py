@@ -60,8 +60,8 @@ class Play:
             answer = self.sdk.messages.create(model=MODEL, max_tokens=100, **request)
         except anthropic.BadRequestError as error:
             pytest.fail(f"refused: {error}")
-        if self.random.random() < 0.1:  # the prompt moves on while the model is answering
-            self.caller_changes()
+        if self.random.random() < 0.15:  # the prompt moves on while the model is answering
+            self.random.choice([self.caller_changes, self.user_speaks])()
             self.check()
         self.calls = [block.id for block in answer.content if block.type == "tool_use"]
         self.say({"role": "assistant", "content": [block.model_dump() for block in answer.content]})
@@ -69,7 +69,8 @@ class Play:
             self.tool_answers()
 
     def exchange(self):
-        self.say(self.words())
+        self.say(words := self.words() * self.random.choice([1, 1, 1, 4]))
+        assert self.check()["request"]["messages"][-1]["content"][-1]["text"] == words
         self.model_answers()
 
     def remembers(self):
@@ -123,7 +124,6 @@ class Play:
             sum(estimate_tokens(t) for t in texts if t.startswith("<memory")) <= self.options["budget_tokens"]
         )
         assert not self.last or context["rebuilt"] or extends(context, self.last)
-        assert not any("left out]" in str(block) for block in request["messages"][-1]["content"])
         receipt = self.service.get(f"receipts/{context['receipt_id']}")
         assert (receipt["request"], receipt["redacted"]) == (request, False)
         self.rebuilds.update(context["rebuilt"])

@@ -10,13 +10,14 @@ from foreword.consolidate.summary import forget_observations
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.facts.change import fingerprint
+from foreword.facts.succession import refuse_digests
 from foreword.fields import Kind, Metadata, Request, Text, Time
 from foreword.forget.erasure import log_erasure
 from foreword.forget.expiry import blank_uncited
+from foreword.forget.purge import queue_purge
 from foreword.forget.removal import (
     drop_conclusions,
     forget_copies,
-    queue_purge,
     remove_memories,
     rewrite_message,
     withdraw_evidence,
@@ -25,9 +26,10 @@ from foreword.ingest.memories import classify
 from foreword.replies import Memory
 from foreword.store.keys import FIRST_FACT_PART, TURN, message_of
 from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, digest, to_json, upsert
-from foreword.store.tables import evidence, memories, messages, refusals, verdicts
+from foreword.store.sql import Row, among, digest, to_json
+from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Scope
+from foreword.store.work import enqueue
 from foreword.text.content import REMOVED
 
 
@@ -67,6 +69,13 @@ def edit_memory(engine: Engine, scope: Scope, memory_id: str, edit: MemoryEdit) 
         edited = change.update(memory, "edited", {"fields": sorted(edit.model_fields_set)}, **values)
         if memory.form == "passage" and "text" in values:
             forget_observations(change, {message_of(memory.key)})
+        elif "text" in values and not memory.slot:  # its new words take part in change
+            work: dict[str, Any] = {
+                "tenant": user.tenant,
+                "owner": user.id,
+                "payload": {"memory": memory.key},
+            }
+            enqueue(connection, "extract", "model", change.now, **work)
         return present(edited)
 
 
@@ -90,8 +99,7 @@ def delete(change: Change, memory: Row) -> None:
 
 def refuse(change: Change, texts: Sequence[str]) -> None:
     """Never extract or propose these again."""
-    rows = [change.user.owns | {"digest": digest(fingerprint(text))} for text in texts]
-    change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
+    refuse_digests(change, [digest(fingerprint(text)) for text in texts])
 
 
 def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
@@ -105,7 +113,7 @@ def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
             row.message, row.message + TURN + FIRST_FACT_PART - 1
         )  # and the reply
         for passage in connection.execute(select(memories).where(nearby, memories.c.form == "passage")).all():
-            if row.quote not in passage.text:
+            if row.quote not in passage.text or (passage.status == "withdrawn" and not from_transcript):
                 continue
             touched.add(message_of(passage.key))
             if rest := passage.text.replace(row.quote, "").strip():
@@ -115,8 +123,9 @@ def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
                 remove_memories(change, [passage], "deleted")
             if from_transcript:
                 _cut_from_message(change, message_of(passage.key), row.quote)
+    connection.execute(proposals.delete().where(among(proposals.c.message, list(touched))))
     forget_observations(change, touched)
-    queue_purge(change, {"keys": []})
+    queue_purge(change)
     return touched
 
 

@@ -11,8 +11,8 @@ from foreword.consolidate.summary import recount
 from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.fields import Id, Request
-from foreword.forget.removal import blank_messages, queue_purge, remove_derived
-from foreword.jobs.outcome import Item, Outcome
+from foreword.forget.purge import queue_purge
+from foreword.forget.removal import blank_messages, remove_derived
 from foreword.replies import Erased
 from foreword.store.keys import session_range, turn_of
 from foreword.store.memories import Change
@@ -69,7 +69,7 @@ def erase_user(change: Change) -> Erased:
     )
     connection.execute(users.delete().where(users.c.id == user.id))
     log_erasure(change)
-    queue_purge(change, {"owner": user.id})
+    queue_purge(change, owner=user.id)
     return counts
 
 
@@ -121,24 +121,13 @@ def log_erasure(
     change.connection.execute(erasures.insert(), entry | digests)
 
 
-def purge(engine: Engine, item: Item) -> Outcome:
-    """The purge job: what SQL has let go of leaves the index, and the database's files."""
-    keys = item.payload.get("keys", [])
-    if "owner" in item.payload:
-        engine.index.delete_owner(item.payload["owner"])
-    elif keys:
-        engine.index.delete(keys)
-    engine.db.scrub()
-    return Outcome({"points": len(keys)})
-
-
 def _remove_messages(change: Change, keys: Sequence[int], action: str) -> int:
     removed = 0
     for start in range(0, len(keys), BATCH):
         batch = keys[start : start + BATCH]
         removed += remove_derived(change, batch, action)
         change.connection.execute(messages.delete().where(among(messages.c.key, batch)))
-    queue_purge(change, {"keys": []})
+    queue_purge(change)
     return removed
 
 

@@ -6,6 +6,7 @@ import orjson
 from sqlalchemy import ColumnElement, exists, or_, select
 
 from foreword.consolidate.summary import forget_observations, recount
+from foreword.forget.purge import queue_purge
 from foreword.store.evidence import recite
 from foreword.store.keys import FIRST_FACT_PART, LOOSE, SESSION_SHIFT, message_of, public_id
 from foreword.store.memories import Change
@@ -22,7 +23,6 @@ from foreword.store.tables import (
     verdicts,
 )
 from foreword.store.users import revise
-from foreword.store.work import enqueue
 from foreword.text.content import REMOVED, Content, blanked, content_tokens, rewritten, spoken, strip_echoes
 
 
@@ -36,7 +36,7 @@ def remove_memories(change: Change, removed: Sequence[Row], action: str, *, unsa
     change.record(keys, action)
     connection.execute(memories.delete().where(among(memories.c.key, keys)))
     forget_observations(change, {message_of(memory.key) for memory in removed if memory.form == "passage"})
-    queue_purge(change, {"keys": keys})
+    queue_purge(change, keys=keys)
 
 
 def forget_copies(change: Change, keys: Sequence[int]) -> None:
@@ -57,11 +57,6 @@ def forget_quotes(change: Change, ids: Sequence[str]) -> None:
         if any(id in message.content for id in ids):
             rewrite_message(change, message, lambda text: strip_echoes(text) or REMOVED)
     revise(connection, change.user)
-
-
-def queue_purge(change: Change, payload: dict[str, object]) -> None:
-    """It has no owner, since it must outlive an erased user."""
-    enqueue(change.connection, "purge", "nightly", change.now, tenant=change.user.tenant, payload=payload)
 
 
 def relink(change: Change, removed: dict[int, Row], unsay: bool) -> None:
@@ -149,7 +144,7 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
     drop_conclusions(change, keys)
     for session in {key >> SESSION_SHIFT for key in keys}:
         recount(change.connection, session)
-    queue_purge(change, {"keys": []})
+    queue_purge(change)
 
 
 def rewrite_message(change: Change, message: Row, rewrite: Callable[[str], str]) -> None:

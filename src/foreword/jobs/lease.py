@@ -4,20 +4,18 @@ import logging
 import secrets
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from datetime import timedelta
-from types import TracebackType
 from typing import Self
 
 import orjson
 from sqlalchemy import Connection, bindparam
-from sqlalchemy.exc import OperationalError
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
 from foreword.jobs.outcome import Item, Outcome
-from foreword.store.database import QUEUED
+from foreword.logs import describe, job_id
+from foreword.store.database import QUEUED, UNREACHABLE
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import work
 from foreword.store.tallies import tally
@@ -71,13 +69,11 @@ class _Lease:
         threading.Thread(target=self._renew, daemon=True).start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> bool:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
         self._over.set()
         if not isinstance(error, Exception):
             return False
-        self._retry_or_fail(error, trace)
+        self._retry_or_fail(error)
         return True
 
     def succeed(self, outcome: Outcome) -> None:
@@ -93,7 +89,7 @@ class _Lease:
                 again = {
                     "payload": to_json(payload),
                     "attempts": 0,
-                    "due_at": now,
+                    "due_at": now + outcome.wait,
                     "lease": None,
                     "error": None,
                 }
@@ -104,19 +100,19 @@ class _Lease:
             }
             self._count(connection, "success", counts | {("job_last_success", row.job): now.timestamp()})
 
-    def _retry_or_fail(self, error: Exception, trace: TracebackType | None) -> None:
+    def _retry_or_fail(self, error: Exception) -> None:
         row = self._row
-        # Only Foreword's own messages are known to be free of users' text.
-        cause = str(error) if isinstance(error, ForewordError) else type(error).__name__
-        outage = isinstance(error, IndexUnavailable | OperationalError)  # not this work's fault
+        cause = describe(error)
+        outage = isinstance(error, (IndexUnavailable, *UNREACHABLE))  # not this work's fault
         permanent = isinstance(error, ModelFailed) and error.permanent
         failed = permanent or (row.attempts >= MAX_ATTEMPTS and not outage)
         delay = min(self._engine.settings.retry_seconds * 2 ** (row.attempts - 1), MAX_DELAY_SECONDS)
         if isinstance(error, ModelFailed):
             delay = max(delay, min(error.retry_after, MAX_RETRY_AFTER_SECONDS))
-        where = "" if isinstance(error, ForewordError) else "\n" + "".join(traceback.format_tb(trace))
-        fate = "failed" if failed else "will be retried"
-        log.warning("%s %s: %s%s", row.job, fate, cause, where, extra={"job_id": row.id})
+        unexpected = None if outage or isinstance(error, ForewordError) else error
+        log.warning(
+            "%s %s: %s", row.job, "failed" if failed else "will be retried", cause, exc_info=unexpected
+        )
         change = {"failed": failed, "error": cause, "lease": None}
         change["attempts"] = min(row.attempts, MAX_ATTEMPTS - 1) if outage else row.attempts
         change["due_at"] = self._engine.clock() + timedelta(seconds=0 if failed else delay)
@@ -126,16 +122,18 @@ class _Lease:
 
     def _count(self, connection: Connection, outcome: str, counts: dict[tuple[str, str], float]) -> None:
         job, seconds = self._row.job, time.perf_counter() - self._started
+        log.debug("%s: %s in %.3f s", job, outcome, seconds)
         bucket = next(bound for bound in DURATION_BUCKETS if seconds <= bound)
         counts["job_runs", f"{job},{outcome}"] = counts["job_duration", f"{job},{bucket}"] = 1
         tally(connection, self._row.tenant, counts | {("job_seconds", job): seconds})
 
     def _renew(self) -> None:
+        job_id.set(self._row.id)
         seconds = self._engine.settings.lease_seconds
         while not self._over.wait(seconds / 3):
             try:
                 with self._engine.db.write(durable=False) as connection:
                     until = self._engine.clock() + timedelta(seconds=seconds)
                     connection.execute(_CHANGE, self._held | {"due_at": until})
-            except OperationalError:
-                log.warning("a lease could not be renewed", extra={"job_id": self._row.id})
+            except UNREACHABLE:
+                log.warning("a lease could not be renewed")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from foreword.store.work import Lane
@@ -21,3 +22,4 @@ class Item:
 class Outcome:
     handled: Mapping[str, int] = field(default_factory=dict)
     more: dict[str, Any] | None = None  # the payload of the next batch
+    wait: timedelta = timedelta()  # before that batch

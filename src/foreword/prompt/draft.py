@@ -140,8 +140,6 @@ class Draft:
         thought = reply and any(block["type"] in THINKING for block in blocks_of(reply.content))
         if previous and reply and thought and not previous.reissued:
             layout.thinking.append(reply.key)
-        if last and last.step == "reply" and last.key not in layout.asked_after:
-            layout.asked_after.append(last.key)
         if self.rebuilt:
             layout.thinking = []
         rendered = render(layout, self.material, self.messages)
@@ -150,13 +148,16 @@ class Draft:
             layout.thinking = []
             rendered = render(layout, self.material, self.messages)
         if self.is_new_turn or self.rebuilt:
-            layout.reissued = not self.is_new_turn
+            answered = any(m.step == "reply" and m.key > layout.last for m in self.messages)
+            layout.reissued = any(m.key == layout.last for m in self.messages) and not answered
             far = (
                 previous and not self.rebuilt and rendered.settled - previous.settled_blocks > LOOKBACK_BLOCKS
             )
             layout.bridge = previous.settled_blocks - 1 if previous and far else None
         if previous and previous.provisional and reply and reply.step != "reply":
             self.rebuild("placeholder")  # it came last, so nothing is bound to it and the cache is unharmed
+        if last and rendered.placeholders and last.key not in layout.asked_after:
+            layout.asked_after.append(last.key)
         layout.last = last.key if last else -1
         layout.settled_blocks, layout.provisional = rendered.settled, rendered.placeholders > 0
         layout.settled_digest = fingerprint(rendered.blocks[: rendered.settled])

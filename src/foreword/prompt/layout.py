@@ -27,8 +27,8 @@ class Layout(BaseModel):
     recalled: dict[int, list[int]] = {}  # by the key of the turn that carries them
     excerpted: dict[int, int] = {}  # message key: tokens allowed
     thinking: list[int] = []  # replies that were made from exactly what now precedes them
-    asked_after: list[int] = []  # replies after which a request ended
-    reissued: bool = False  # two different requests exist for this turn, so a reply may be to either
+    asked_after: list[int] = []  # messages after which a request ended in placeholders
+    reissued: bool = False  # an earlier request is also unanswered, so a reply may be to either
 
     settled_blocks: int = 0  # blocks that the next prompt must begin with
     settled_digest: str = ""

@@ -78,7 +78,7 @@ class Transcript:
     _results: list[Block] = field(default_factory=list)
     _waiting: list[list[Block]] = field(default_factory=list)  # user turns that must follow the results
     _joined: bool = False
-    asked: bool = False  # a request ended after the latest reply, so the next reply is a turn of its own
+    asked: bool = False  # a request ended in placeholders here, so a reply to it must follow them
 
     def user(self, blocks: list[Block], recalled: Block | None) -> None:
         rest = [recalled] if recalled else []
@@ -144,10 +144,10 @@ def transcribe(
             if message.speaker and message.step == "request" and blocks:
                 blocks.insert(0, text_block(f"<speaker>{escape(message.speaker)}</speaker>"))
             transcript.user(blocks, recalled.get(message.key))
-            continue
-        if message.key not in layout.thinking:
-            blocks = [block for block in blocks if block["type"] not in THINKING]
-        transcript.assistant(message.key, blocks)
+        elif message.key in layout.thinking:
+            transcript.assistant(message.key, blocks)
+        else:
+            transcript.assistant(message.key, [block for block in blocks if block["type"] not in THINKING])
         transcript.asked |= message.key in layout.asked_after
     transcript.end_user_turn()
     return transcript

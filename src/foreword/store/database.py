@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +11,17 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from foreword.errors import Invalid, Unavailable
 from foreword.settings import Settings
 
 SQLITE_FILE = "foreword.db"
+APPLICATION = "foreword"  # how PostgreSQL lists our connections
 QUEUED = "queued"  # where a connection lists the work that its transaction added
 UNREACHABLE = (OperationalError, PoolTimeout)
+REWRITE_SHARE = 0.1  # of the time, at most, goes on rewriting SQLite's file
 MIGRATION_LOCK = 0x466F7265
 _migrating = threading.Lock()  # Alembic keeps its context in module globals
 
@@ -32,10 +35,20 @@ def open_database(settings: Settings) -> "Database":
         database = SQLite(settings.data / SQLITE_FILE)
     try:
         database.migrate()
-    except OperationalError as error:
-        cause = " ".join(str(error.orig).partition("\n")[0].split())
-        raise Unavailable(f"the database cannot be opened: {cause}") from None
+    except DBAPIError as error:
+        raise Unavailable(f"the database cannot be opened: {cause_of(error)}") from None
     return database
+
+
+def cause_of(error: DBAPIError) -> str:
+    """The driver's first line. Later ones may quote a row."""
+    return " ".join(str(error.orig).partition("\n")[0].split())
+
+
+def migrations() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "foreword.store:migrations")
+    return config
 
 
 class Database:
@@ -64,8 +77,7 @@ class Database:
             connection.commit()
 
     def migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "foreword.store:migrations")
+        config = migrations()
         with _migrating, self.write() as connection:
             if connection.dialect.name == "postgresql":
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
@@ -75,8 +87,12 @@ class Database:
             except CommandError as error:
                 raise Unavailable(f"the store was written by a newer Foreword: {error}") from None
 
-    def scrub(self) -> None:
+    def scrub(self, *, rewrite: bool = True) -> None:
         """Remove deleted text from the database's files, where the database allows it."""
+
+    def rest_before_rewrite(self) -> float:
+        """Seconds to wait before the next rewrite, which holds up writers."""
+        return 0
 
     def close(self) -> None:
         self.pool.dispose()
@@ -88,12 +104,14 @@ class PostgreSQL(Database):
             address = make_url(url).set(drivername="postgresql+psycopg")
         except (ArgumentError, ValueError):
             raise Invalid("FOREWORD_DATABASE_URL: is not a valid URL") from None
+        if "@" in (address.host or ""):  # the rest of the password, which an error would then show
+            raise Invalid("FOREWORD_DATABASE_URL: write an @ in the password as %40")
         super().__init__(
             address,
             isolation_level="AUTOCOMMIT",
             pool_pre_ping=True,
             pool_size=10,
-            connect_args={"connect_timeout": 5},
+            connect_args={"connect_timeout": 5, "application_name": APPLICATION},
         )
 
 
@@ -104,6 +122,7 @@ class SQLite(Database):
         event.listen(self.pool, "connect", self._configure)
         # Threads queue here, since SQLite's own wait for its one writer is a slow poll.
         self._writing = threading.Lock()
+        self._rested_at = 0.0
 
     @staticmethod
     def _configure(connection: Any, _record: object) -> None:
@@ -118,8 +137,15 @@ class SQLite(Database):
             driver.execute("BEGIN IMMEDIATE")
             yield connection
 
-    def scrub(self) -> None:
+    def rest_before_rewrite(self) -> float:
+        return max(self._rested_at - time.monotonic(), 0)
+
+    def scrub(self, *, rewrite: bool = True) -> None:
         with self._writing, self.pool.connect() as connection:
+            if rewrite:  # `secure_delete` misses the stale copies that rebalancing leaves inside live pages
+                started = time.monotonic()
+                connection.exec_driver_sql("VACUUM")
+                self._rested_at = started + (time.monotonic() - started) / REWRITE_SHARE
             blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         if blocked:
             raise Unavailable("an open reader keeps SQLite's log from being emptied")
