@@ -1,12 +1,13 @@
 """Running jobs, and seeing how they fare."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from foreword.api.access import Reader, Writer
 from foreword.fields import Paged, Request
+from foreword.ingest.reindex import request_reindex
 from foreword.jobs import nightly, status
 from foreword.replies import Page, Status
 
@@ -37,6 +38,9 @@ def retry_failures(caller: Writer, body: Retry | None = None) -> Response:
 
 
 @router.post("/jobs/{job}", response_model=nightly.JobRun)
-def run_job(caller: Writer, job: nightly.Nightly, body: Run | None = None) -> Response:
+def run_job(caller: Writer, job: Literal[nightly.Nightly, "reindex"], body: Run | None = None) -> Response:
     """Queues a run for the tenant. A dry run changes nothing, and answers with what it would do."""
-    return caller.answer(nightly.request_run, job, body is not None and body.dry_run)
+    dry_run = body is not None and body.dry_run
+    if job == "reindex":
+        return caller.answer(request_reindex, dry_run)
+    return caller.answer(nightly.request_run, job, dry_run)

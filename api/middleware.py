@@ -1,5 +1,7 @@
 """What every request passes through: the size limit, a request id, and its metrics."""
 
+import logging
+import secrets
 import time
 
 from fastapi import HTTPException
@@ -8,8 +10,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from foreword import metrics
 from foreword.api.problems import problem
 from foreword.fields import MAX_BODY_BYTES
+from foreword.logs import request_id
 
 TOO_LARGE = f"body: is larger than {MAX_BODY_BYTES // 2**20} MiB"
+log = logging.getLogger(__name__)
 
 
 class Envelope:
@@ -21,6 +25,7 @@ class Envelope:
             await self._app(scope, receive, send)
             return
         started, received = time.perf_counter(), 0
+        request_id.set(id := secrets.token_hex(8))
 
         async def limited() -> Message:
             nonlocal received
@@ -36,7 +41,10 @@ class Envelope:
                 timer = metrics.REQUEST_SECONDS.get(
                     scope["path"].removeprefix("/v1/"), metrics.REQUEST_SECONDS["other"]
                 )
-                timer.observe(time.perf_counter() - started)
+                timer.observe(seconds := time.perf_counter() - started)
+                message["headers"] = [*message["headers"], (b"x-request-id", id.encode())]
+                route = getattr(scope.get("route"), "path", "")  # the pattern, as a path may hold an id
+                log.debug("%s %s: %d in %.3f s", scope["method"], route, message["status"], seconds)
             await send(message)
 
         declared = dict(scope["headers"]).get(b"content-length", b"")

@@ -9,8 +9,10 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from typing_extensions import TypedDict
 
+from foreword import metrics
 from foreword.errors import ForewordError, RateLimited
 from foreword.fields import describe_problems
+from foreword.logs import request_id
 
 log = logging.getLogger(__name__)
 
@@ -46,3 +48,11 @@ def handle_problems(app: FastAPI) -> None:
     async def unreachable(request: Request, error: Exception) -> JSONResponse:
         log.warning("the database is out of reach: %s", type(getattr(error, "orig", error)).__name__)
         return problem(503, "the database is out of reach: try again")
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        """It answers from outside the middleware, and the server then logs the error."""
+        metrics.RESPONSES["5xx"].inc()
+        response = problem(500, "an unexpected error, which the log has under this X-Request-Id")
+        response.headers["X-Request-Id"] = request_id.get() or ""
+        return response

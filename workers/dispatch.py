@@ -2,10 +2,9 @@
 
 import logging
 import queue
-import threading
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any
 
 from celery import Celery
 from kombu.exceptions import OperationalError as BrokerUnreachable
@@ -13,40 +12,33 @@ from redis import RedisError
 from sqlalchemy import or_, select
 
 from foreword.engine import Engine
-from foreword.logs import describe
-from foreword.schedules import SWEEP_SECONDS
-from foreword.store.database import QUEUED, UNREACHABLE
+from foreword.jobs.audit import Audit
+from foreword.store.database import QUEUED
 from foreword.store.tables import work
 from foreword.store.work import LANES, Lane
 from foreword.workers.application import CONFIGURATION, PRIORITIES
+from foreword.workers.chores import Chores
 
 RESEND_BATCH = 500
-STOP_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
-class Dispatcher:
+class Dispatcher(Chores):
     """Publishes from a thread of its own, so that no request waits for Redis."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        super().__init__(engine)
         self._celery = Celery("foreword", set_as_current=False, broker=engine.settings.redis_url)
         self._celery.conf.update(CONFIGURATION)
         self._batches: queue.SimpleQueue[Sequence[tuple[int, str, Any]] | None] = queue.SimpleQueue()
-        self._stopping = threading.Event()
-        self._threads = [threading.Thread(target=run, daemon=True) for run in (self._publish, self._sweep)]
         engine.db.on_queued = self._batches.put
+        self._add_thread(self._publish)
+        self._add_thread(self._repeat, "sweep", self._sweep)
+        self._add_thread(self._repeat, "audit", Audit(engine))
+        self._add_thread(self._repeat, "heartbeat", lambda: engine.note_space(seen_at=engine.clock()))
 
-    def __enter__(self) -> Self:
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
+    def _interrupt(self) -> None:
         self._batches.put(None)
-        for thread in self._threads:
-            thread.join(STOP_SECONDS)
 
     def _publish(self) -> None:
         while (batch := self._batches.get()) is not None:
@@ -60,18 +52,12 @@ class Dispatcher:
                         return
 
     def _sweep(self) -> None:
-        while not self._stopping.wait(min(SWEEP_SECONDS, self._engine.settings.lease_seconds / 3)):
-            try:
-                for lane in self._short_lanes():
-                    _resend_due(self._engine, lane)
-            except (BrokerUnreachable, RedisError, *UNREACHABLE) as error:
-                log.warning("the sweep will run again: %s", describe(error))
-
-    def _short_lanes(self) -> list[Lane]:
-        """Adding to a long queue would speed nothing up, and would fill Redis while no worker runs."""
         with self._celery.connection_for_write() as broker:
             channel = broker.ensure_connection(max_retries=0).default_channel
-            return [lane for lane in LANES if channel.queue_declare(lane).message_count < RESEND_BATCH]
+            for lane in LANES:
+                # Adding to a long queue would speed nothing up, and would fill Redis while no worker runs.
+                if channel.queue_declare(lane).message_count < RESEND_BATCH:
+                    _resend_due(self._engine, lane)
 
 
 def _resend_due(engine: Engine, lane: Lane) -> None:

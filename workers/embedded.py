@@ -2,26 +2,26 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.exc import OperationalError
 
 from foreword.engine import Engine
-from foreword.errors import IndexUnavailable
+from foreword.jobs.audit import Audit
+from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
+from foreword.store.database import UNREACHABLE
 from foreword.store.sql import Row
 from foreword.store.tables import work
 from foreword.store.work import Lane
+from foreword.workers.chores import Chores
 from foreword.workers.dispatch import Dispatcher
 from foreword.workers.tasks import TASKS
 from foreword.workers.ticks import fire_due
 
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
-STOP_SECONDS = 5
 log = logging.getLogger(__name__)
 
 _NEXT = (
@@ -32,14 +32,16 @@ _NEXT = (
 )
 
 
-class EmbeddedWorkers:
+class EmbeddedWorkers(Chores):
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._stopping = threading.Event()
+        super().__init__(engine)
         self._wakes = [(lane, threading.Event()) for lane, count in THREADS.items() for _ in range(count)]
-        self._threads = [threading.Thread(target=self._work, args=pair, daemon=True) for pair in self._wakes]
-        for chore in (partial(fire_due, engine), engine.index.optimize):
-            self._threads.append(threading.Thread(target=self._repeat, args=[chore], daemon=True))
+        self._audit = Audit(engine)
+        for lane, wake in self._wakes:
+            self._add_thread(self._work, lane, wake)
+        self._add_thread(self._repeat, "schedule", partial(fire_due, engine))
+        self._add_thread(self._repeat, "audit", self._audit)
+        self._add_thread(self._repeat, "optimizer", engine.index.optimize)
 
     def __enter__(self) -> Self:
         with self._engine.db.write() as connection:  # this process holds the folder, so no lease is alive
@@ -47,18 +49,12 @@ class EmbeddedWorkers:
             connection.execute(held.values(lease=None, due_at=self._engine.clock()))
         self._engine.db.on_queued = self._wake
         fire_due(self._engine)
-        for thread in self._threads:
-            thread.start()
-        return self
+        self._audit()
+        return super().__enter__()
 
-    def __exit__(self, *_: object) -> None:
-        """Let running work end, briefly. What does not is still in SQL for the next start."""
-        self._stopping.set()
+    def _interrupt(self) -> None:
         for _lane, wake in self._wakes:
             wake.set()
-        deadline = time.monotonic() + STOP_SECONDS
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
 
     def _wake(self, queued: Sequence[tuple[int, str, str]]) -> None:
         lanes = {lane for _, _, lane in queued}
@@ -85,16 +81,9 @@ class EmbeddedWorkers:
                 else:
                     until_due = (row.due_at - self._engine.clock()).total_seconds() if row else SWEEP_SECONDS
                     wake.wait(min(until_due, SWEEP_SECONDS))
-            except OperationalError:
-                log.exception("the %s lane cannot reach its store", lane)
-                self._stopping.wait(SWEEP_SECONDS)
-
-    def _repeat(self, chore: Callable[[], None]) -> None:
-        while not self._stopping.wait(SWEEP_SECONDS):
-            try:
-                chore()
-            except (OperationalError, IndexUnavailable, OSError):
-                log.exception("a periodic chore failed, and will run again")
+            except UNREACHABLE as error:
+                log.warning("the %s lane cannot reach its store: %s", lane, describe(error))
+                self._stopping.wait(self._period)
 
 
 def run_workers(engine: Engine) -> None:

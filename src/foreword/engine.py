@@ -1,10 +1,14 @@
 """The resources that every stage shares. HTTP, the CLI and the tasks all hand this to the same functions."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
+from sqlalchemy import select
 
 from foreword.errors import Unavailable
 from foreword.index.embedder import Embedder
@@ -12,7 +16,8 @@ from foreword.index.points import refill
 from foreword.index.protocol import Index
 from foreword.settings import Settings
 from foreword.store.database import open_database
-from foreword.store.spaces import claim_space
+from foreword.store.spaces import is_empty, note_space, require_space
+from foreword.store.tables import spaces
 from foreword.store.uses import UseLog
 
 Clock = Callable[[], datetime]
@@ -23,52 +28,85 @@ def wall_clock() -> datetime:
 
 
 class Engine(ExitStack):
-    """Open from construction until `close`, or the end of a `with`."""
+    """Open from construction until `close`, or the end of a `with`.
+
+    With `reindexing`, it takes a model that the store has no vectors for yet, and a folder that is held.
+    """
 
     def __init__(self, settings: Settings, clock: Clock = wall_clock, *, reindexing: bool = False) -> None:
         super().__init__()
         self.settings = settings
         self.clock = clock
         with ExitStack() as opened:
-            if not settings.fleet:
-                opened.callback(_hold_folder(settings).release)
+            self.holds_folder = not settings.fleet and hold_folder(settings, opened)
+            if not (settings.fleet or self.holds_folder or reindexing):
+                raise Unavailable(f"the data folder {settings.data} is held by another Foreword process")
             self.db = open_database(settings)
             opened.callback(self.db.close)
             self.embedder = Embedder(settings.embedding_model)
             self.space = self.embedder.fingerprint
-            with self.db.write() as connection:
-                claim_space(connection, self.space, settings.embedding_model, self.embedder.size, reindexing)
-            self.index = self._open_index()
+            self._claim_space(reindexing)
+            self._others: dict[str, Index] = {}
+            opened.callback(lambda: [index.close() for index in self._others.values()])
+            if settings.fleet:
+                self.index = self._connect(self.space, self.embedder.size)
+            elif self.holds_folder:
+                self.index = self._open_folder(settings.data / "index", fill=not reindexing)
+            else:  # only the signatures are kept, and the next start fills its own folder from them
+                self.index = self._open_folder(Path(opened.enter_context(TemporaryDirectory())), fill=False)
             opened.callback(self.index.close)
             self.uses = UseLog(self.db)
             opened.callback(self.uses.flush)
             self.push(opened.pop_all())
 
-    def _open_index(self) -> Index:
-        # Each client takes long to import, and a process needs only one.
-        if self.settings.qdrant_url:
-            from foreword.index.server import ServerIndex
+    def note_space(self, **state: bool | datetime) -> None:
+        with self.db.write(durable=False) as connection:
+            note_space(connection, self.space, self.settings.embedding_model, self.embedder.size, **state)
 
-            key = self.settings.qdrant_api_key and self.settings.qdrant_api_key.get_secret_value()
-            return ServerIndex(
-                self.settings.qdrant_url, key or None, f"foreword_{self.space}", self.embedder.size
-            )
+    def other_indexes(self) -> dict[str, Index]:
+        """By space. A fleet has them while it changes its model; a data folder keeps only one index."""
+        if not self.settings.fleet:
+            return {}
+        with self.db.read() as connection:
+            others = connection.execute(select(spaces).where(spaces.c.space != self.space)).all()
+        for row in others:
+            if row.space not in self._others:
+                self._others[row.space] = self._connect(row.space, row.size)
+        return {row.space: self._others[row.space] for row in others}
+
+    def _claim_space(self, reindexing: bool) -> None:
+        with self.db.read() as connection:
+            if not reindexing:
+                require_space(connection, self.space, self.settings.embedding_model)
+            state = {"ready": True} if is_empty(connection) else {}
+        self.note_space(**state)
+
+    def _connect(self, space: str, size: int) -> Index:
+        # Each client takes long to import, and a process needs only one.
+        from foreword.index.server import open_collection
+
+        return open_collection(self.settings, space, size)
+
+    def _open_folder(self, indexes: Path, fill: bool) -> Index:
         from foreword.index.edge import EdgeIndex
 
-        index = EdgeIndex(self.settings.data / "index" / self.space, self.embedder.size)
-        after: int | None = None if index.intact else -1
+        index = EdgeIndex(indexes / self.space, self.embedder.size)
+        for other in set(indexes.iterdir()) - {indexes / self.space}:
+            shutil.rmtree(other, ignore_errors=True)  # erasures would miss it, and SQL can fill it again
+        after: int | None = -1 if fill and not index.intact else None
         while after is not None:
             after = refill(self.db, index, self.space, after)
         return index
 
 
-def _hold_folder(settings: Settings) -> FileLock:
+def hold_folder(settings: Settings, opened: ExitStack) -> bool:
     lock = FileLock(settings.data / "lock", thread_local=False)
     try:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
-        raise Unavailable(f"the data folder {settings.data} is held by another Foreword process") from None
+        return False
     except OSError as error:
         raise Unavailable(f"the data folder {settings.data} cannot be used: {error.strerror}") from None
-    return lock
+    opened.callback(lock.release)
+    return True

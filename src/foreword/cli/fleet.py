@@ -1,10 +1,21 @@
-"""`foreword worker` and `foreword beat`."""
+"""`foreword worker`, `beat` and `reindex`."""
 
-from typing import Annotated
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foreword.errors import Invalid
+from foreword.cli.connection import Data, connect
+from foreword.errors import Invalid, NotFound, Unavailable
+from foreword.local import served_url
+
+if TYPE_CHECKING:
+    from foreword.settings import Settings
+
+PROGRESS_BATCHES = 20
 
 app = typer.Typer()
 
@@ -41,3 +52,73 @@ def beat() -> None:
     from foreword.workers import app as celery
 
     raise typer.Exit(celery.start(["--quiet", "beat"]) or 0)
+
+
+@app.command()
+def reindex(data: Data = None) -> None:
+    """Rebuild the index from SQL, while reads go on.
+
+    With a new FOREWORD_EMBEDDING_MODEL, it builds that model's index beside the one in use. Then restart
+    the service with the new model: it catches up with what was written meanwhile, and drops the old vectors.
+
+    Example: FOREWORD_EMBEDDING_MODEL=./models/new foreword reindex
+    """
+    from foreword.settings import load_settings
+
+    settings = load_settings(data=data)
+    if settings.fleet:
+        _rebuild_here(settings)
+    elif data is None and os.environ.get("FOREWORD_URL") and not served_url(settings.data):
+        _ask_service(None)
+    elif served_url(settings.data) and not _changes_model(settings):
+        _ask_service(settings.data)
+    else:
+        _rebuild_here(settings)
+
+
+def _changes_model(settings: "Settings") -> bool:
+    from foreword.index.embedder import fingerprint
+    from foreword.store.database import open_database
+    from foreword.store.spaces import serving_space
+
+    if "embedding_model" not in settings.model_fields_set:
+        return False
+    with closing(open_database(settings)) as database, database.read() as connection:
+        return serving_space(connection) != fingerprint(settings.embedding_model)
+
+
+def _ask_service(data: Path | None) -> None:
+    with connect(data) as client:
+        client.call("POST", "jobs/reindex")
+        while (job := client.call("GET", "status")["jobs"]["reindex"])["pending"]:
+            time.sleep(0.2)
+    if job["failed"]:
+        raise Unavailable("the service could not rebuild its index: GET /v1/failures has the cause")
+    typer.echo("The service has rebuilt its index, with the embedding model that it runs.")
+
+
+def _rebuild_here(settings: "Settings") -> None:
+    from foreword.engine import Engine
+    from foreword.ingest.reindex import rebuild
+    from foreword.logs import describe
+    from foreword.store.database import SQLITE_FILE, UNREACHABLE
+
+    if not (settings.fleet or (settings.data / SQLITE_FILE).exists()):
+        raise NotFound(f"there is no store in {settings.data}: name its folder with --data")
+    changes_model = _changes_model(settings)
+    with Engine(settings, reindexing=True) as engine:
+        if engine.holds_folder:
+            engine.index.drop()  # nothing else is reading it, so start clean
+        elif not (settings.fleet or changes_model):
+            raise Unavailable(f"the data folder {settings.data} is held by a process that serves no URL")
+        done = 0
+        try:
+            for batches, handled in enumerate(rebuild(engine), 1):
+                done += handled
+                if batches % PROGRESS_BATCHES == 0:
+                    typer.echo(f"{done:,} memories so far", err=True)
+        except UNREACHABLE as error:
+            raise Unavailable(f"the database is out of reach ({describe(error)}): run this again") from None
+    typer.echo(f"Indexed {done:,} memories with {settings.embedding_model}.")
+    if changes_model:
+        typer.echo("To use this model, restart the service with the same FOREWORD_EMBEDDING_MODEL.")

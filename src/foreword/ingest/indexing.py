@@ -1,6 +1,7 @@
 """The index job: embed memories, put them in Qdrant, and keep their signatures in SQL."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from sqlalchemy import bindparam, select
 
@@ -25,11 +26,10 @@ _MARK_INDEXED = memories.update().where(_WANTED).values(unindexed=None)
 
 
 def index_memories(engine: Engine, item: Item) -> Outcome:
-    assert item.owner is not None
     with engine.db.read() as connection:
         rows = connection.execute(_UNSIGNED, {"keys": item.payload["keys"], "space": engine.space}).all()
     signed, failure = sign_each(engine, rows)
-    changed = _store(engine, item.owner, signed) if signed else []
+    changed = store_signed(engine, signed)
     if failure:
         raise failure
     return Outcome({"memories": len(signed) - len(changed)}, {"keys": changed} if changed else None)
@@ -46,9 +46,14 @@ def sign_each(engine: Engine, rows: Sequence[Row]) -> tuple[list[tuple[Row, byte
     return signed, failure
 
 
-def _store(engine: Engine, owner: int, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
+def store_signed(engine: Engine, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
     """Gives the keys of memories that were edited meanwhile, whose points are now stale."""
     engine.index.upsert([point_of(row, signature) for row, signature in signed])
+    by_owner = groupby(sorted(signed, key=lambda pair: pair[0].owner), lambda pair: pair[0].owner)
+    return [key for owner, theirs in by_owner for key in _record(engine, owner, list(theirs))]
+
+
+def _record(engine: Engine, owner: int, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
     keys = [row.key for row, _ in signed]
     with engine.db.write(durable=False) as connection:
         user = user_by_id(connection, owner, lock=True)
@@ -71,7 +76,8 @@ def _store(engine: Engine, owner: int, signed: Sequence[tuple[Row, bytes]]) -> l
             connection.execute(signatures.insert(), fresh)
             connection.execute(_MARK_INDEXED, {"keys": [row["memory"] for row in fresh]})
         if changed:
-            connection.execute(signatures.delete().where(among(signatures.c.memory, changed)))
+            stale = among(signatures.c.memory, changed) & (signatures.c.space == engine.space)
+            connection.execute(signatures.delete().where(stale))
     if erased := [key for key in keys if key not in versions]:
         engine.index.delete(erased)  # the upsert above may have followed their purge
     return changed

@@ -1,4 +1,9 @@
-"""Which embedding model the stored vectors belong to. Vectors of two models are never mixed."""
+"""Which embedding models the stored vectors belong to. Vectors of two models are never mixed.
+
+A space is `ready` once it has been built. Its `seen_at` is when a process last served from it.
+"""
+
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
@@ -10,21 +15,25 @@ from foreword.store.tables import memories, spaces
 def require_space(connection: Connection, space: str, model: str) -> None:
     """Refuse a model that the store has no vectors for, unless the store is empty."""
     ready = {row.space: row.model for row in connection.execute(select(spaces).where(spaces.c.ready))}
-    if space not in ready and not _is_empty(connection):
+    if space not in ready and not is_empty(connection):
         raise Unavailable(
             f"the store was indexed with the embedding model {', '.join(ready.values())}, not with this "
             f"{model}: run `foreword reindex`, or set FOREWORD_EMBEDDING_MODEL back"
         )
 
 
-def claim_space(connection: Connection, space: str, model: str, size: int, reindexing: bool) -> None:
-    if not reindexing:
-        require_space(connection, space, model)
-    claim = upsert(connection, spaces).values(
-        space=space, model=model, size=size, ready=_is_empty(connection)
-    )
-    connection.execute(claim.on_conflict_do_nothing())
-
-
-def _is_empty(connection: Connection) -> bool:
+def is_empty(connection: Connection) -> bool:
     return connection.scalar(select(memories.c.key).limit(1)) is None
+
+
+def note_space(connection: Connection, space: str, model: str, size: int, **state: bool | datetime) -> None:
+    """List the space if it is not listed, and set `ready` or `seen_at`."""
+    listed = upsert(connection, spaces).values({"space": space, "model": model, "size": size, "ready": False})
+    connection.execute(listed.on_conflict_do_nothing())
+    if state:
+        connection.execute(spaces.update().where(spaces.c.space == space).values(state))
+
+
+def serving_space(connection: Connection) -> str | None:
+    served = select(spaces.c.space).where(spaces.c.seen_at.is_not(None))
+    return connection.scalar(served.order_by(spaces.c.seen_at.desc()).limit(1))

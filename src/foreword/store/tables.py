@@ -333,6 +333,7 @@ class Spaces(Base, table=True):
     model: str
     size: int
     ready: bool
+    seen_at: datetime | None = None
 
 
 metadata = Base.metadata

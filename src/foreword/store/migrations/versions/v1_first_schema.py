@@ -60,6 +60,7 @@ def upgrade() -> None:
         sa.Column("model", sa.String(), nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("seen_at", TIME),
         sa.PrimaryKeyConstraint("space"),
     )
     op.create_table(

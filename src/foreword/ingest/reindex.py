@@ -1,0 +1,106 @@
+"""The reindex job: rebuild the index from SQL, a batch at a time, while reads go on.
+
+Its payload may hold `after` (a cursor), `space` (only that model's workers may run it), `tenant`, and
+`catch_up_at`: then it embeds only what is missing, and drops the spaces unused since that time.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import func, select, true
+
+from foreword.engine import Engine
+from foreword.errors import IndexUnavailable
+from foreword.ingest.indexing import sign_each, store_signed
+from foreword.jobs.nightly import JobRun
+from foreword.jobs.outcome import Item, Outcome
+from foreword.store.tables import memories, signatures, spaces, work
+from foreword.store.users import DEFAULT_TENANT, Scope
+from foreword.store.work import enqueue
+
+BATCH = 256
+DROP_BATCH = 5_000
+SILENT_LEASES = 2  # processes report three times in a lease, so after this long they are gone
+
+
+def request_reindex(engine: Engine, scope: Scope, dry_run: bool) -> JobRun:
+    """The default tenant is the operator's, so its request covers all tenants."""
+    scope.admit_tenant()
+    payload: dict[str, object] = {} if scope.tenant == DEFAULT_TENANT else {"tenant": scope.tenant}
+    counts = {}
+    if dry_run:
+        with engine.db.read() as connection:
+            counted = select(func.count()).where(scope.covers(memories))
+            counts["memories"] = connection.execute(counted).scalar_one()
+    else:
+        with engine.db.write() as connection:
+            named: dict[str, Any] = {"tenant": scope.tenant, "once": f"tenant:{scope.tenant}"}
+            enqueue(connection, "reindex", "bulk", engine.clock(), payload=payload, revive=True, **named)
+    return {"job": "reindex", "dry_run": dry_run, "counts": counts, "examples": []}
+
+
+def rebuild(engine: Engine) -> Iterator[int]:
+    """The whole job, in this process. Yields the size of each batch."""
+    payload: dict[str, Any] | None = {}
+    while payload is not None:
+        handled, payload = _next_batch(engine, payload)
+        yield handled
+    engine.note_space(ready=True)
+
+
+def reindex(engine: Engine, item: Item) -> Outcome:
+    if item.payload.get("space", engine.space) != engine.space:
+        raise IndexUnavailable("this worker has another embedding model than the one being indexed")
+    handled, more = _next_batch(engine, item.payload)
+    if more is None and "catch_up_at" in item.payload:
+        engine.note_space(ready=True)
+        if _drop_unused(engine, datetime.fromtimestamp(item.payload["catch_up_at"], UTC)):
+            more = item.payload | {"after": 2**63 - 1}
+    return Outcome({"memories": handled}, more)
+
+
+def _next_batch(engine: Engine, payload: dict[str, Any]) -> tuple[int, dict[str, Any] | None]:
+    """Stored signatures are copied, and only the rest embedded. A new row is left to its own index job."""
+    in_space = (signatures.c.memory == memories.c.key) & (signatures.c.space == engine.space)
+    statement = (
+        select(memories, signatures.c.signature)
+        .outerjoin(signatures, in_space)
+        .where(memories.c.key > payload.get("after", -1), memories.c.unindexed.is_(None))
+        .where(memories.c.tenant == payload["tenant"] if "tenant" in payload else true())
+        .where(signatures.c.memory.is_(None) if "catch_up_at" in payload else true())
+    )
+    with engine.db.read() as connection:
+        rows = connection.execute(statement.order_by(memories.c.key).limit(BATCH)).all()
+    signed, failure = sign_each(engine, [row for row in rows if row.signature is None])
+    edited = store_signed(engine, signed + [(row, row.signature) for row in rows if row.signature])
+    if failure:
+        raise failure
+    if edited:
+        return sum(row.key < min(edited) for row in rows), payload | {"after": min(edited) - 1}
+    return len(rows), payload | {"after": rows[-1].key} if len(rows) == BATCH else None
+
+
+def _drop_unused(engine: Engine, since: datetime) -> bool:
+    """Remove a batch of a space whose processes had all stopped by `since`. False when there is none."""
+    unused = select(spaces).where(spaces.c.space != engine.space, spaces.c.seen_at.is_not(None))
+    if engine.settings.fleet:
+        silence = timedelta(seconds=SILENT_LEASES * engine.settings.lease_seconds)
+        unused = unused.where(spaces.c.seen_at < since - silence)
+    with engine.db.write() as connection:
+        if (old := connection.execute(unused.limit(1).with_for_update()).first()) is None:
+            return False
+        its_row, its_signatures = spaces.c.space == old.space, signatures.c.space == old.space
+        connection.execute(spaces.update().where(its_row).values(ready=False))
+        connection.execute(work.delete().where(work.c.name == f"reindex:{old.space}"))
+        some = select(signatures.c.memory).where(its_signatures).limit(DROP_BATCH)
+        some = some.with_for_update(skip_locked=True)  # or it could deadlock with an erasure
+        if connection.execute(
+            signatures.delete().where(its_signatures, signatures.c.memory.in_(some))
+        ).rowcount:
+            return True
+    if index := engine.other_indexes().get(old.space):
+        index.drop()
+    with engine.db.write() as connection:
+        connection.execute(spaces.delete().where(its_row, spaces.c.seen_at == old.seen_at))
+    return True
