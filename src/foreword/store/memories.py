@@ -47,6 +47,11 @@ class Change:
 
     def add(self, drafts: Sequence[Mapping[str, Any]], lane: Lane | None = "index") -> None:
         """Store memories, each with at least `key, text, kind, form, role`. A lane queues their indexing."""
+        self.insert(drafts, lane)
+        self.record([draft["key"] for draft in drafts], "created")
+
+    def insert(self, drafts: Sequence[Mapping[str, Any]], lane: Lane | None) -> None:
+        """`add` with no event, for memories that bring their own history."""
         defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
         defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
         defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}
@@ -54,10 +59,8 @@ class Change:
         if not rows:
             return
         self.connection.execute(memories.insert(), [row | {"pin": pin_of(row)} for row in rows])
-        keys = [row["key"] for row in rows]
-        self.record(keys, "created")
         if lane:
-            self.queue_indexing(keys, lane)
+            self.queue_indexing([row["key"] for row in rows], lane)
 
     def update(self, memory: Row, action: str, detail: Mapping[str, Any] | None = None, **values: Any) -> Row:
         """Change columns. An event keeps the earlier text, and the index and open prompts follow."""
