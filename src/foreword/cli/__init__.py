@@ -5,7 +5,23 @@ from typing import Annotated
 
 import typer
 
-from foreword.cli import fleet, graph, jobs, learn, mcp, memories, notes, recall, review, serve, skills, users
+from foreword.cli import (
+    backup,
+    doctor,
+    fleet,
+    graph,
+    jobs,
+    keys,
+    learn,
+    mcp,
+    memories,
+    notes,
+    recall,
+    review,
+    serve,
+    skills,
+    users,
+)
 from foreword.cli.connection import printable
 from foreword.errors import ForewordError
 
@@ -26,6 +42,9 @@ app.add_typer(graph.app)
 app.add_typer(mcp.app)
 app.add_typer(skills.app)
 app.add_typer(fleet.app)
+app.add_typer(keys.app)
+app.add_typer(backup.app)
+app.add_typer(doctor.app)
 app.add_typer(learn.app)
 app.add_typer(review.app)
 

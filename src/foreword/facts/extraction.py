@@ -1,20 +1,24 @@
 """The extract job: what a user asserted becomes facts, and newer values replace older ones."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
 from foreword.facts.change import fingerprint
 from foreword.facts.ledger import Ledger, Said
+from foreword.facts.proposals import doubt_digest, propose
+from foreword.facts.reading import Finding, load_background, read_with_claude
 from foreword.facts.speech import Speech, load_speech
 from foreword.facts.statements import find_statements
-from foreword.facts.succession import mark_passages
+from foreword.facts.succession import is_refused, mark_passages, replacement_digest, said_order
+from foreword.graph.edges import fold
 from foreword.jobs.outcome import Item, Outcome
+from foreword.llm.access import writes_with_claude
 from foreword.store.keys import REPLY_TURNS, TURN
 from foreword.store.memories import Change
-from foreword.store.sql import among, digest
+from foreword.store.sql import Row, among, digest
 from foreword.store.tables import evidence, memories, refusals
 from foreword.store.users import user_by_id
 
@@ -28,43 +32,89 @@ def extract(engine: Engine, item: Item) -> Outcome:
     assert item.owner is not None
     if "messages" not in item.payload:
         return _follow_change(engine, item.owner, item)
+    keys, now = item.payload["messages"], engine.clock()
     with engine.db.read() as connection:
-        if (user := user_by_id(connection, item.owner)) is None:
+        user = user_by_id(connection, item.owner)
+        if user is None or not (speeches := load_speech(connection, user, keys, now)):
             return Outcome()
-        speeches = load_speech(connection, user, item.payload["messages"], engine.clock())
-    found = [
-        Said(speech.message, statement.quote, statement.quote, statement.form)
-        for speech in speeches
-        for statement in find_statements(speech.text)
-    ]
+        by_claude = writes_with_claude(engine, connection, user)
+        background = load_background(connection, user, speeches, now) if by_claude else None
+    found, rejections = (
+        read_with_claude(engine, user, speeches, background) if background else (_select(speeches), 0)
+    )
     if not found:
-        return Outcome()
+        return Outcome({"rejections": rejections})
     with engine.db.write(durable=False) as connection:
         if (user := user_by_id(connection, item.owner, lock=True)) is None:
             return Outcome()
         ledger = Ledger(Change(connection, user, engine.clock(), "extract"))
-        speeches = load_speech(connection, user, item.payload["messages"], engine.clock())
-        for said in _still_new(connection, user.id, found, speeches):
-            ledger.enter(said)
+        for finding in _still_new(connection, user.id, found, load_speech(connection, user, keys, now)):
+            if finding.doubt:
+                ledger.counts["proposals"] += _propose_doubt(ledger.change, finding, finding.doubt)
+            else:
+                fact = ledger.enter(finding.said)
+                ledger.counts["proposals"] += _propose_replacements(ledger.change, finding, fact)
         ledger.close("bulk" if item.lane == "backfill" else "index")
-    return Outcome(ledger.counts)
+    return Outcome({**ledger.counts, "rejections": rejections})
+
+
+def _select(speeches: Sequence[Speech]) -> list[Finding]:
+    return [
+        Finding(Said(speech.message, statement.quote, statement.quote, statement.form))
+        for speech in speeches
+        for statement in find_statements(speech.text)
+    ]
 
 
 def _still_new(
-    connection: Connection, owner: int, found: Sequence[Said], speeches: Sequence[Speech]
-) -> list[Said]:
+    connection: Connection, owner: int, found: Sequence[Finding], speeches: Sequence[Speech]
+) -> Iterator[Finding]:
     """Leaves out what was removed meanwhile, what the user refused, and what an earlier run entered."""
     passages = defaultdict(list, {speech.message.key: speech.passages for speech in speeches})
-    digests = {words: digest(fingerprint(words)) for said in found for words in (said.text, said.quote)}
+    digests = {
+        words: digest(fingerprint(words)) for each in found for words in (each.said.text, each.said.quote)
+    }
     refused = set(connection.scalars(_REFUSED, {"owner": owner, "digests": list(digests.values())}))
     cited = set(connection.execute(_CITED, {"keys": list(passages)}).tuples())
-    return [
-        said
-        for said in found
-        if any(said.quote in passage for passage in passages[said.message.key])
-        and refused.isdisjoint((digests[said.text], digests[said.quote]))
-        and (said.message.key, said.quote) not in cited
-    ]
+    for finding in found:
+        said = finding.said
+        is_there = any(said.quote in passage for passage in passages[said.message.key])
+        is_new = finding.edge or (said.message.key, said.quote) not in cited
+        if is_there and is_new and refused.isdisjoint((digests[said.text], digests[said.quote])):
+            yield finding
+
+
+def _propose_doubt(change: Change, finding: Finding, reason: str) -> bool:
+    said = finding.said
+    body, message = {"text": said.text, "quote": said.quote}, said.message.key
+    if edge := finding.edge:
+        identity = digest("edge", *map(fold, edge.values()))
+        return bool(propose(change, "edge", identity, body | edge, reason, message=message))
+    identity = digest(fingerprint(said.text))
+    believed = select(memories.c.key).where(
+        memories.c.owner == change.user.id, memories.c.digest == identity, memories.c.status == "current"
+    )
+    if is_refused(change, doubt_digest(said.quote)) or change.connection.execute(believed).first():
+        return False
+    return bool(propose(change, "fact", identity, body | {"form": said.form}, reason, message=message))
+
+
+def _propose_replacements(change: Change, finding: Finding, fact: Row) -> int:
+    """A contradiction that the rules did not see for themselves changes nothing until it is accepted."""
+    if not finding.contradicts:
+        return 0
+    proposed, reason = 0, "only the model says that they contradict each other"
+    [fact] = change.rows([fact.key])
+    for other in change.rows([key for key in finding.contradicts if key != fact.key]):
+        older, newer = sorted((other, fact), key=said_order)
+        if older.status == newer.status == "current" and older.speaker == newer.speaker:
+            body, identity = (
+                {"older": older.key, "newer": newer.key},
+                replacement_digest(older.key, newer.key),
+            )
+            cites = {"message": finding.said.message.key, "memory": other.key}
+            proposed += bool(propose(change, "replacement", identity, body, reason, **cites))
+    return proposed
 
 
 def _follow_change(engine: Engine, owner: int, item: Item) -> Outcome:

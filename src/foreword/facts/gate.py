@@ -41,7 +41,7 @@ def check(claim: str, quote: str, message: str) -> Verdict:
     """Whether `claim`, a paraphrase of `quote`, may be believed of the sender of `message`."""
     if has_secret(claim) or has_secret(quote):
         return Verdict("reject", "it holds a credential")
-    found = _locate(quote, message)
+    found = locate(quote, message)
     if not found:
         return Verdict("reject", "the quote is not in the message")
     clauses = list(read_clauses(message))
@@ -63,7 +63,7 @@ def check(claim: str, quote: str, message: str) -> Verdict:
     return verdict
 
 
-def _locate(quote: str, message: str) -> re.Match[str] | None:
+def locate(quote: str, message: str) -> re.Match[str] | None:
     words = fold(quote).strip(" .").split()
     if not words or len(quote) > _LONGEST_QUOTE:
         return None

@@ -31,7 +31,8 @@ def store_uses(
     keys = connection.scalars(select(memories.c.key).where(wanted)).all()
     if not keys:
         return
-    connection.execute(memories.update().where(wanted, memories.c.used_at < now).values(used_at=now))
+    used = among(memories.c.key, [key for key in keys if scores[key] >= 0])  # a complaint is no use
+    connection.execute(memories.update().where(used, memories.c.used_at < now).values(used_at=now))
     insert = upsert(connection, uses)
     best = case((insert.excluded.score > uses.c.score, insert.excluded.score), else_=uses.c.score)
     merge = insert.on_conflict_do_update(

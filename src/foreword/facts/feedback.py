@@ -1,0 +1,132 @@
+"""`helpful` and `wrong`, said of a memory or of what a receipt recalled."""
+
+from typing import Literal, Self
+
+import orjson
+from pydantic import model_validator
+from sqlalchemy import Connection, select
+from typing_extensions import TypedDict
+
+from foreword.consolidate.summary import forget_observations
+from foreword.engine import Engine
+from foreword.errors import Invalid
+from foreword.facts.succession import exchanges
+from foreword.facts.topics import wording
+from foreword.facts.wording import content, fold
+from foreword.fields import Id, Request
+from foreword.forget.corrections import disown
+from foreword.forget.removal import relink
+from foreword.prompt.layout import Layout
+from foreword.prompt.receipts import find_receipt
+from foreword.recall.judge import QUERY_CHARS, store_verdicts
+from foreword.store.keys import message_of, parse_id, public_id, session_range
+from foreword.store.memories import Change, live_memory
+from foreword.store.sql import Row, among
+from foreword.store.tables import evidence, lines, memories, messages, proposals
+from foreword.store.users import Scope
+from foreword.store.uses import occasion_of, store_uses
+from foreword.text.content import said
+
+# A complaint has an occasion of its own, or the use that it complains of would outweigh it.
+_COMPLAINTS = -(1 << 40)
+
+
+class Feedback(Request):
+    verdict: Literal["helpful", "wrong"]
+    memory_id: Id | None = None
+    receipt_id: Id | None = None
+
+    @model_validator(mode="after")
+    def _is_about_something(self) -> Self:
+        if not (self.memory_id or self.receipt_id):
+            raise ValueError("give memory_id, receipt_id or both")
+        return self
+
+
+class Noted(TypedDict):
+    memories: list[str]  # whose utility it counts towards
+    withdrawn: list[str]
+
+
+def give_feedback(engine: Engine, scope: Scope, feedback: Feedback) -> Noted:
+    """Only `wrong` on a memory withdraws it. A receipt does not say which of its memories was at fault."""
+    now, helpful = engine.clock(), feedback.verdict == "helpful"
+    with engine.db.write() as connection:
+        receipt = memory = turn = None
+        if feedback.receipt_id:
+            user, receipt = find_receipt(connection, scope, feedback.receipt_id, lock=True)
+            turn = _request_behind(connection, receipt)
+        if feedback.memory_id:
+            user, memory = live_memory(connection, scope, feedback.memory_id, now, lock=True)
+        if memory and receipt and memory.owner != receipt.owner:
+            raise Invalid("memory_id: belongs to another user than the receipt")
+        change, session = Change(connection, user, now, "feedback"), receipt and receipt.session
+        keys = [memory.key] if memory else _recalled(change, receipt, turn)
+        change.record(keys, feedback.verdict)
+        occasion = occasion_of(session, now) + (0 if helpful else _COMPLAINTS)
+        store_uses(connection, user, occasion, dict.fromkeys(keys, 1.0 if helpful else -1.0), now)
+        query = turn and said(orjson.loads(turn.content))[:QUERY_CHARS].replace("\0", " ")
+        if query and keys:
+            store_verdicts(
+                connection, user, "feedback", query, session, dict.fromkeys(keys, float(helpful)), now
+            )
+        withdrawn = _withdraw(change, memory) if memory and not helpful else []
+    return {"memories": [*map(public_id, keys)], "withdrawn": [*map(public_id, withdrawn)]}
+
+
+def _request_behind(connection: Connection, receipt: Row) -> Row | None:
+    span = session_range(receipt.session)[0], Layout.model_validate_json(receipt.layout).last
+    requests = select(messages).where(messages.c.key.between(*span), messages.c.step == "request")
+    turn = connection.execute(requests.order_by(messages.c.key.desc()).limit(1)).first()
+    return turn if turn and turn.digest else None
+
+
+def _recalled(change: Change, receipt: Row, turn: Row | None) -> list[int]:
+    """What the prompt held because it bore on this turn. Being pinned is not use."""
+    carried = Layout.model_validate_json(receipt.layout).recalled.get(turn.key, []) if turn else []
+    keys = list(change.connection.scalars(select(lines.c.memory).where(among(lines.c.id, carried))))
+    for candidate in orjson.loads(receipt.reasons)["candidates"]:
+        if candidate["via"] == "ranker" and candidate["decision"] in ("shown", "already_shown"):
+            keys.append(parse_id(candidate["memory_id"]))
+    return sorted(memory.key for memory in change.rows(keys))
+
+
+def _withdraw(change: Change, memory: Row) -> list[int]:
+    """A result shows a passage in place of the facts lifted from it, so they go together."""
+    if memory.status == "withdrawn":
+        return []
+    facts, passages = [memory], {}
+    if memory.form == "passage":
+        cited = select(memories, evidence.c.quote.label("words")).join(
+            evidence, evidence.c.memory == memories.c.key
+        )
+        cited = cited.where(evidence.c.message == message_of(memory.key), memories.c.status != "withdrawn")
+        lifted = [row.key for row in change.connection.execute(cited) if row.words in memory.text]
+        facts, passages = list(change.rows(lifted)), {memory.key: memory}
+    for fact in facts:
+        passages |= {passage.key: passage for passage in _echoes(change, fact)}
+    gone = [*passages.values(), *facts]
+    relink(change, {fact.key: fact for fact in facts}, unsay=True)
+    for row in change.rows([row.key for row in gone]):
+        change.update(row, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)
+    for fact in facts:
+        disown(change, fact, from_transcript=False)
+    turns = {message_of(key) for key in passages}
+    change.connection.execute(proposals.delete().where(among(proposals.c.message, list(turns))))
+    forget_observations(change, turns)
+    return [row.key for row in gone]
+
+
+def _echoes(change: Change, fact: Row) -> list[Row]:
+    """Passages that say the fact and nothing else, and replies that say it in other words."""
+    terms = set(content(fold(wording(fact))))
+    return [
+        passage
+        for passage, quote in exchanges(change, fact)
+        if passage.text == quote
+        or (
+            passage.role == "assistant"
+            and quote not in passage.text
+            and 2 * len(terms.intersection(content(fold(passage.text)))) > len(terms)
+        )
+    ]

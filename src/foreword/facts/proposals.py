@@ -1,0 +1,36 @@
+"""What waits for review. A proposal reaches no prompt, and one that was rejected is not made again."""
+
+from typing import Any, Literal
+
+from foreword.facts.change import fingerprint
+from foreword.facts.succession import is_refused
+from foreword.store.memories import Change
+from foreword.store.sql import Row, digest, to_json, upsert
+from foreword.store.tables import proposals
+
+Type = Literal["fact", "replacement", "edge", "memory"]
+
+
+def doubt_digest(quote: str) -> str:
+    """Refused when a claim is rejected, so that its rewordings are not proposed either."""
+    return digest("doubt", fingerprint(quote))
+
+
+def propose(
+    change: Change,
+    type: Type,
+    identity: str,
+    body: dict[str, Any],
+    reason: str,
+    *,
+    message: int | None = None,
+    memory: int | None = None,
+) -> Row | None:
+    """The new row, or None if the same is waiting or was refused. It goes when its message or memory does."""
+    if is_refused(change, identity):
+        return None
+    values = {"type": type, "digest": identity, "body": to_json(body), "reason": reason}
+    new = upsert(change.connection, proposals).values(
+        **change.user.owns, **values, message=message, memory=memory, created_at=change.now
+    )
+    return change.connection.execute(new.on_conflict_do_nothing().returning(proposals)).first()

@@ -1,0 +1,161 @@
+"""The review queue: listing, proposing, accepting and rejecting."""
+
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.errors import Conflict, Invalid
+from foreword.facts.change import fingerprint
+from foreword.facts.forms import form_of
+from foreword.facts.ledger import MESSAGES, Ledger, Said
+from foreword.facts.proposals import Type, doubt_digest, propose
+from foreword.facts.secrets import has_secret
+from foreword.facts.succession import refuse_digests
+from foreword.facts.topics import wording
+from foreword.fields import Id, Paged, Request, Text
+from foreword.forget.purge import queue_purge
+from foreword.graph.edges import add_edge
+from foreword.ingest.memories import NewMemory, write_memory
+from foreword.replies import Memory, Page, Source
+from foreword.store.keys import parse_id, public_id
+from foreword.store.memories import Change, present, timestamp
+from foreword.store.paging import page
+from foreword.store.sql import Row, among, digest
+from foreword.store.tables import memories, messages, proposals, users
+from foreword.store.users import Scope, ensure_user, owned_row
+from foreword.text.content import REMOVED
+
+PREFIX = "prop"
+
+
+class ProposalListing(Paged):
+    user_id: Id | None = None
+
+
+class NewProposal(Request):
+    user_id: Id
+    text: Text
+
+
+class Acceptance(Request):
+    text: Text | None = None  # a better wording, for a fact or a memory
+
+
+class Proposal(TypedDict):
+    id: str
+    user_id: str
+    type: Type
+    text: str
+    quote: str | None
+    reason: str
+    sources: list[Source]
+    created_at: str
+
+
+class Accepted(TypedDict):
+    id: str
+    type: Type
+    memory: Memory | None  # the one that is now current; none for an edge
+
+
+def list_proposals(engine: Engine, scope: Scope, listing: ProposalListing) -> Page[Proposal]:
+    if listing.user_id:
+        scope.admit(listing.user_id)
+        scope = Scope(scope.tenant, listing.user_id)
+    waiting = select(proposals, users.c.name).join(users, users.c.id == proposals.c.owner)
+    with engine.db.read() as connection:
+        waiting = waiting.where(scope.covers(proposals))
+        return page(connection, waiting, [proposals.c.id], listing, lambda p: _present(connection, p, p.name))
+
+
+def propose_memory(engine: Engine, scope: Scope, new: NewProposal) -> Proposal:
+    """For a writer that is not trusted, such as an agent. Proposing it again gives the one that waits."""
+    if has_secret(new.text):
+        raise Invalid("text: holds a credential")
+    now, normal = engine.clock(), digest(fingerprint(new.text))
+    with engine.db.write() as connection:
+        user = ensure_user(connection, scope, new.user_id, now)
+        reason = "it was proposed, and the user did not say it"
+        propose(Change(connection, user, now, "api"), "memory", normal, {"text": new.text}, reason)
+        same = select(proposals).where(proposals.c.owner == user.id, proposals.c.digest == normal)
+        if (proposal := connection.execute(same).first()) is None:
+            raise Conflict("text: this was rejected or deleted before")
+        return _present(connection, proposal, user.name)
+
+
+def accept(engine: Engine, scope: Scope, id: str, acceptance: Acceptance) -> Accepted:
+    with engine.db.write() as connection:
+        change, proposal, body = _take(engine, connection, scope, id)
+        ledger, memory = Ledger(change), None
+        reworded = acceptance.text if acceptance.text != body.get("text") else None
+        if reworded and proposal.type in ("edge", "replacement"):
+            raise Invalid("text: only a fact or a memory can be reworded")
+        if reworded or proposal.type == "edge":
+            refuse_digests(change, [proposal.digest])  # it is settled, so it is not proposed again
+        if proposal.type == "edge":
+            add_edge(change, body["source"], body["type"], body["target"], proposal.message)
+        elif proposal.type == "memory":
+            new = {"user_id": change.user.name, "text": reworded or body["text"]}
+            memory = write_memory(change, NewMemory.model_validate(new))
+        elif proposal.type == "fact":
+            message = _message(connection, proposal)
+            told = (reworded, form_of(reworded), "app") if reworded else (body["text"], body["form"])
+            memory = ledger.enter(Said(message, body["quote"], *told))
+        else:
+            older, memory = _sides(connection, body)
+            if not older or not memory or older.status != "current" or memory.status == "withdrawn":
+                raise Conflict("one of the two facts has changed since: reject this proposal")
+            ledger.supersede(older, memory)
+        if memory:
+            change.record([memory.key], "accepted", {"proposal": id})
+        ledger.close("index")
+        return {"id": id, "type": proposal.type, "memory": memory and present(change.rows([memory.key])[0])}
+
+
+def reject(engine: Engine, scope: Scope, id: str) -> None:
+    with engine.db.write() as connection:
+        change, proposal, body = _take(engine, connection, scope, id)
+        refuse_digests(change, [proposal.digest])
+        if proposal.type == "fact":
+            refuse_digests(change, [doubt_digest(body["quote"])])
+        queue_purge(change)
+
+
+def _take(
+    engine: Engine, connection: Connection, scope: Scope, id: str
+) -> tuple[Change, Row, dict[str, Any]]:
+    user, proposal = owned_row(connection, scope, proposals.c.id, parse_id(id, PREFIX), lock=True)
+    connection.execute(proposals.delete().where(proposals.c.id == proposal.id))
+    return Change(connection, user, engine.clock(), "review"), proposal, orjson.loads(proposal.body)
+
+
+def _message(connection: Connection, proposal: Row) -> Row:
+    return connection.execute(MESSAGES.where(messages.c.key == proposal.message)).first()
+
+
+def _sides(connection: Connection, body: dict[str, Any]) -> list[Row | None]:
+    """A replacement holds keys and no text, so it cannot outlast an edit."""
+    keys = [body["older"], body["newer"]]
+    rows = {row.key: row for row in connection.execute(select(memories).where(among(memories.c.key, keys)))}
+    return [rows.get(key) for key in keys]
+
+
+def _present(connection: Connection, proposal: Row, user_id: str) -> Proposal:
+    body = orjson.loads(proposal.body)
+    if proposal.type == "replacement":
+        older, newer = (wording(side) if side else REMOVED for side in _sides(connection, body))
+        body = {"text": f'Replace "{older}" with "{newer}"', "quote": newer}
+    message = proposal.message and _message(connection, proposal)
+    return {
+        "id": public_id(proposal.id, PREFIX),
+        "user_id": user_id,
+        "type": proposal.type,
+        "text": body["text"],
+        "quote": body.get("quote"),
+        "reason": proposal.reason,
+        "sources": [{"session_id": message.session_name, "message_id": message.name}] if message else [],
+        "created_at": timestamp(proposal.created_at),
+    }
