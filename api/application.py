@@ -17,6 +17,7 @@ from foreword.api import (
     review,
     skills,
     tools,
+    transfer,
 )
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
@@ -35,6 +36,7 @@ RESOURCES = [
     tools,
     skills,
     policy,
+    transfer,
     jobs,
 ]
 PROBLEMS = {

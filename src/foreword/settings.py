@@ -57,10 +57,14 @@ class Settings(BaseSettings):
         return self
 
 
-def load_settings(**overrides: Any) -> Settings:
-    """The environment's settings under any overrides that are not None, or a one-line error."""
+def load_settings(*, embedded: bool = False, **overrides: Any) -> Settings:
+    """The environment's settings under any overrides that are not None, or a one-line error.
+
+    With `embedded`, the environment's fleet is ignored.
+    """
+    chosen: dict[str, Any] = dict.fromkeys(FLEET_URLS if embedded else ())
     try:
-        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+        return Settings(**chosen | {name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         where = f"FOREWORD_{str(first['loc'][0]).upper()}: " if first["loc"] else ""

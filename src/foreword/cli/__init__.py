@@ -20,6 +20,7 @@ from foreword.cli import (
     review,
     serve,
     skills,
+    transfer,
     users,
 )
 from foreword.cli.connection import printable
@@ -33,6 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(serve.app)
+app.add_typer(transfer.app)
 app.add_typer(recall.app)
 app.add_typer(memories.app)
 app.add_typer(users.app)

@@ -192,12 +192,14 @@ def _read(folders: list[Path] | None) -> "list[Dataset]":
 def _throwaway_engine(model: str | None) -> "Iterator[Engine]":
     """Embedded and local whatever the environment says, so that no real store is touched."""
     from foreword.engine import Engine
-    from foreword.settings import FLEET_URLS, load_settings
+    from foreword.settings import load_settings
     from foreword.workers.embedded import run_workers
 
     with TemporaryDirectory(prefix="foreword-") as folder:
-        settings = load_settings(data=folder, embedding_model=model, llm="none", reranker="local")
-        with Engine(settings.model_copy(update=dict.fromkeys(FLEET_URLS))) as engine:
+        settings = load_settings(
+            embedded=True, data=folder, embedding_model=model, llm="none", reranker="local"
+        )
+        with Engine(settings) as engine:
             run_workers(engine)
             yield engine
 

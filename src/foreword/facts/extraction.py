@@ -110,7 +110,7 @@ def _propose_replacements(change: Change, finding: Finding, fact: Row) -> int:
         if older.status == newer.status == "current" and older.speaker == newer.speaker:
             body, identity = (
                 {"older": older.key, "newer": newer.key},
-                replacement_digest(older.key, newer.key),
+                replacement_digest(older, newer),
             )
             cites = {"message": finding.said.message.key, "memory": other.key}
             proposed += bool(propose(change, "replacement", identity, body, reason, **cites))

@@ -181,7 +181,7 @@ class Ledger:
             successors = self.change.rows([older.replaced_by]) if older.replaced_by else []
             sooner = any(said_order(newer) < said_order(successor) for successor in successors)
             is_open = older.valid_until is None or newer.at < older.valid_until or sooner
-            if is_open and not is_refused(self.change, replacement_digest(older.key, newer.key)):
+            if is_open and not is_refused(self.change, replacement_digest(older, newer)):
                 self.supersede(older, newer)
 
 

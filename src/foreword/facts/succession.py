@@ -32,8 +32,9 @@ def said_order(fact: Row) -> tuple[datetime, datetime, int]:
     return fact.at, fact.created_at, fact.key
 
 
-def replacement_digest(older: int, newer: int) -> str:
-    return digest("replacement", older, newer)
+def replacement_digest(older: Row, newer: Row) -> str:
+    """Made without keys, so that a refusal still holds in an imported copy."""
+    return digest("replacement", older.digest, older.created_at, newer.digest, newer.created_at)
 
 
 def refuse_digests(change: Change, digests: Sequence[str]) -> None:
@@ -114,7 +115,8 @@ def undo(engine: Engine, scope: Scope, memory_id: str) -> Memory:
         else:
             for row in older:
                 change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
-            refuse_digests(change, [replacement_digest(row.key, successor) for row in older])
+            for newer in change.rows([successor] if successor else []):
+                refuse_digests(change, [replacement_digest(row, newer) for row in older])
         restored = memory if outdated else max(older, key=lambda row: (row.form != "passage", row.at))
         return present(change.rows([restored.key])[0])
 

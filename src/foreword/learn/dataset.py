@@ -2,10 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +17,8 @@ from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.jobs.status import status
 from foreword.store.users import Scope
+from foreword.transfer.files import Entry, read_objects
+from foreword.transfer.transcripts import Transcript
 
 POLL_SECONDS = 0.05
 
@@ -68,7 +69,8 @@ class Dataset:
 def read_dataset(folder: Path) -> Dataset:
     messages = []
     sessions: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-    for place, turn in _lines(folder, "messages", _Turn):
+    for place, given in _lines(folder, "messages"):
+        turn = _parse(place, _Turn, given)
         message = _parse(place, Message, turn.model_extra or {})
         messages.append((turn.user_id, turn.session_id, message))
         sessions[turn.user_id, message.id].add(turn.session_id)
@@ -76,7 +78,8 @@ def read_dataset(folder: Path) -> Dataset:
     positions = {user: position for position, user in enumerate(users)}
 
     questions: list[Question] = []
-    for place, line in _lines(folder, "questions", _Labelled):
+    for place, given in _lines(folder, "questions"):
+        line = _parse(place, _Labelled, given)
         evidence = set()
         for cited in line.evidence:
             message_id = cited if isinstance(cited, str) else cited.message_id
@@ -119,20 +122,18 @@ def load(engine: Engine, dataset: Dataset) -> float:
         time.sleep(POLL_SECONDS)
 
 
-def _lines(folder: Path, kind: str, shape: type[_Model]) -> Iterator[tuple[str, _Model]]:
-    lines = [
-        (f"{path}, line {number}", line)
-        for path in sorted(folder.glob(f"*{kind}.jsonl"))
-        for number, line in enumerate(path.read_bytes().splitlines(), 1)
-        if line.strip()
-    ]
-    if not lines:
+def _lines(folder: Path, kind: str) -> list[Entry]:
+    entries: list[Entry] = []
+    for path in sorted(folder.glob(f"*{kind}.jsonl")):
+        found = read_objects(path.open("rb"), str(path))
+        entries += chain.from_iterable(map(Transcript().messages, found)) if kind == "messages" else found
+    if not entries:
         raise Invalid(f"{folder} has no {kind}: they belong in files named like NAME.{kind}.jsonl")
-    return ((place, _parse(place, shape, line)) for place, line in lines)
+    return entries
 
 
-def _parse(place: str, shape: type[_Model], line: bytes | dict[str, Any]) -> _Model:
+def _parse(place: str, shape: type[_Model], line: dict[str, Any]) -> _Model:
     try:
-        return shape.model_validate_json(line) if isinstance(line, bytes) else shape.model_validate(line)
+        return shape.model_validate(line)
     except ValidationError as error:
         raise Invalid(f"{place}: {describe_problems(error.errors())}") from None

@@ -62,7 +62,9 @@ def identify(entry: Entry, name: str, default: str | None) -> str:
     value = entry.value.get(name)
     if value is None or value == "":
         if default is None:
-            raise Invalid(f"{entry.place}: {name}: is missing: add it, or give --{name.removesuffix('_id')}")
+            raise Invalid(
+                f"{entry.place}: {name}: is missing: add it, or import with --{name.removesuffix('_id')}"
+            )
         return default
     if type(value) not in (str, int):
         raise Invalid(f"{entry.place}: {name}: must be text or a whole number")

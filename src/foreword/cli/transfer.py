@@ -1,0 +1,165 @@
+"""`foreword import` and `foreword export`."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foreword.cli.connection import Data, Json, UserId, connect, emit, printable, show
+from foreword.errors import ForewordError, Invalid, Unavailable
+from foreword.local import served_url
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from foreword.client import Foreword
+    from foreword.transfer.files import Entry
+
+app = typer.Typer()
+POLL_SECONDS = 0.1
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        exists=True,
+        dir_okay=False,
+        allow_dash=True,
+        help="Files, or - for standard input.",
+    ),
+]
+DefaultUser = Annotated[
+    str | None, typer.Option("--user", "-u", metavar="ID", help="For lines with no user_id.")
+]
+DefaultSession = Annotated[
+    str | None, typer.Option("--session", metavar="ID", help="For lines with no session_id.")
+]
+
+
+@app.command("import")
+def import_files(
+    files: Files,
+    user: DefaultUser = None,
+    session: DefaultSession = None,
+    wait: Annotated[bool, typer.Option(help="Wait until all of it is searchable.")] = True,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Import transcripts, Foreword's exports or Mem0's.
+
+    It stops at a bad line. It is safe to interrupt and to run again: nothing is stored twice.
+
+    \b
+    Examples:
+      foreword import chats/*.jsonl
+      foreword import openai.jsonl --user ada
+      foreword export --user ada | foreword import - --data ./copy
+    """
+    from foreword.transfer.sending import send
+
+    counts = Counter(stored=0, duplicates=0, skipped=0)
+    with connect(data) as client, _progress() as progress:
+        failed = client.call("GET", "status")["jobs"]["index"]["failed"]
+        try:
+            for batch in send(
+                _records(files, user, session, progress),
+                lambda records: client.call("POST", "import", body={"records": records}, repeatable=True),
+            ):
+                counts.update(batch)
+        except ForewordError as error:
+            if not counts.total():
+                raise
+            raise type(error)(
+                f"{error}\nStopped with {_in_words(counts)}. A new run goes on from there."
+            ) from None
+        if wait and (failed := _wait_for_index(client, progress) - failed) > 0:
+            raise Unavailable(f"{_in_words(counts)}, but {failed} indexing jobs failed: see `foreword jobs`")
+    emit(counts) if as_json else show(f"Records: {_in_words(counts)}.")
+
+
+@app.command()
+def export(user: UserId, data: Data = None) -> None:
+    """Write all that is held about a user to standard output, as JSON Lines.
+
+    \b
+    Example:
+      foreword export --user ada > ada.jsonl
+    """
+    last = b"{}"
+    with _progress() as progress, closing(_exported(user, data)) as lines:
+        task = progress.add_task("Exporting", total=None, visible=not sys.stdout.isatty())
+        for last in lines:
+            sys.stdout.buffer.write(printable(last.decode()).encode() if sys.stdout.isatty() else last)
+            progress.advance(task, len(last))
+    if json.loads(last.splitlines()[-1]).get("type") != "end":
+        raise Unavailable("the export was cut short: its `end` record is missing")
+
+
+def _exported(user: str, data: Path | None) -> Generator[bytes, None, None]:
+    if data is None or served_url(data):
+        with connect(data) as client:
+            yield from (f"{line}\n".encode() for line in client.stream_lines("export", {"user_id": user}))
+        return
+    # A client of a folder would hold the whole reply in memory.
+    from foreword.engine import Engine
+    from foreword.settings import load_settings
+    from foreword.store.users import Scope
+    from foreword.transfer.export import export_user
+
+    if not data.is_dir():
+        raise Invalid(f"the data folder {data} does not exist")
+    with Engine(load_settings(embedded=True, data=data)) as engine:
+        yield from filter(None, export_user(engine, Scope(), user))
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    shown = sys.stderr.isatty()
+    return Progress(console=Console(stderr=True), disable=not shown, transient=True, redirect_stdout=False)
+
+
+def _records(
+    files: list[Path], user: str | None, session: str | None, progress: "Progress"
+) -> Iterator["Entry"]:
+    from foreword.transfer.reading import read_records
+    from foreword.transfer.transcripts import Transcript
+
+    sized = all(path.is_file() for path in files)
+    task = progress.add_task("Storing", total=sum(path.stat().st_size for path in files) if sized else None)
+    for path in files:
+        transcript, name = Transcript(user, session), "standard input" if str(path) == "-" else str(path)
+        try:
+            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+                yield from read_records(
+                    progress.wrap_file(file, task_id=task) if sized else file, name, transcript
+                )
+        except OSError as error:
+            raise Invalid(f"{name}: {error.strerror}") from None
+        if transcript.ignored:
+            fields = ", ".join(sorted(transcript.ignored)[:10])
+            print(printable(f"foreword: {name}: these fields are not kept: {fields}"), file=sys.stderr)
+
+
+def _wait_for_index(client: "Foreword", progress: "Progress") -> int:
+    """Gives the number of indexing jobs that have failed."""
+    task, most = progress.add_task("Indexing"), 0
+    while (index := client.call("GET", "status")["jobs"]["index"])["pending"]:
+        most = max(most, index["pending"])
+        progress.update(task, total=most, completed=most - index["pending"])
+        time.sleep(POLL_SECONDS)
+    return int(index["failed"])
+
+
+def _in_words(counts: Counter[str]) -> str:
+    words = f"{counts['stored']:,} stored, {counts['duplicates']:,} already there"
+    if counts["skipped"]:
+        words += f", {counts['skipped']:,} skipped (receipts, expired, or resting on what is not there)"
+    return words

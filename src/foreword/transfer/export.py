@@ -1,0 +1,120 @@
+"""`GET /v1/export`: all that is held about a user, and nothing that has expired, a page at a time.
+
+No connection stays open between pages, so a slow reader holds up no writer and no erasure.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import orjson
+from sqlalchemy import Column, Connection, Select, select
+
+from foreword.engine import Engine
+from foreword.errors import NotFound
+from foreword.prompt.receipts import get_receipt, receipt_id
+from foreword.store import tables
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, records
+from foreword.store.users import Scope, User, find_user, user_by_id
+from foreword.transfer.records import VERSION
+from foreword.transfer.rendering import EVENTS, FACTS, MESSAGES, Json, Renderer
+
+PAGE_ROWS = 500
+PAGE_CHARS = 2_000_000
+
+Render = Callable[[Connection, Sequence[Row]], Iterable[Json]]
+
+
+def export_user(engine: Engine, scope: Scope, user_id: str) -> Iterator[bytes]:
+    """Whole lines of JSON. A refusal comes from this call, before any of them."""
+    engine.uses.flush()
+    with engine.db.read() as connection:
+        if (user := find_user(connection, scope, user_id)) is None:
+            raise NotFound("user_id: nothing is held about this user")
+    return _lines(engine, scope, user)
+
+
+def _lines(engine: Engine, scope: Scope, user: User) -> Iterator[bytes]:
+    def line(record: Json) -> bytes:
+        record = {"type": record["type"], "user_id": user.name} | record
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
+
+    count = 0
+    for page in _pages(engine, scope, user):
+        count += len(page)
+        yield b"".join(map(line, page))
+    with engine.db.read() as connection:
+        whole = user_by_id(connection, user.id) is not None  # or else erased meanwhile
+    if whole:
+        yield line({"type": "end", "records": count})
+
+
+def _pages(engine: Engine, scope: Scope, user: User) -> Iterator[list[Json]]:
+    """Each record comes after those that it names."""
+    horizon = Horizon.at(engine.clock(), user.retention)
+    render, read = Renderer(user, horizon), partial(_read, engine, user)
+    with engine.db.read() as connection:
+        own = connection.execute(select(tables.users).where(tables.users.c.id == user.id)).all()
+        # Read first, or extraction that ends during the export would be neither done nor pending.
+        extraction = select(tables.work.c.payload).filter_by(owner=user.id, job="extract")
+        pending = connection.execute(extraction).all()
+    yield [_header(row) for row in own]
+
+    memories, sessions = tables.memories, tables.sessions
+    yield from read(sessions.c.id, render.sessions)
+    yield from read(tables.messages.c.key, render.messages, MESSAGES)
+    yield from read(sessions.c.id, render.summaries, select(sessions).where(sessions.c.summary_end > 0))
+    yield from read(tables.refusals.c.digest, render.refusals)
+    yield from read(memories.c.key, render.facts, FACTS.where(horizon.live()))
+    replaced = select(*memories.c["key", "replaced_by"]).where(memories.c.replaced_by.is_not(None))
+    yield from read(memories.c.key, render.replacements, replaced.where(horizon.live()))
+    yield from read(tables.events.c.id, render.events, EVENTS)
+    yield from read(tables.notes.c.name, render.notes)
+    yield from read(tables.entities.c.id, render.entities)
+    yield from read(tables.edges.c.id, render.edges)
+    yield from read(tables.proposals.c.id, render.proposals)
+    for start in range(0, len(pending), PAGE_ROWS):
+        with engine.db.read() as connection:
+            page = list(render.pending(connection, pending[start : start + PAGE_ROWS]))
+        yield page
+
+    ids = tables.receipts.c.id
+    for page in read(ids, lambda _, rows: [row._asdict() for row in rows], select(ids)):
+        for row in page:
+            with suppress(NotFound):  # its session was erased meanwhile
+                yield [{"type": "receipt", "receipt": get_receipt(engine, scope, receipt_id(row["id"]))}]
+
+
+def _header(user: Row) -> Json:
+    settings = {
+        "retention": user.retention and orjson.loads(user.retention),
+        "skills": orjson.loads(user.skills),
+    }
+    return {"type": "export", "version": VERSION, "created_at": user.created_at, **settings}
+
+
+def _read(
+    engine: Engine, user: User, order: Column[Any], render: Render, statement: Select[Any] | None = None
+) -> Iterator[list[Json]]:
+    statement = select(order.table) if statement is None else statement
+    first = statement.where(order.table.c.owner == user.id).order_by(order).limit(PAGE_ROWS)
+    following = first
+    while True:
+        with engine.db.read() as connection:
+            if not (rows := _within_size(records(connection.execute(following)))):
+                return
+            page = list(render(connection, rows))
+        yield page
+        following = first.where(order > getattr(rows[-1], order.name))
+
+
+def _within_size(rows: list[Row]) -> list[Row]:
+    """Rows of messages have only their content's `size`, so that a page of large ones is never loaded."""
+    total = 0
+    for count, row in enumerate(rows):
+        total += getattr(row, "size", 0)
+        if count and total > PAGE_CHARS:
+            return rows[:count]
+    return rows

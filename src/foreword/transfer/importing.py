@@ -1,0 +1,111 @@
+"""`POST /v1/import`: a batch of records of any kind, for any users in the caller's reach, stored together."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from pydantic import Field, ValidationError
+from typing_extensions import TypedDict
+
+from foreword.engine import Engine
+from foreword.errors import Forbidden, Invalid
+from foreword.fields import MAX_MESSAGES, Request, describe_problems
+from foreword.ingest.memories import write_memory
+from foreword.ingest.messages import CLOCK_SKEW, Prepared, append, prepare
+from foreword.store.keys import LOOSE
+from foreword.store.memories import Change
+from foreword.store.sql import digest
+from foreword.store.users import Scope, ensure_user
+from foreword.transfer import load_conversations, load_memories, load_rest, records
+from foreword.transfer.load_memories import Counts, Numbered
+from foreword.transfer.names import owners_of
+
+
+class Batch(Request):
+    records: list[dict[str, Any]] = Field(
+        max_length=MAX_MESSAGES,
+        description="An export's lines in order, or records of the types `new_message` and `new_memory`.",
+    )
+
+
+class Imported(TypedDict):
+    stored: int
+    duplicates: int  # here already, or deleted here since
+    skipped: int  # receipts, what has expired, and what names a message or memory that is not here
+
+
+def _add_messages(change: Change, lines: Numbered[records.NewMessage]) -> Counts:
+    sessions: dict[str, list[Prepared]] = {}
+    for field, line in lines:
+        sessions.setdefault(line.session_id, []).append(prepare(field, line, change.now))
+    change = replace(change, actor="ingest")
+    stored = sum(len(append(change, name, prepared, bulk=True)) for name, prepared in sessions.items())
+    return Counts(stored=stored, duplicates=len(lines) - stored)
+
+
+def _add_memories(change: Change, lines: Numbered[records.ForeignMemory]) -> Counts:
+    """The key follows from the record, so a repeat doubles nothing and undoes no edit or deletion."""
+    user, counts = change.user, Counts()
+    keys = [LOOSE | int(digest(user.tenant, user.name, new.origin, new.text), 16) % LOOSE for _, new in lines]
+    known = set(owners_of(change.connection, keys))
+    for key, (field, new) in zip(keys, lines, strict=True):
+        if new.at and new.at > change.now + CLOCK_SKEW:
+            raise Invalid(f"{field}.at: is in the future")
+        if new.expires_at and new.expires_at <= change.now:
+            counts["skipped"] += 1
+        elif key in known or (memory := write_memory(change, new, bulk=True, key=key)).key != key:
+            counts["duplicates"] += 1
+        else:
+            if new.outdated:
+                change.update(memory, "replaced", status="outdated", valid_until=change.now)
+            counts["stored"] += 1
+        known.add(key)
+    return counts
+
+
+_TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] = {
+    "new_message": (records.NewMessage, _add_messages),
+    "new_memory": (records.ForeignMemory, _add_memories),
+    "export": (records.Header, load_conversations.load_settings),
+    "session": (records.Session, load_conversations.load_sessions),
+    "message": (records.Turn, load_conversations.load_messages),
+    "summary": (records.Summary, load_conversations.load_summaries),
+    "memory": (records.Fact, load_memories.load_facts),
+    "replacement": (records.Replacement, load_memories.load_replacements),
+    "event": (records.Event, load_memories.load_events),
+    "refusal": (records.Refusal, load_rest.load_refusals),
+    "note": (records.Note, load_rest.load_notes),
+    "entity": (records.Entity, load_rest.load_entities),
+    "edge": (records.Edge, load_rest.load_edges),
+    "proposal": (records.Proposal, load_rest.load_proposals),
+    "pending": (records.Pending, load_rest.resume_extraction),
+    "receipt": (records.Receipt, lambda change, lines: Counts(skipped=len(lines))),
+    "end": (records.End, load_rest.resume_compression),
+}
+
+
+def import_records(engine: Engine, scope: Scope, batch: Batch) -> Imported:
+    """All of the batch is stored, or none. An error names its record as `records.N`."""
+    now, counts = engine.clock(), Counts()
+    lines = [_checked(f"records.{number}", given, scope) for number, given in enumerate(batch.records)]
+    lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order
+    with engine.db.write() as connection:
+        for user_id, own in groupby(lines, lambda line: line[1].user_id):
+            change = Change(connection, ensure_user(connection, scope, user_id, now), now, "import")
+            for kind, run in groupby(own, lambda line: line[1].type):
+                counts += _TYPES[kind][1](change, list(run))
+    return Imported(stored=counts["stored"], duplicates=counts["duplicates"], skipped=counts["skipped"])
+
+
+def _checked(field: str, given: dict[str, Any], scope: Scope) -> tuple[str, records.Record]:
+    if not isinstance(kind := given.get("type"), str) or kind not in _TYPES:
+        raise Invalid(f"{field}.type: must be one of {', '.join(_TYPES)}")
+    try:
+        record = _TYPES[kind][0].model_validate(given)
+        scope.admit(record.user_id)
+    except ValidationError as error:
+        raise Invalid(f"{field}: {describe_problems(error.errors())}") from None
+    except Forbidden as error:
+        raise Forbidden(f"{field}: {error}") from None
+    return field, record

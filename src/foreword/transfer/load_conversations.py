@@ -1,0 +1,111 @@
+"""Loading an export's user, sessions, messages and summaries. What the store already has is left alone."""
+
+from itertools import groupby
+from typing import Any
+
+import orjson
+from sqlalchemy import select
+
+from foreword.consolidate.observations import Observation
+from foreword.consolidate.summary import recount, save_summary
+from foreword.errors import TooLarge
+from foreword.ingest.messages import Prepared, prepare, unseen
+from foreword.store.keys import MAX_TURNS, message_key, turn_of
+from foreword.store.memories import Change
+from foreword.store.sql import to_json
+from foreword.store.tables import memories, messages, sessions, users
+from foreword.store.users import ensure_session, find_session
+from foreword.text.content import blanked
+from foreword.transfer.load_memories import Counts, Numbered, insert_memories, insert_new
+from foreword.transfer.names import find_messages
+from foreword.transfer.records import Header, Held, Session, Summary, Turn
+from foreword.transfer.rendering import without_quotes
+
+
+def load_settings(change: Change, lines: Numbered[Header]) -> Counts:
+    connection, this_user = change.connection, users.c.id == change.user.id
+    for _, header in lines:
+        here = connection.execute(select(users).where(this_user)).one()
+        values = {
+            "created_at": min(header.created_at, here.created_at),
+            "skills": to_json(header.skills | orjson.loads(here.skills)),
+        }
+        # A file's horizon must not delete what the user had here before.
+        is_new = connection.scalar(select(memories.c.key).filter_by(owner=here.id).limit(1)) is None
+        if header.retention and is_new and not here.retention:
+            values["retention"] = header.retention.model_dump_json()
+        connection.execute(users.update().where(this_user).values(values))
+    return Counts()
+
+
+def load_sessions(change: Change, lines: Numbered[Session]) -> Counts:
+    rows = [
+        {"name": new.session_id, "created_at": new.created_at, "last_at": new.last_at} for _, new in lines
+    ]
+    return insert_new(change, sessions, rows)
+
+
+def load_messages(change: Change, lines: Numbered[Turn]) -> Counts:
+    """Each comes with its passages as they stand, so no deletion or edit is undone by splitting it again."""
+    connection, stored = change.connection, 0
+    passages: list[tuple[Held, dict[str, Any]]] = []
+    for name, run in groupby(lines, lambda line: line[1].session_id):
+        turns, session = list(run), ensure_session(connection, change.user, name, change.now)
+        prepared = [_prepared(field, turn, change) for field, turn in turns]
+        rows = []
+        for position, number in enumerate(unseen(connection, session, prepared), session.next_turn):
+            (field, turn), key = turns[number], message_key(session.id, position)
+            if position >= MAX_TURNS:
+                raise TooLarge(f"{field}.session_id: a session holds at most {MAX_TURNS:,} messages")
+            rows.append({**change.user.owns, **prepared[number].row, "key": key, "session": session.id})
+            sources = to_json([{"session_id": name, "message_id": turn.id}])
+            shared = {"kind": "episodic", "form": "passage", "sources": sources}
+            passages += [(each, shared | {"key": key + each.part}) for each in turn.passages if turn.digest]
+        if rows:
+            connection.execute(messages.insert(), rows)
+            unsummarised = session.unsummarised + sum(row["chars"] for row in rows)
+            progress = {"next_turn": session.next_turn + len(rows), "unsummarised": unsummarised}
+            connection.execute(sessions.update().where(sessions.c.id == session.id).values(progress))
+        stored += len(rows)
+    insert_memories(change, passages)
+    return Counts(stored=stored, duplicates=len(lines) - stored)
+
+
+def _prepared(field: str, turn: Turn, change: Change) -> Prepared:
+    turn.content = without_quotes(turn.content) if turn.digest else blanked(turn.content)
+    prepared = prepare(field, turn, change.now)
+    prepared.row.update(created_at=turn.received_at, digest=turn.digest)
+    if turn.digest is None:
+        prepared.row.update(speaker=None, chars=0)
+    return prepared
+
+
+def load_summaries(change: Change, lines: Numbered[Summary]) -> Counts:
+    connection, counts = change.connection, Counts()
+    for _, summary in lines:
+        name = summary.session_id
+        ids = [summary.through, *(id for observed in summary.observations for id in observed.cites)]
+        found = {
+            id: row
+            for (_, id), row in find_messages(connection, change.user, [(name, id) for id in ids]).items()
+        }
+        session = find_session(connection, change.user, name)
+        if session is None or summary.through not in found:
+            counts["skipped"] += 1
+        elif session.summary_end:
+            counts["duplicates"] += 1
+        else:
+            observations = [
+                Observation(
+                    cites=tuple(found[id].key for id in observed.cites),
+                    **observed.model_dump(exclude={"cites"}),
+                )
+                for observed in summary.observations
+                if all(id in found and found[id].digest for id in observed.cites)
+            ]
+            save_summary(
+                change, session.id, observations, summary_end=turn_of(found[summary.through].key) + 1
+            )
+            recount(connection, session.id)
+            counts["stored"] += 1
+    return counts

@@ -1,0 +1,260 @@
+"""Pages of a user's rows, as the records of an export."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Table, func, select
+
+from foreword.consolidate.summary import load_summary
+from foreword.store.keys import FIRST_FACT_PART, SESSION_SHIFT, TURN, message_key, message_of, parse_id
+from foreword.store.retention import Horizon
+from foreword.store.sql import Row, among, records
+from foreword.store.tables import (
+    edges,
+    entities,
+    events,
+    evidence,
+    memories,
+    messages,
+    sessions,
+    uses,
+    verdicts,
+)
+from foreword.store.users import User
+from foreword.text.content import REMOVED, Content, blanked, rewritten, strip_echoes
+from foreword.transfer.names import names_of, sources_of
+from foreword.transfer.records import Held
+
+Json = dict[str, Any]
+Rows = Sequence[Row]
+
+FIRST_DAY = date(1900, 1, 1).toordinal()
+_MEMORY_ID = re.compile("mem_[0-7][0-9a-f]{15}")
+_HELD = [name for name in Held.model_fields if name in memories.c]
+_earlier = events.alias()
+_NUMBER = select(func.count()).where(_earlier.c.memory == events.c.memory, _earlier.c.id <= events.c.id)
+
+MESSAGES = select(messages.c.key, func.length(messages.c.content).label("size"))
+FACTS = select(memories).where(memories.c.form != "passage")
+EVENTS = select(events, _NUMBER.scalar_subquery().label("number"))
+
+
+def without_quotes(content: Content) -> Content:
+    """What the memory tools returned names ids of one store, so a deletion elsewhere could not reach it."""
+    return rewritten(content, lambda text: rest or REMOVED if (rest := strip_echoes(text)) != text else text)
+
+
+def _given(row: Row, *names: str) -> Json:
+    return {name: value for name in names if (value := getattr(row, name)) is not None}
+
+
+@dataclass
+class Renderer:
+    user: User
+    horizon: Horizon
+    _lapsed_sessions: set[int | None] = field(default_factory=set)  # their queries may repeat expired words
+
+    def sessions(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        for row in rows:
+            yield {"type": "session", "session_id": row.name, **_given(row, "created_at", "last_at")}
+
+    def messages(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        keys = [row.key for row in rows]
+        lapsed = self._lapsed(connection, keys)
+        if lapsed:
+            self._lapsed_sessions |= {None, *(key >> SESSION_SHIFT for key in lapsed)}
+        span = memories.c.key.between(keys[0], keys[-1] + FIRST_FACT_PART - 1)
+        own = select(memories).filter_by(owner=self.user.id, form="passage").where(span, self.horizon.live())
+        found = records(connection.execute(own.order_by(memories.c.key)))
+        passages = defaultdict(list)
+        for row, held in zip(found, self._held(connection, found), strict=True):
+            passages[message_of(row.key)].append({"part": row.key % TURN, **held})
+
+        named = select(messages, sessions.c.name.label("session_id")).join(sessions)
+        for row in records(
+            connection.execute(named.where(among(messages.c.key, keys)).order_by(messages.c.key))
+        ):
+            content = orjson.loads(row.content)
+            turn = {"type": "message", "session_id": row.session_id, "id": row.name, "role": row.role}
+            dates = {"at": row.at, "received_at": row.created_at}
+            if row.digest is None or row.key in lapsed:
+                yield turn | {"content": blanked(content), **dates}
+            else:
+                turn |= {"name": row.speaker} if row.speaker else {}
+                turn["content"] = without_quotes(content) if row.quotes_memory else content
+                yield turn | dates | {"digest": row.digest, "passages": passages[row.key]}
+
+    def summaries(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        for row in rows:
+            span = messages.c.key.between(message_key(row.id, 0), message_key(row.id, row.summary_end) - 1)
+            last = select(messages.c.name).where(span).order_by(messages.c.key.desc()).limit(1)
+            summary = load_summary(connection, row)
+            cited = [key for observation in summary for key in observation.cites]
+            sources = sources_of(connection, set(cited) - self.horizon.touched_among(connection, cited))
+            observations = [
+                asdict(observation) | {"cites": [sources[key]["message_id"] for key in observation.cites]}
+                for observation in summary
+                if all(key in sources for key in observation.cites)
+            ]
+            if through := connection.scalar(last):
+                yield {
+                    "type": "summary",
+                    "session_id": row.name,
+                    "through": through,
+                    "observations": observations,
+                }
+
+    def facts(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        names = names_of(connection, self.user, [row.key for row in rows])
+        cited = self._attached(connection, evidence, rows)
+        sources = sources_of(connection, [each.message for listed in cited.values() for each in listed])
+        for row, held in zip(rows, self._held(connection, rows), strict=True):
+            quotes = [
+                {**sources[e.message], "quote": e.quote} for e in cited[row.key] if e.message in sources
+            ]
+            fact = {
+                "type": "memory",
+                "id": names[row.key],
+                **_given(row, "text", "kind", "form", "slot", "quote"),
+            }
+            yield fact | held | _given(row, "digest") | {"evidence": quotes}
+
+    def replacements(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        live = self._live(connection, [row.replaced_by for row in rows])
+        names = names_of(connection, self.user, [key for row in rows for key in row])
+        for key, by in rows:
+            if by in live:
+                yield {"type": "replacement", "memory": names[key], "by": names[by]}
+
+    def events(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        details = [orjson.loads(row.detail) for row in rows]
+        mentioned = [
+            {
+                name: parse_id(detail.pop(name))
+                for name in list(detail)
+                if _MEMORY_ID.fullmatch(str(detail[name]))
+            }
+            for detail in details
+        ]
+        keys = [row.memory for row in rows]
+        names = names_of(connection, self.user, keys + [key for each in mentioned for key in each.values()])
+        live = self._live(connection, [row.memory for row in rows if row.text])
+        for row, detail, mentions in zip(rows, details, mentioned, strict=True):
+            event = {
+                "type": "event",
+                "memory": names[row.memory],
+                **_given(row, "number", "action", "actor", "at"),
+            }
+            more = {"detail": detail, "mentions": {name: names[key] for name, key in mentions.items()}}
+            more["text"] = row.text if row.memory in live else None
+            yield event | {name: value for name, value in more.items() if value}
+
+    def refusals(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        return ({"type": "refusal", "digest": row.digest} for row in rows)
+
+    def notes(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        return ({"type": "note", **_given(row, "name", "text", "version", "updated_at")} for row in rows)
+
+    def entities(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        inferred = [row.id for row in rows if not row.curated]
+        ends = select(*edges.c["source", "target", "message"])
+        links = connection.execute(
+            ends.where(among(edges.c.source, inferred) | among(edges.c.target, inferred))
+        ).all()
+        lapsed = self._lapsed(connection, [link.message for link in links])
+        linked = {end for *ends, message in links if message not in lapsed for end in ends}
+        for row in rows:
+            if row.curated or row.id in linked:
+                yield {
+                    "type": "entity",
+                    "entity": _given(row, "name", "type", "description"),
+                    "curated": row.curated,
+                }
+
+    def edges(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        ends = among(entities.c.id, [end for row in rows for end in (row.source, row.target)])
+        names = dict(connection.execute(select(entities.c.id, entities.c.name).where(ends)).all())
+        for row, cited in self._citing(connection, rows):
+            if row.source in names and row.target in names:
+                edge = {"source": names[row.source], "type": row.type, "target": names[row.target]}
+                yield {"type": "edge", "edge": edge, **cited, "created_at": row.created_at}
+
+    def proposals(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        for row, cited in self._citing(connection, rows):
+            body = orjson.loads(row.body)
+            sides = body if row.type == "replacement" else {}
+            keys = {*sides.values(), row.memory} - {None}
+            names = names_of(connection, self.user, self._live(connection, list(keys)))
+            if keys == names.keys():
+                body = {"proposes": row.type} | body | {side: names[key] for side, key in sides.items()}
+                proposal = {"type": "proposal", "body": body, **cited, "memory": names.get(row.memory)}
+                yield proposal | _given(row, "reason", "digest", "created_at")
+
+    def pending(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        for payload in (orjson.loads(row.payload) for row in rows):
+            if "memory" in payload:
+                yield {
+                    "type": "pending",
+                    "memory": names_of(connection, self.user, [payload["memory"]]).popitem()[1],
+                }
+            elif sources := sources_of(connection, payload.get("messages") or [payload["reply"]]):
+                cited = [sources[key] for key in sorted(sources)]
+                yield {"type": "pending"} | (
+                    {"reply": cited[0]} if "reply" in payload else {"messages": cited}
+                )
+
+    def _held(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+        used, judged = self._attached(connection, uses, rows), self._attached(connection, verdicts, rows)
+        ids = {use.occasion for listed in used.values() for use in listed}
+        ids |= {verdict.session or 0 for listed in judged.values() for verdict in listed}
+        named = select(sessions.c.id, sessions.c.name).where(among(sessions.c.id, list(ids)))
+        names = dict(connection.execute(named).all())
+
+        def occasion(id: int) -> Json:
+            if id in names:
+                return {"session_id": names[id]}
+            return {"day": date.fromordinal(-id)} if -id >= FIRST_DAY else {}
+
+        for row in rows:
+            in_order = sorted(used[row.key], key=lambda use: use.at)
+            lists = {
+                "metadata": orjson.loads(row.meta),
+                "uses": [occasion(use.occasion) | _given(use, "score", "at") for use in in_order],
+                "verdicts": [
+                    occasion(verdict.session or 0)
+                    | _given(verdict, "question", "judge", "query", "score", "at")
+                    for verdict in judged[row.key]
+                    if verdict.session not in self._lapsed_sessions
+                ],
+            }
+            yield _given(row, *_HELD) | {name: value for name, value in lists.items() if value}
+
+    def _citing(self, connection: Connection, rows: Rows) -> Iterator[tuple[Row, Json]]:
+        """Each row with the message that it rests on, unless that has expired."""
+        keys = {row.message for row in rows if row.message}
+        sources = sources_of(connection, keys - self._lapsed(connection, keys))
+        for row in rows:
+            if row.message is None or row.message in sources:
+                yield row, {"message": sources.get(row.message)}
+
+    def _lapsed(self, connection: Connection, keys: Iterable[int | None]) -> set[int]:
+        if not self.horizon.may_hide(connection, self.user):
+            return set()
+        return self.horizon.lapsed_among(connection, [key for key in keys if key])
+
+    def _live(self, connection: Connection, keys: list[int]) -> set[int]:
+        live = select(memories.c.key).where(among(memories.c.key, keys), self.horizon.live())
+        return set(connection.scalars(live))
+
+    @staticmethod
+    def _attached(connection: Connection, table: Table, rows: Rows) -> dict[int, list[Row]]:
+        attached = defaultdict(list)
+        wanted = select(table).where(among(table.c.memory, [row.key for row in rows]))
+        for row in connection.execute(wanted.order_by(*table.primary_key)):
+            attached[row.memory].append(row)
+        return attached
