@@ -161,6 +161,7 @@ class QdrantStandIn:
     def __init__(self, port=0, api_key=None):
         self.port = port
         self.api_key = api_key
+        self.version = "1.19.0"
         self.collections = {}
         self._lock = threading.Lock()
         self._server = None
@@ -237,8 +238,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         try:
-            result = self.server.stand_in.answer(self.command, self.path, self.headers["api-key"], body)
-            status, reply = 200, {"result": result, "status": "ok"}
+            if (self.command, self.path) == ("GET", "/"):
+                status, reply = 200, {"title": "stand-in", "version": self.server.stand_in.version}
+            else:
+                result = self.server.stand_in.answer(self.command, self.path, self.headers["api-key"], body)
+                status, reply = 200, {"result": result, "status": "ok"}
         except Refused as refusal:
             status, reply = refusal.status, {"status": {"error": str(refusal)}}
         except ValidationError as error:

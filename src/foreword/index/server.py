@@ -10,6 +10,7 @@ from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
 from foreword.errors import IndexUnavailable
 from foreword.index.protocol import Hits, Lookup, Point, Sparse
+from foreword.settings import Settings
 
 _SEARCH_SECONDS = 2
 _WRITE_SECONDS = 30
@@ -62,6 +63,10 @@ class ServerIndex:
             return self._client.count(self._collection).count
         return 0
 
+    def server_version(self) -> str:
+        with _named_errors():
+            return self._client.info().version
+
     def optimize(self) -> None:
         """The server optimizes by itself."""
 
@@ -104,6 +109,12 @@ class ServerIndex:
         ):
             self._client.create_payload_index(self._collection, field, schema)
         self._prepared = True
+
+
+def open_collection(settings: Settings, space: str, size: int) -> ServerIndex:
+    url, key = settings.qdrant_url, settings.qdrant_api_key
+    assert url is not None
+    return ServerIndex(url, key.get_secret_value() if key else None, f"foreword_{space}", size)
 
 
 @contextmanager

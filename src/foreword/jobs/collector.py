@@ -11,13 +11,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from sqlalchemy import case, func, select
-from sqlalchemy.exc import OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from foreword.engine import Engine
 from foreword.fields import Kind, Tier
 from foreword.jobs.lease import DURATION_BUCKETS
 from foreword.jobs.status import backlog
+from foreword.store.database import UNREACHABLE
 from foreword.store.tables import memories, proposals, tallies
 from foreword.store.work import JOBS
 
@@ -62,7 +61,7 @@ class StoreCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             stored = [*self._jobs(), self._memories()]
-        except (OperationalError, PoolTimeout):
+        except UNREACHABLE:
             stored = []
         yield GaugeMetricFamily("foreword_database_up", "Whether SQL answered this scrape.", bool(stored))
         yield from stored

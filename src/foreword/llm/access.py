@@ -4,11 +4,10 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from foreword.engine import Engine
-from foreword.store.tables import tallies
-from foreword.store.tallies import tally
+from foreword.store.tallies import spent_this_month, tally
 from foreword.store.users import User
 
 if TYPE_CHECKING:
@@ -21,9 +20,8 @@ JOB_SECONDS = 90
 def may_ask(engine: Engine, connection: Connection, user: User) -> bool:
     """The tenant allows it, and is under its cap. Otherwise the work is done with no model."""
     cap = user.policy.claude_dollars_per_month
-    month = (tallies.c.name == "spend") & (tallies.c.labels == f"{engine.clock():%Y-%m}")
-    spent = connection.scalar(select(tallies.c.value).where(tallies.c.tenant == user.tenant, month))
-    return user.policy.allow_claude and (cap is None or (spent or 0) < cap)
+    spent = spent_this_month(connection, user.tenant, engine.clock())
+    return user.policy.allow_claude and (cap is None or spent < cap)
 
 
 def writes_with_claude(engine: Engine, connection: Connection, user: User) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, func, literal, select
 from typing_extensions import TypedDict
 
 from foreword.errors import NotFound, Unauthorized
+from foreword.store.memories import timestamp
 from foreword.store.sql import digest
 from foreword.store.tables import api_keys
 from foreword.store.users import Scope
@@ -22,8 +23,8 @@ class KeyEntry(TypedDict):
     user_id: str | None
     read_only: bool
     label: str
-    created_at: datetime
-    revoked_at: datetime | None
+    created_at: str
+    revoked_at: str | None
 
 
 def create_key(connection: Connection, scope: Scope, label: str, now: datetime) -> tuple[str, str]:
@@ -44,8 +45,8 @@ def list_keys(connection: Connection) -> list[KeyEntry]:
             user_id=key.user_name,
             read_only=key.read_only,
             label=key.label,
-            created_at=key.created_at,
-            revoked_at=key.revoked_at,
+            created_at=timestamp(key.created_at),
+            revoked_at=key.revoked_at and timestamp(key.revoked_at),
         )
         for key in connection.execute(select(api_keys).order_by(api_keys.c.created_at))
     ]

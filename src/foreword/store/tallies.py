@@ -1,8 +1,11 @@
 """Counters kept in SQL, so that they are right across processes and restarts."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select, text
+
+from foreword.store.tables import tallies
 
 Counts = Mapping[tuple[str, str], float]  # (name, comma-separated label values): amount
 
@@ -21,3 +24,9 @@ def tally(connection: Connection, tenant: str, counts: Counts) -> None:
         for (name, labels), value in sorted(counts.items())
     ]
     connection.execute(_ADD, rows)
+
+
+def spent_this_month(connection: Connection, tenant: str, now: datetime) -> float:
+    """Dollars on Claude."""
+    month = (tallies.c.name == "spend") & (tallies.c.labels == f"{now:%Y-%m}")
+    return connection.scalar(select(tallies.c.value).where(tallies.c.tenant == tenant, month)) or 0
