@@ -1,5 +1,6 @@
 """One thin task for each job, and the one that keeps the schedule."""
 
+import logging
 from functools import partial
 from typing import Any
 
@@ -13,10 +14,13 @@ from foreword.ingest.reindex import reindex
 from foreword.jobs import nightly
 from foreword.jobs.lease import Handler, attempt
 from foreword.logs import job_id
+from foreword.store.database import UNREACHABLE
 from foreword.store.work import Job
 from foreword.workers.application import app
 from foreword.workers.lifecycle import worker_engine
 from foreword.workers.ticks import fire_due
+
+log = logging.getLogger(__name__)
 
 HANDLERS: dict[Job, Handler] = {
     "index": index_memories,
@@ -40,6 +44,10 @@ class JobTask(Task):  # type: ignore[misc]
         token = job_id.set(work_id)
         try:
             attempt(engine or worker_engine(), work_id, HANDLERS[self.job])
+        except UNREACHABLE:
+            if engine:
+                raise
+            log.warning("the database is out of reach, so the work waits for the sweep")
         finally:
             job_id.reset(token)
 

@@ -45,8 +45,9 @@ def _message(record: logging.LogRecord) -> str:
     if record.name.startswith("foreword"):
         return record.getMessage()
     # Libraries quote an error, and with it perhaps a value, in their arguments or after their first line.
-    quotes_error = record.exc_info or record.levelno >= logging.ERROR
-    return (str(record.msg) if quotes_error else record.getMessage()).strip().partition("\n")[0]
+    if isinstance(record.args, tuple):
+        record.args = tuple(describe(a) if isinstance(a, BaseException) else a for a in record.args)
+    return (str(record.msg) if record.exc_info else record.getMessage()).strip().partition("\n")[0]
 
 
 def start_logging(level: str) -> None:

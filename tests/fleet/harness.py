@@ -134,3 +134,13 @@ class Fleet(Service):
         with self.connect() as connection:
             cursor = connection.execute(statement, values or None)
             return cursor.fetchall() if cursor.description else None
+
+    def points(self):
+        """In all collections."""
+        answers = (
+            httpx2.post(
+                f"{self.qdrant.url}/collections/{name}/points/count", json={}, verify=False, trust_env=False
+            )
+            for name in list(self.qdrant.collections)
+        )
+        return sum(answer.json()["result"]["count"] for answer in answers if answer.is_success)
