@@ -72,7 +72,7 @@ def erase(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Erase a user, a session or a message, with all that was derived from it.
+    """Erase a user, session or message, and all derived from it.
 
     Example: foreword erase --user ada --session trip --yes
     """
@@ -100,7 +100,7 @@ def retention(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Show or change how long memories are kept, for the tenant or one user.
+    """Show or change how long memories are kept.
 
     Example: foreword retention --recent 90 --archived 365
     """

@@ -14,6 +14,8 @@ from foreword.client.wire import Wire, given, segment
 from foreword.errors import Unavailable
 
 if TYPE_CHECKING:
+    from foreword.graph.curation import Added
+    from foreword.graph.walk import Graph
     from foreword.jobs.nightly import JobRun, Nightly
     from foreword.jobs.status import Failure, Retried
     from foreword.prompt.pinned import Profile
@@ -168,12 +170,14 @@ class Calls:
         *,
         entities: Sequence[Mapping[str, str]] | None = None,
         edges: Sequence[Mapping[str, str]] | None = None,
-    ) -> Steps[Json]:
+    ) -> Steps[Notes]:
         return self._send("POST", "graph", user_id=user_id, entities=entities, edges=edges)
 
     @operation
-    def get_graph(self, user_id: str, entity: str | None = None, *, hops: int | None = None) -> Steps[Json]:
-        return self._get("graph", user_id=user_id, entity=entity, hops=hops)
+    def get_graph(
+        self, user_id: str, entity: str | None = None, *, hops: int | None = None, limit: int | None = None
+    ) -> Steps[Notes]:
+        return self._get("graph", user_id=user_id, entity=entity, hops=hops, limit=limit)
 
     @operation
     def delete_edge(self, edge_id: str) -> Steps[None]:
@@ -221,11 +225,11 @@ class Calls:
         return self._send("POST", "skills/enable", name=name, enabled=enabled, user_id=user_id)
 
     @operation
-    def get_policy(self) -> Steps[Json]:
+    def get_policy(self) -> Steps[Added]:
         return self._get("policy")
 
     @operation
-    def change_policy(self, **changes: Unpack[o.PolicyChanges]) -> Steps[Json]:
+    def change_policy(self, **changes: Unpack[o.PolicyChanges]) -> Steps[Graph]:
         return self._send("PATCH", "policy", **changes)
 
     @operation
@@ -238,7 +242,7 @@ class Calls:
         return self._send("PUT", "retention", user_id=user_id, **horizons)
 
     @operation
-    def import_records(self, records: Sequence[Mapping[str, Any]]) -> Steps[Json]:
+    def import_records(self, records: Sequence[Mapping[str, Any]]) -> Steps[ToolResult]:
         return self._send("POST", "import", records=records)
 
     @operation

@@ -5,16 +5,17 @@ import atexit
 import secrets
 import threading
 import time
-from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
 
 from foreword.api.application import create_app
+from foreword.client.bridge import Exchange
 from foreword.engine import Engine
+from foreword.errors import Unavailable
 from foreword.jobs.status import status
-from foreword.settings import FLEET_URLS, load_settings
+from foreword.settings import load_settings
 from foreword.store.users import Scope
 from foreword.workers.embedded import run_workers
 
@@ -27,11 +28,11 @@ class _Service:
     def __init__(self, folder: Path) -> None:
         self.key = secrets.token_urlsafe()
         self.clients = 0
-        settings = load_settings(data=folder, api_key=self.key).model_copy(update=dict.fromkeys(FLEET_URLS))
+        settings = load_settings(embedded=True, data=folder, api_key=self.key)
         with ExitStack() as opened:
             self._engine = opened.enter_context(Engine(settings))
             run_workers(self._engine)
-            self._app = httpx2.ASGITransport(create_app(self._engine))
+            self._app = create_app(self._engine)
             opened.pop_all()
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
@@ -43,12 +44,10 @@ class _Service:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._stopping.wait())
 
-    def submit(self, request: httpx2.Request) -> Future[httpx2.Response]:
-        return asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
-
-    async def _answer(self, request: httpx2.Request) -> httpx2.Response:
-        response = await self._app.handle_async_request(request)
-        return httpx2.Response(response.status_code, headers=response.headers, content=await response.aread())
+    def submit(self, request: httpx2.Request) -> Exchange:
+        if not self._thread.is_alive():
+            raise Unavailable("the data folder was closed at exit, or was opened before this process forked")
+        return Exchange(self._app, self._loop, request)
 
     def stop(self) -> None:
         """Finishes pending work, briefly. The rest stays in the folder for its next opening."""
@@ -80,10 +79,12 @@ class InProcess(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self.key = self._service.key
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        return self._service.submit(request).result()
+        exchange = self._service.submit(request)
+        return exchange.response(exchange.next_message().result())
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        return await asyncio.wrap_future(self._service.submit(request))
+        exchange = self._service.submit(request)
+        return exchange.response(await asyncio.wrap_future(exchange.next_message()))
 
     def close(self) -> None:
         with _lock:
