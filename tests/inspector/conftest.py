@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.harness import KEY
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert found, "the inspector's tests need Chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=FLAGS)
+
+
+@pytest.fixture
+def page(browser, sqlite_service):
+    """Fails the test if a script fails, the page's own policy refuses something, or another host is asked."""
+    problems = []
+    with browser.new_context(base_url=sqlite_service.url) as context:
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(sqlite_service.url) or problems.append(sent.url))
+        yield page
+    assert not problems
+
+
+@pytest.fixture
+def visit(page):
+    """Opens a route, signing in the first time."""
+
+    def visit(route):
+        first = page.url == "about:blank"
+        page.goto("about:blank")
+        page.goto(f"/inspector#/{route}")
+        if first:
+            page.get_by_label("API key").fill(KEY)
+            page.keyboard.press("Enter")
+        page.locator(".heading").wait_for()
+
+    return visit
