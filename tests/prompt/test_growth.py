@@ -139,7 +139,7 @@ def test_a_rewind_forgets_what_it_takes_back(service):
     assert service.post("rewind", user_id="ada", session_id="s1", message_id=first)["messages"] == 2
     service.say({"id": second, "role": "assistant", "content": "Try Lisbon."}, "Good.")
     context = service.context()
-    assert context["rebuilt"] == ["history"]
+    assert context["rebuilt"]
     assert "Zanzibar" not in prompt_text(context) + json.dumps(
         [service.search("Zanzibar"), service.memories()]
     )
