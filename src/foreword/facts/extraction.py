@@ -18,7 +18,7 @@ from foreword.jobs.outcome import Item, Outcome
 from foreword.llm.access import writes_with_claude
 from foreword.store.keys import REPLY_TURNS, TURN
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among, digest
+from foreword.store.sql import Row, among, digest, records
 from foreword.store.tables import evidence, memories, refusals
 from foreword.store.users import user_by_id
 
@@ -75,7 +75,7 @@ def _still_new(
         words: digest(fingerprint(words)) for each in found for words in (each.said.text, each.said.quote)
     }
     refused = set(connection.scalars(_REFUSED, {"owner": owner, "digests": list(digests.values())}))
-    cited = set(connection.execute(_CITED, {"keys": list(passages)}).tuples())
+    cited = set(records(connection.execute(_CITED, {"keys": list(passages)})))
     for finding in found:
         said = finding.said
         is_there = any(said.quote in passage for passage in passages[said.message.key])
