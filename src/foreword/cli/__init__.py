@@ -7,6 +7,7 @@ import typer
 
 from foreword.cli import (
     backup,
+    demo,
     doctor,
     fleet,
     graph,
@@ -33,6 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.app)
 app.add_typer(serve.app)
 app.add_typer(transfer.app)
 app.add_typer(recall.app)

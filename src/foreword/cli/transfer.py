@@ -4,10 +4,10 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from foreword.client import Foreword
     from foreword.transfer.files import Entry
+    from foreword.transfer.transcripts import Transcript
 
 app = typer.Typer()
 POLL_SECONDS = 0.1
@@ -126,26 +127,36 @@ def _progress() -> "Progress":
     return Progress(console=Console(stderr=True), disable=not shown, transient=True, redirect_stdout=False)
 
 
+def read_file(
+    path: Path, transcript: "Transcript", watch: Callable[[BinaryIO], BinaryIO] = lambda file: file
+) -> Iterator["Entry"]:
+    from foreword.transfer.reading import read_records
+
+    piped = str(path) == "-"
+    name = "standard input" if piped else str(path)
+    try:
+        with sys.stdin.buffer if piped else path.open("rb") as file:
+            yield from read_records(watch(file), name, transcript)
+    except OSError as error:
+        raise Invalid(f"{name}: {error.strerror}") from None
+    if transcript.ignored:
+        fields = ", ".join(sorted(transcript.ignored)[:10])
+        print(printable(f"foreword: {name}: these fields are not kept: {fields}"), file=sys.stderr)
+
+
 def _records(
     files: list[Path], user: str | None, session: str | None, progress: "Progress"
 ) -> Iterator["Entry"]:
-    from foreword.transfer.reading import read_records
     from foreword.transfer.transcripts import Transcript
 
-    sized = all(path.is_file() for path in files)
-    task = progress.add_task("Storing", total=sum(path.stat().st_size for path in files) if sized else None)
+    size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
+    task = progress.add_task("Storing", total=size)
     for path in files:
-        transcript, name = Transcript(user, session), "standard input" if str(path) == "-" else str(path)
-        try:
-            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-                yield from read_records(
-                    progress.wrap_file(file, task_id=task) if sized else file, name, transcript
-                )
-        except OSError as error:
-            raise Invalid(f"{name}: {error.strerror}") from None
-        if transcript.ignored:
-            fields = ", ".join(sorted(transcript.ignored)[:10])
-            print(printable(f"foreword: {name}: these fields are not kept: {fields}"), file=sys.stderr)
+        yield from read_file(
+            path,
+            Transcript(user, session),
+            lambda file: progress.wrap_file(file, task_id=task) if size else file,
+        )
 
 
 def _wait_for_index(client: "Foreword", progress: "Progress") -> int:

@@ -25,7 +25,9 @@ def disclose(connection: Connection, user: User) -> Disclosure:
     room, parts, versions, needs_tool = user.policy.skill_tokens, [], {}, False
     for name in enabled_names(connection, user.tenant, user.id):
         named = select(skills).where(skills.c.tenant == user.tenant, skills.c.name == name)
-        skill = connection.execute(named.order_by(skills.c.added_at.desc()).limit(1)).one()
+        skill = connection.execute(named.order_by(skills.c.added_at.desc()).limit(1)).first()
+        if skill is None:  # an imported user may have enabled one that this tenant does not have yet
+            continue
         files = _paths(connection, user.tenant, name, skill.version)
         body = skill.body + (f"\n\nFiles, which skill_read opens: {', '.join(files)}" if files else "")
         if fits := estimate_tokens(body) <= room:

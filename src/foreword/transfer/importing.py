@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
 
 from foreword.engine import Engine
-from foreword.errors import Forbidden, Invalid
+from foreword.errors import Invalid
 from foreword.fields import MAX_MESSAGES, Request, describe_problems
 from foreword.ingest.memories import write_memory
 from foreword.ingest.messages import CLOCK_SKEW, Prepared, append, prepare
@@ -88,7 +88,7 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
 def import_records(engine: Engine, scope: Scope, batch: Batch) -> Imported:
     """All of the batch is stored, or none. An error names its record as `records.N`."""
     now, counts = engine.clock(), Counts()
-    lines = [_checked(f"records.{number}", given, scope) for number, given in enumerate(batch.records)]
+    lines = [(f"records.{n}", checked(f"records.{n}", given)) for n, given in enumerate(batch.records)]
     lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order
     with engine.db.write() as connection:
         for user_id, own in groupby(lines, lambda line: line[1].user_id):
@@ -98,14 +98,10 @@ def import_records(engine: Engine, scope: Scope, batch: Batch) -> Imported:
     return Imported(stored=counts["stored"], duplicates=counts["duplicates"], skipped=counts["skipped"])
 
 
-def _checked(field: str, given: dict[str, Any], scope: Scope) -> tuple[str, records.Record]:
+def checked(field: str, given: dict[str, Any]) -> records.Record:
     if not isinstance(kind := given.get("type"), str) or kind not in _TYPES:
-        raise Invalid(f"{field}.type: must be one of {', '.join(_TYPES)}")
+        raise Invalid(f"{field}: type: must be one of {', '.join(_TYPES)}")
     try:
-        record = _TYPES[kind][0].model_validate(given)
-        scope.admit(record.user_id)
+        return _TYPES[kind][0].model_validate(given)
     except ValidationError as error:
         raise Invalid(f"{field}: {describe_problems(error.errors())}") from None
-    except Forbidden as error:
-        raise Forbidden(f"{field}: {error}") from None
-    return field, record

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from foreword.errors import Conflict, Forbidden, Invalid, TooLarge
+from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.transfer.files import Entry
 
 # A batch is one transaction, which live writes to SQLite wait for.
@@ -16,7 +16,7 @@ WINDOW_RECORDS, WINDOW_BYTES = 10_000, 8 * 2**20
 _REFUSAL = re.compile(r"records\.(\d+)(?:\.|: )")
 
 Sized = tuple[Entry, int]
-Post = Callable[[list[dict[str, Any]]], dict[str, int]]
+Post = Callable[[list[dict[str, Any]]], Any]
 
 
 def send(entries: Iterable[Entry], post: Post) -> Iterator[dict[str, int]]:
@@ -63,7 +63,7 @@ def _by_session(window: list[Sized]) -> list[Sized]:
 def _post(batch: list[Entry], post: Post) -> Iterator[dict[str, int]]:
     try:
         yield post([entry.value for entry in batch])
-    except (Invalid, Conflict, TooLarge, Forbidden) as error:
+    except (Invalid, Conflict, TooLarge) as error:
         if named := _REFUSAL.match(str(error)):
             number, cause = int(named[1]), str(error)[named.end() :]
         elif isinstance(error, TooLarge):  # a record past the limit is alone in its batch
