@@ -187,6 +187,8 @@ def run(fleet, faults, seed):
                 time.sleep(chance.uniform(0.1, 1))
                 print(f"{number}/{faults} {fault}", file=sys.stderr)
                 in_mid_job += inflict(fleet, fault, chance)
+                for process in fleet.processes:
+                    process.is_ready()  # fails if one has died by itself
         finally:
             stopping.set()
         for writer in writing:

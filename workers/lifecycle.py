@@ -14,7 +14,7 @@ from foreword.errors import ForewordError, Invalid
 from foreword.index.embedder import fingerprint
 from foreword.logs import start_logging
 from foreword.settings import FLEET_URLS, Settings, load_settings
-from foreword.store.database import open_database
+from foreword.store.database import UNREACHABLE, open_database
 from foreword.store.spaces import require_space
 from foreword.workers.application import app
 from foreword.workers.dispatch import Dispatcher
@@ -27,6 +27,7 @@ def worker_engine() -> Engine:
     """Opened only after the worker has forked, since neither a model nor a connection survives that."""
     engine = Engine(load_settings())
     engine.enter_context(Dispatcher(engine))
+    log.info("a worker process is ready")
     return engine
 
 
@@ -44,6 +45,8 @@ def _admit(role: str) -> Settings:
         database.close()
     except ForewordError as error:
         sys.exit(f"foreword: {error}")
+    except UNREACHABLE:
+        sys.exit("foreword: the database cannot be opened: the connection was lost")
     return settings
 
 
@@ -62,8 +65,8 @@ def _start_beat(**_: Any) -> None:
 
 
 def _open_engine(**_: Any) -> None:
+    """If this fails, Celery logs it, and the first task tries again."""
     worker_engine()
-    log.info("a worker process is ready")
 
 
 def _close_engine(**_: Any) -> None:

@@ -37,8 +37,12 @@ class Process:
             )
 
     def is_ready(self):
-        output = self.log.read_bytes()[self._offset :].decode()
-        assert self.popen.poll() is None, f"{self.arguments} exited:\n{output}"
+        """Like a supervisor, it starts again a process that found the database down."""
+        exited, output = self.popen.poll() is not None, self.log.read_bytes()[self._offset :].decode()
+        if exited and "the database cannot be opened" in output:
+            self.start()
+            return False
+        assert not exited, f"{self.arguments} exited:\n{output}"
         return self._ready in output
 
     def wait_ready(self):

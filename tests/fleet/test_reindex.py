@@ -1,0 +1,159 @@
+import subprocess
+import sys
+
+import pytest
+from sqlalchemy import select
+from typer.testing import CliRunner
+
+from foreword.cli import app
+from foreword.errors import NotFound, Unavailable
+from foreword.index.embedder import DEFAULT_MODEL, fingerprint
+from foreword.local import announce
+from foreword.store.tables import signatures, spaces
+from tests.fleet.harness import Fleet
+from tests.fleet.models import lookup_model
+from tests.harness import KEY, Service
+from tests.services import eventually
+
+THINGS = ("kettle", "bicycle", "lantern", "atlas", "violin")
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return {size: lookup_model(tmp_path_factory.mktemp("model"), size) for size in (384, 64, 512)}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr("foreword.ingest.reindex.BATCH", 2)
+    monkeypatch.setattr("foreword.ingest.reindex.DROP_BATCH", 2)
+
+
+def reindex(data, model=None):
+    environment = {"FOREWORD_EMBEDDING_MODEL": model, "FOREWORD_API_KEY": KEY}
+    arguments = ["reindex", "--data", str(data)]
+    return CliRunner().invoke(app, arguments, env=environment, catch_exceptions=False).output
+
+
+def store(service, *things, user="ada"):
+    ids = [service.remember(f"The {thing} is in the attic", user=user)["id"] for thing in things]
+    service.settle()
+    return ids
+
+
+def finds(service, *things):
+    return all(any(thing in result["text"] for result in service.search(thing, limit=1)) for thing in things)
+
+
+def spaces_held(service):
+    with service.engine.db.read() as connection:
+        listed = {
+            *connection.scalars(select(signatures.c.space)),
+            *connection.scalars(select(spaces.c.space)),
+        }
+    return listed | {folder.name for folder in (service.data / "index").iterdir()}
+
+
+@pytest.mark.parametrize("size", [384, 64, 512])
+def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models, size):
+    with Service(tmp_path) as service:
+        store(service, *THINGS)
+    with pytest.raises(Unavailable, match="run `foreword reindex`"):
+        Service(tmp_path, embedding_model=models[size])
+    assert "Indexed 5 memories" in reindex(tmp_path, models[size])
+    with Service(tmp_path, embedding_model=models[size]) as service:
+        assert finds(service, *THINGS)
+        service.settle()
+        assert spaces_held(service) == {fingerprint(models[size])}
+    with pytest.raises(Unavailable, match="run `foreword reindex`"):
+        Service(tmp_path)
+
+
+def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(tmp_path, models):
+    with Service(tmp_path) as old:
+        edited, deleted, _ = store(old, "kettle", "bicycle", "lantern")
+        reindex(tmp_path, models[64])
+        store(old, "atlas")
+        old.call("PATCH", f"memories/{edited}", json={"text": "The hammock is in the attic"})
+        old.call("DELETE", f"memories/{deleted}")
+        old.settle()
+        assert finds(old, "hammock", "atlas", "lantern")
+    with Service(tmp_path, embedding_model=models[64]) as new:
+        new.settle()
+        assert finds(new, "hammock", "atlas", "lantern")
+        assert new.engine.index.count() == 3
+
+
+def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, models, monkeypatch):
+    with Service(tmp_path) as old:
+        store(old, "kettle")
+    reindex(tmp_path, models[64])
+    with monkeypatch.context() as stopped_early:
+        stopped_early.setattr("foreword.ingest.reindex._drop_unused", lambda *_: False)
+        with Service(tmp_path, embedding_model=models[64]) as new:
+            store(new, "atlas")
+    with Service(tmp_path) as old:
+        old.settle()
+        assert finds(old, "kettle", "atlas")
+        assert spaces_held(old) == {fingerprint(DEFAULT_MODEL)}
+
+
+def test_the_command_asks_a_running_service_to_rebuild_every_tenant(sqlite_service):
+    service = sqlite_service
+    store(service, *THINGS)
+    theirs = service.key("other")
+    service.call("POST", "memories", json={"user_id": "bo", "text": "Bo rows"}, headers=theirs)
+    service.settle()
+    with announce(service.data, "127.0.0.1", int(service.url.rpartition(":")[2])):
+        assert "has rebuilt" in reindex(service.data)
+    assert service.metric("foreword_job_items_total", job="reindex") == 6
+    service.call("POST", "jobs/reindex", headers=theirs)
+    service.settle()
+    assert service.metric("foreword_job_items_total", job="reindex") == 7
+
+
+def test_lost_points_are_refilled_without_embedding(start, monkeypatch):
+    service = start(lease_seconds=0.6)
+    store(service, *THINGS)
+    with monkeypatch.context() as no_model:
+        no_model.setattr("foreword.ingest.indexing.sign", None)
+        service.engine.index.drop()
+        eventually(lambda: service.engine.index.count() == len(THINGS), "the refill")
+    assert finds(service, *THINGS)
+
+
+def test_a_folder_with_no_store_is_refused(tmp_path):
+    with pytest.raises(NotFound, match="no store"):
+        reindex(tmp_path)
+
+
+def test_a_fleet_changes_its_model_while_it_serves(postgres, models):
+    with Fleet(postgres=postgres, beats=0, lease_seconds=1, retry_seconds=0.05) as fleet:
+        edited, *_ = store(fleet, "kettle", "bicycle")
+        store(fleet, "violin", user="leaver")
+        changed = fleet.environment(embedding_model=models[64])
+        subprocess.run([sys.executable, "-m", "foreword", "reindex"], env=changed, check=True)
+        assert fleet.points() == 6
+
+        fleet.post("erase", user_id="leaver")
+        fleet.settle()
+        assert fleet.points() == 4  # gone from both collections
+        fleet.call("PATCH", f"memories/{edited}", json={"text": "The hammock is in the attic"})
+
+        fleet.api.terminate()
+        fleet.api.environment = changed
+        fleet.api.start()
+        fleet.settings["embedding_model"] = models[64]
+        fleet.api.wait_ready()
+        fleet.remember("The atlas is in the attic")  # which the old model's worker takes
+        eventually(lambda: not fleet.get("status")["jobs"]["index"]["pending"], "the old worker")
+        fleet.start_worker().wait_ready()
+        assert len(fleet.qdrant.collections) == 2
+        fleet.workers[0].terminate()
+
+        space = fingerprint(models[64])
+        eventually(lambda: fleet.sql("SELECT space FROM spaces") == [(space,)], "the old vectors to go")
+        fleet.settle()
+        assert list(fleet.qdrant.collections) == [f"foreword_{space}"]
+        assert fleet.sql("SELECT space FROM signatures") == [(space,)] * 3
+        assert finds(fleet, "hammock", "bicycle", "atlas")
