@@ -55,7 +55,9 @@ def commands(command, path=""):
 
 def test_every_command_has_an_example():
     leaves = [pair for pair in commands(typer.main.get_command(app)) if not hasattr(pair[1], "commands")]
-    assert [path for path, command in leaves if f"foreword{path}" not in command.help] == []
+    assert [
+        path for path, command in leaves if f"foreword{path}" not in f"{command.help} {command.epilog}"
+    ] == []
 
 
 def test_the_version_is_the_packages(run):

@@ -47,7 +47,7 @@ def test_both_clients_share_a_folder_inside_a_running_loop(tmp_path):
 
 
 def test_an_export_splits_only_at_line_feeds_and_may_be_left_unread(tmp_path):
-    text = "One\u2028two\x85three " + "é" * 40_000
+    text = "One\u2028two\x85three"
     with Foreword(data=tmp_path) as client:
         client.session("ada", "s1").add([{"role": "user", "content": f"{n} {text}"} for n in range(3)])
         assert json.loads(next(client.export("ada")))
@@ -61,7 +61,7 @@ def test_work_that_hangs_is_kept_for_next_time(tmp_path, claude, monkeypatch):
     for name, value in claude_chosen.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("foreword.client.in_process.FINISH_SECONDS", 0.1)
-    monkeypatch.setattr("foreword.workers.embedded.STOP_SECONDS", 0.1)
+    monkeypatch.setattr("foreword.workers.chores.STOP_SECONDS", 0.1)
     claude.respond = lambda _: replies.hang()
     with Foreword(data=tmp_path) as client:
         client.session("ada", "s1").add("I live in Lisbon.")

@@ -141,14 +141,15 @@ def feedback(
     memory: Annotated[str | None, typer.Option(metavar="ID", help="About this memory.")] = None,
     receipt: Annotated[str | None, typer.Option(metavar="ID", help="About what this prompt showed.")] = None,
     data: Data = None,
+    as_json: Json = False,
 ) -> None:
-    """Say that a memory helped, or was wrong.
+    """Say that a memory helped, or withdraw a wrong one.
 
     Example: foreword feedback wrong --memory mem_0000000100000000
     """
     with connect(data) as client:
-        client.feedback(verdict, memory_id=memory, receipt_id=receipt)
-    typer.echo("Recorded.")
+        noted = client.feedback(verdict, memory_id=memory, receipt_id=receipt)
+    report(noted, as_json, fields(noted) or "That prompt showed no memory.")
 
 
 def _time(expiry: str | None) -> str | None:

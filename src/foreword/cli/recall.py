@@ -44,14 +44,21 @@ def search(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Find a user's memories, best first.
+    """Find a user's memories, best first. Looking is not use.
 
     Example: foreword search "where does she live" --user ada
     """
     with connect(data) as client:
-        kinds = [kind] if kind else None
         reply = client.search(
-            user, query, limit=limit, budget_tokens=budget, kinds=kinds, at=at, as_of=as_of, explain=explain
+            user,
+            query,
+            limit=limit,
+            budget_tokens=budget,
+            kinds=[kind] if kind else None,
+            at=at,
+            as_of=as_of,
+            explain=explain,
+            preview=True,
         )
     rows = [{**found, "score": f"{found['score']:.2f}", "at": found["at"][:10]} for found in reply["results"]]
     text = table(rows, "score", "id", "at", "role", "text")

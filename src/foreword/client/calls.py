@@ -14,6 +14,8 @@ from foreword.client.wire import Wire, given, segment
 from foreword.errors import Unavailable
 
 if TYPE_CHECKING:
+    from foreword.facts.feedback import Noted
+    from foreword.facts.review import Accepted, Proposal
     from foreword.graph.curation import Added
     from foreword.graph.walk import Graph
     from foreword.jobs.nightly import JobRun, Nightly
@@ -23,8 +25,7 @@ if TYPE_CHECKING:
     from foreword.recall.browse import SessionDetail, SessionEntry, UserEntry
     from foreword.replies import Erased, History, Memory, Notes, Page, Results, Status, Stored, ToolResult
     from foreword.skills.catalog import SkillEntry, Skills
-
-Json = dict[str, Any]
+    from foreword.transfer.importing import Imported
 
 
 class Calls:
@@ -51,7 +52,7 @@ class Calls:
         query: Mapping[str, Any] | None = None,
         repeatable: bool = False,
     ) -> Steps[Any]:
-        """Any route, as `search` or `/v1/search`. Only a GET or a `repeatable` call outlives a lost reply."""
+        """Any route, as `search` or `/v1/search`. A lost reply is retried for a GET, or if `repeatable`."""
         request = self._wire.request(method, path, body, query)
         return self._wire.exchange(request, repeatable or request.method == "GET")
 
@@ -133,25 +134,25 @@ class Calls:
         *,
         memory_id: str | None = None,
         receipt_id: str | None = None,
-    ) -> Steps[Any]:
+    ) -> Steps[Noted]:
         return self._send_once(
             "POST", "feedback", verdict=verdict, memory_id=memory_id, receipt_id=receipt_id
         )
 
     @operation
-    def list_review(self, user_id: str | None = None, **paging: Unpack[o.Paging]) -> Steps[Page[Json]]:
+    def list_review(self, user_id: str | None = None, **paging: Unpack[o.Paging]) -> Steps[Page[Proposal]]:
         return self._get("review", user_id=user_id, **paging)
 
     @operation
-    def propose(self, user_id: str, text: str) -> Steps[Any]:
+    def propose(self, user_id: str, text: str) -> Steps[Proposal]:
         return self._send_once("POST", "review", user_id=user_id, text=text)
 
     @operation
-    def accept(self, review_id: str, text: str | None = None) -> Steps[Any]:
+    def accept(self, review_id: str, text: str | None = None) -> Steps[Accepted]:
         return self._send_once("POST", f"review/{segment(review_id)}/accept", text=text)
 
     @operation
-    def reject(self, review_id: str) -> Steps[Any]:
+    def reject(self, review_id: str) -> Steps[None]:
         return self._send_once("POST", f"review/{segment(review_id)}/reject")
 
     @operation
@@ -242,11 +243,11 @@ class Calls:
         return self._send("PUT", "retention", user_id=user_id, **horizons)
 
     @operation
-    def import_records(self, records: Sequence[Mapping[str, Any]]) -> Steps[ToolResult]:
+    def import_records(self, records: Sequence[Mapping[str, Any]]) -> Steps[Imported]:
         return self._send("POST", "import", records=records)
 
     @operation
-    def run_job(self, job: Nightly, *, dry_run: bool = False) -> Steps[JobRun]:
+    def run_job(self, job: Literal[Nightly, "reindex"], *, dry_run: bool = False) -> Steps[JobRun]:
         return self._send("POST", f"jobs/{segment(job)}", dry_run=dry_run)
 
     @operation

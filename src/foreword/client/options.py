@@ -31,6 +31,7 @@ class SearchOptions(TypedDict, total=False):
     kinds: Sequence[Kind] | None
     metadata: Mapping[str, Any] | None
     explain: bool
+    preview: bool
 
 
 class _MemoryFields(TypedDict, total=False):

@@ -1,0 +1,40 @@
+"""A page's `python` blocks run in order as one script, in an empty folder, against a new service."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+import typer
+
+from foreword import Chat, Foreword
+from foreword.cli import app
+from tests.harness import KEY
+from tests.standins.anthropic import API_KEY
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SCRIPTS = {page.name: "\n".join(map(dedent, BLOCK.findall(page.read_text("utf-8")))) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", [name for name, script in SCRIPTS.items() if script])
+def test_a_pages_python_runs_as_it_stands(page, sqlite_service, claude, tmp_path):
+    (tmp_path / "page.py").write_text(SCRIPTS[page], "utf-8")
+    env = os.environ | {"FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY}
+    env |= {"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": API_KEY}
+    ran = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    assert not claude.refusals
+
+
+def test_the_api_page_names_every_route_method_and_command(sqlite_service):
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    paths = sqlite_service.http.get("/openapi.json").json()["paths"]
+    routes = [re.sub(r"\{\w*_id\}", "{id}", path) for path in paths]
+    methods = [name for kind in (Foreword, Chat) for name in dir(kind) if not name.startswith("_")]
+    commands = [f"foreword {name}" for name in typer.main.get_command(app).commands]
+    assert [name for name in [*routes, *methods, *commands] if name not in page] == []
