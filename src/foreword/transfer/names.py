@@ -90,8 +90,10 @@ def keys_of(connection: Connection, user: User, names: Iterable[str | None]) -> 
         for name, key in unplaced.items()
     }
     owners = owners_of(connection, [key for options in choices.values() for key in options])
-    for name, options in choices.items():
-        key = options[0] if owners.get(options[0]) == user.id else options[-1]
+    with_message = sources_of(connection, map(message_of, owners))
+    for name, (first, *others) in choices.items():
+        is_same = owners.get(first) == user.id and message_of(first) not in with_message
+        key = others[0] if others and not is_same else first
         if owners.get(key, user.id) == user.id:
             keys[name] = key
     return keys

@@ -1,0 +1,31 @@
+def test_the_demo_shows_every_stage_whatever_fleet_is_set(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("FOREWORD_REDIS_URL", "half of a fleet")
+    monkeypatch.setenv("FOREWORD_LLM", "claude")
+    monkeypatch.setenv("COLUMNS", "200")
+    (folder := tmp_path / "empty").mkdir()
+    monkeypatch.chdir(folder)
+    ran = run("demo")
+    assert ran.error is None
+    assert "Did not occur" not in ran.out
+    _, compression, promotion, replacement, expiry, prompt = ran.out.split("╭")
+    assert "The budget is £400" in compression
+    assert "70 psi" in promotion
+    assert "Bristol" in replacement and "Leeds" in replacement
+    assert "plumber" in expiry
+    assert all(words in prompt for words in ("Leeds", "walnuts", "blue pannier", "tokens"))
+    assert "Bristol" not in prompt and "plumber" not in prompt
+    assert not list(folder.iterdir())
+
+
+def test_the_demo_says_what_a_transcript_did_not_show(run, write):
+    ran = run("demo", write({"role": "user", "content": "[bold]Hello[/] \x1b[2J there"}))
+    assert ran.error is None
+    assert ran.out.count("Did not occur") == 4
+    assert "[bold]Hello[/]" in ran.out and "\x1b" not in ran.out
+
+
+def test_the_demo_names_a_bad_line(run, write):
+    good = {"role": "user", "content": "Hello"}
+    assert "in.jsonl, line 2: role" in run("demo", write(good, good | {"role": "bot"})).error
+    late = good | {"at": "2199-01-01T00:00:00Z", "id": "1"}
+    assert "in.jsonl, line 2: id" in run("demo", write(late, late | {"content": "Other"})).error
