@@ -11,7 +11,7 @@ from foreword.recall.query import Query
 from foreword.store.keys import LOOSE, PART_BITS
 
 MAX_SMALL_STORE = 12
-NOTE_SHARE = 0.2
+NOTE_SHARE = 0.1
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class _Pools:
         )
         with self._engine.db.read() as connection:
             kept = {key: pool[key] for key in connection.scalars(rivals) if not first <= key <= last}
-            return kept | dict(connection.execute(own).tuples().all())
+            return kept | dict(connection.execute(own).all())
 
 
 def _example(

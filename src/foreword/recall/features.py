@@ -61,7 +61,7 @@ def describe(query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> 
         "known_speaker": match.named.any(),
         "unknown_name": (query.capitalised * ~match.counts.any(axis=1) * ~match.is_speaker).max(),
         "wants_advice": Intent.ADVICE in query.intent,
-        "query_length": np.log(len(query.terms)),
+        "query_length": np.log1p(query.emphasis.sum()),
         "pool_size": np.log(len(keys)),
     }
     return Features(each, {name: float(value) for name, value in overall.items()}, competes)
@@ -103,7 +103,7 @@ class _Match:
             "meaning": unit(vectors - common) @ unit(self.vector - overlap * common),
             "keywords": _standardise(keywords, 0, 0.1),
             "codes": (self.weights * self.query.literal) @ (self.counts > 0),
-            "words": self.evenly @ self.surprise,
+            "words": self.evenly @ np.tanh(self.surprise / 2),
             "rare_words": _standardise(self.weights @ self.likeness, UNRELATED_WORDS, 0.08),
         }
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import Flag, auto
 
 import numpy as np
@@ -18,18 +18,20 @@ MAX_CHARS = 4000  # of a longer text, the start and the end are read
 GIST = (320, 32)
 EARLIER_GIST = (100, 10)
 EARLIER_TURNS = 2
-EARLIER_EMPHASIS = 0.7
+FRAMING_EMPHASIS = 0.2
 FILLER_EMPHASIS = 0.25
 NAME_EMPHASIS = 0.3  # in the dense lookup: keywords find names, and a name would drown the subject
 MAX_FOLLOW_UP_TERMS = 3
+FRAGMENT_CHARS = 10
 MAX_TERMS = 40
+MAX_PERIODS = 4
 
 # People and machines are looked up apart, or long replies would crowd out what they reply to.
 PEOPLE = (["role:user", "role:app"], 96)
 MACHINES = (["role:assistant", "role:tool"], 16)
 DATED_HITS = 30
 MAX_MONTHS = 36
-TOLD_WITHIN = timedelta(7)  # people tell of a day soon after it
+TOLD_NEXT_MONTH = 21  # what happens after this day may be told of in the next month
 
 
 class Intent(Flag):
@@ -49,14 +51,18 @@ _CUES = {
 }
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|or|also|(?:what|how) about)\b"
-    r"|\b(?:it|its|that|those|them|they|he|she|him|his|her|there|ones?|other|another|else|more|same)\b"
+    r"|\b(?:it|its|that|those|them|they|he|she|him|his|her|ones?|other|another|else|more|same)\b"
 )
 _PLEASANT_WORDS = """
     alright amazing appreciate awesome brilliant cool evening excellent fine good got great help
     helpful later lot lovely makes morning nice night noted perfect right see sense sounds sure
-    understood wonderful works danke gracias grazie merci obrigado спасибо 谢谢 ありがとう
+    understood wonderful danke gracias grazie merci obrigado спасибо 谢谢 ありがとう
 """
 _PLEASANTRIES = frozenset(terms(_PLEASANT_WORDS))
+# These frame a question, and its answer need not have them.
+_FRAMING = frozenset(
+    terms("another describe discuss kind mention one recently remind say sort talk tell thing type")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +94,7 @@ class Query:
     def _months(self) -> list[str]:
         months: set[int] = set()
         for first, last in self.periods:
-            spills = (last.day + TOLD_WITHIN.days) > 28
+            spills = last.day > TOLD_NEXT_MONTH
             months.update(range(first.year * 12 + first.month - 1, last.year * 12 + last.month + spills))
         return [f"month:{month // 12:04}-{month % 12 + 1:02}" for month in sorted(months)[-MAX_MONTHS:]]
 
@@ -97,14 +103,39 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
     """`earlier` holds the turns before `text`, oldest first. Only a short follow-up is read through them."""
     text = _ends(text)
     lowered = text.lower()
-    own = terms(text)
-    small_talk = _PLEASANTRIES.issuperset(own) and not (asks(text) or "more" in lowered)
-    points_back = _POINTS_BACK.search(lowered) or (asks(text) and len(own) <= 1)
-    follows_up = points_back and len(own) <= MAX_FOLLOW_UP_TERMS and not small_talk
-    turns = earlier[-EARLIER_TURNS:] if follows_up else []
-    borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST)]
+    own = set(terms(text))
+    small_talk = own <= _PLEASANTRIES and not (asks(text) or "more" in lowered)
+    turns = earlier[-EARLIER_TURNS:] if not small_talk and _follows_up(lowered, own - _FRAMING) else []
+    borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST) if terms(word)]
     words = borrowed + words_to_embed(text, *GIST)
 
+    vectors, filler = _embed_terms(embedder, words)
+    # A gist may leave a code out, and nothing else would find it.
+    vectors |= {term: np.zeros_like(filler) for term in own - set(vectors) if _is_code(term)}
+    kept = sorted(vectors, key=lambda term: (not _is_code(term), -len(term), term))[:MAX_TERMS]
+    names = terms(" ".join(word for word in words[1:] if word[0].isupper()))
+    return Query(
+        terms=list(map(term_hash, kept)),
+        vectors=np.array([vectors[term] for term in kept], np.float32),
+        emphasis=_emphasis(kept, own),
+        literal=np.array(
+            [_is_code(term) or (len(term) <= 2 and not term.isascii()) for term in kept], np.float32
+        ),
+        capitalised=np.array([term in names and term in own for term in kept], np.float32),
+        filler=filler,
+        periods=periods(text, at.date())[:MAX_PERIODS],
+        intent=Intent(sum(intent.value for intent, cue in _CUES.items() if re.search(cue, lowered))),
+        small_talk=small_talk or not (own or borrowed),
+    )
+
+
+def _follows_up(text: str, subject: set[str]) -> bool:
+    is_fragment = asks(text) and (not subject or len(text) <= FRAGMENT_CHARS)
+    return len(subject) <= MAX_FOLLOW_UP_TERMS and (is_fragment or bool(_POINTS_BACK.search(text)))
+
+
+def _embed_terms(embedder: Embedder, words: Sequence[str]) -> tuple[dict[str, Vectors], Vectors]:
+    """A vector for each term, and the sum of the words that are no term. Alone, that sum is the one term."""
     vectors: dict[str, Vectors] = {}
     filler = np.zeros(embedder.size, np.float32)
     for word, vector in zip(words, embedder.embed(words), strict=True):
@@ -112,25 +143,14 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
             vectors.update((term, vector / len(found)) for term in found)
         else:
             filler += vector
-    # A gist may leave a code out, and nothing else would find it.
-    vectors |= {term: np.zeros_like(filler) for term in own if _is_code(term) and term not in vectors}
-    names = terms(" ".join(word for word in words[1:] if word[0].isupper()))
-    # With no content word, the whole text is the one term.
-    vectors = vectors or {" ": filler}
-    kept = sorted(vectors, key=lambda term: (_is_code(term), len(term)), reverse=True)[:MAX_TERMS]
-    return Query(
-        terms=list(map(term_hash, kept)),
-        vectors=np.array([vectors[term] for term in kept], np.float32),
-        emphasis=np.array([1 if term in own else EARLIER_EMPHASIS for term in kept], np.float32),
-        literal=np.array(
-            [_is_code(term) or (len(term) <= 2 and not term.isascii()) for term in kept], np.float32
-        ),
-        capitalised=np.array([term in names for term in kept], np.float32),
-        filler=filler,
-        periods=periods(text, at.date())[:4],
-        intent=Intent(sum(intent.value for intent, cue in _CUES.items() if re.search(cue, lowered))),
-        small_talk=small_talk or not (own or borrowed),
-    )
+    return vectors or {" ": filler}, filler
+
+
+def _emphasis(kept: Sequence[str], own: set[str]) -> Vectors:
+    """All that earlier turns lent weighs as much as one word, in case the subject has changed."""
+    borrowed = 1 / max(len(set(kept) - own), 1) if own - _FRAMING else 1
+    framing = np.array([FRAMING_EMPHASIS if term in _FRAMING else 1 for term in kept], np.float32)
+    return framing * np.array([1 if term in own else borrowed for term in kept], np.float32)
 
 
 def _ends(text: str) -> str:

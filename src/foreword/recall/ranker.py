@@ -18,6 +18,7 @@ from foreword.recall.features import Array, Features, describe
 from foreword.recall.query import Query
 
 MAX_NAME = 100
+ECHO_LAG = 0.5
 RELEVANT = 0.03  # from this score, a memory is worth injecting and counts as used
 SMALL_TALK = (
     0.001  # the chance that "thanks" needs a memory. No labelled question says it, so it is not fitted.
@@ -72,8 +73,11 @@ class Ranker(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         evidence = sum(self.answerable.get(name, 0) * sign for name, sign in signs.items())
         answerable = SMALL_TALK if small_talk else float(logistic(np.array(evidence)))
         rivals = self.offset - self.slope * signs["total_merit"]
-        scores = answerable * logistic(self.slope * merits + rivals)
         named = dict(zip(features.each, self.slope * parts, strict=True))
+        # Where there is an answer, an earlier asking of the question comes after it.
+        excess = np.maximum(merits - merits[features.competes].max() + ECHO_LAG, 0)
+        named["echo"] = -self.slope * excess * (~features.competes & (answerable > 0.5))
+        scores = answerable * logistic(self.slope * merits + named["echo"] + rivals)
         return Ranking(scores, named, {"rivals": rivals, "answerable": answerable})
 
 
