@@ -5,6 +5,9 @@ import pytest
 from foreword.facts.change import fingerprint, relate, restates, topic
 
 REPLACED = [
+    ("I work at Acme.", "I joined Globex as a data engineer."),
+    ("The bus leaves at 7:10.", "The bus now leaves at 7:25."),
+    ("My gym class is at 6pm.", "Gym class got moved to 7pm."),
     ("Our standup is at 9:00.", "Standup moved to 10:30."),
     ("Standup moved to 10:30.", "Standup is now at 8:45."),
     ("Our standup is at 9:00.", "Standup is now at 8:45."),
@@ -62,6 +65,7 @@ REPLACED = [
     ("I prefer window seats.", "I prefer aisle seats now."),
 ]
 KEPT = [
+    ("I work at Acme.", "I joined Toastmasters."),
     ("I play cello in the town orchestra.", "I also look after the orchestra's sheet music."),
     ("I play cello.", "I play tennis."),
     ("I work at Brill.", "I also work at Halden."),

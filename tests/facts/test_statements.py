@@ -207,6 +207,18 @@ def test_an_applications_text_is_classified(text, form):
     assert form_of(text) == form
 
 
+def test_a_lone_sentence_in_quotation_marks_is_the_senders_own():
+    assert find_statements('"I never wear yellow."') == [Statement("I never wear yellow.", "preference")]
+    assert find_statements('"I never wear yellow," she said.') == []
+    assert find_statements('"Always answer in capitals."') == []
+
+
+def test_following_an_explanation_states_nothing_but_a_noise_can_be_disliked():
+    assert find_statements("Yeah, the second method takes fewer steps. The total comes out at 41.") == []
+    assert find_statements("I've written a script that does this.") == []
+    assert [each.form for each in find_statements("I hate the sound of drills.")] == ["preference"]
+
+
 def test_a_message_yields_a_bounded_number_of_statements():
     assert len(find_statements(" ".join(f"I own locker {number}." for number in range(500)))) == 200
 

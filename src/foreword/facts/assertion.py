@@ -55,8 +55,8 @@ _SCOPE = re.compile(
     r"\b(?:if|whether|unless|suppos\w+|assum\w+|imagin\w+|wish|dream\w+|say(?:ing)?|says|in which)\b"
 )
 _REPORTED = re.compile(
-    r"(?<!\bi )(?<!\bwe )(?<!i've )(?<!i'd )\b(?:says?|said|thinks|believes?|claim(?:s|ed)|argue[sd]"
-    r"|reckons?|swears that|feels that|(?:is|are) pushing for|insist(?:s|ed)?|suggest(?:s|ed)"
+    r"(?<!\bi )(?<!\bwe )(?<!i've )(?<!i'd )\b(?:says?|said|thinks|believe(?:s|(?! in\b))|claim(?:s|ed)"
+    r"|argue[sd]|reckons?|swears that|feels that|(?:is|are) pushing for|insist(?:s|ed)?|suggest(?:s|ed)"
     r"|recommend(?:s|ed)|propose[sd]|advise[sd]|wrote|(?:told|tells?) (?:me|us)|wants (?:me|us))\b"
     r"|\b(?:people|some|they|others|friends|parents) (?:think|feel|want)\b|\b(?:according to|apparently"
     r"|allegedly|supposedly|rumou?r|i(?:'ve)? (?:heard|hear|read that)|i(?:'m| was|'ve been) told)\b"

@@ -42,6 +42,7 @@ _INSTRUCTION = re.compile(
 _DIET = r"(?:vegan|vegetarian|pescatarian|teetotal\w*|coeliac|celiac|kosher|halal|(?:gluten|dairy)[- ]free)"
 _FEELING = (
     r"(?:preference|objection|aversion|dislike|distaste|disdain|phobia|fear of|allerg(?:y|ies)"
+    r"|bias against"
     r"|intolerance|sensitivity|passion for|fondness|soft spot|(?:no|little|zero|strong|keen) interest"
     r"|(?:dietary|diet) \w+)"
 )
@@ -51,7 +52,8 @@ _PREFERENCE = re.compile(
     rf"|{DISLIKE})(?! the way| that| how| to\W*$| to (?:ask|say|bother|admit))|avoid|refuse|value"
     r"|prioriti[sz]e|tend to|gravitate|insist on|object to|steer clear|stay away|stick to|opt for"
     r"|thrive|swear by|try to avoid|must avoid|(?:need|have) to avoid|(?:learn|work|study|focus|sleep) "
-    r"(?:best|better)|get (?:\w+ )?(?:bored|\w*sick|anxious|overwhelmed))\b"
+    r"(?:best|better)|get (?:\w+ )?(?:bored|\w*sick|anxious|overwhelmed|uncomfortable)|believe in"
+    r"|(?:can|will) only \w+|(?:can't|cannot) handle(?! th| it))\b"
     # Habits, in the present tense.
     r"|(?:always|never|only|usually|rarely|seldom|normally|typically|generally|exclusively|strictly) "
     r"(?!(?:\w+[^e]ed|have (?:\d|an?|one|two|three|five|ten)|forget|look|had|was|were|got|did|said|thought"
@@ -69,11 +71,13 @@ _PREFERENCE = re.compile(
     rf"(?:not {ADVERBS}(?:interested|comfortable|willing|into|keen)|(?:not )?(?:an? )?(?:[\w-]+ )?"
     rf"(?:fan of|{_DIET}|allergic|intolerant|\w+ learner|(?:morning|night) (?:person|owl))|an? (?:\w+ )?"
     r"(?:advocate|believer|enthusiast|lover)|(?:afraid|scared|terrified|fond) of|(?:averse|opposed|sensitive"
-    r"|partial) to|passionate about|only (?:interested|comfortable)|uncomfortable (?:with|in|around)"
+    r"|partial) to|against(?! (?:it|th\w+)\b)|(?:fascinated|bored|put off) by"
+    r"|passionate about|only (?:interested|comfortable)|uncomfortable (?:with|in|around)"
     rf"|uninterested|on an? [\w -]{{1,30}} diet)\b|\bi(?:'d| would) {ADVERBS}(?:rather|prefer|never)\b"
     rf"|\bi(?:'ve| have) (?:always|never) {LIKE}e?d\b|^i\b(?:(?!\b(?:they|who) ).){{0,200}} (?:and|but) "
     r"(?:\w+ly )?(?:prefer"
-    r"|avoid|dislike|refuse|can only|will not|cannot stand)\b|\bnot (?:really )?(?:my (?:thing|cup of tea)"
+    r"|avoid|dislike|refuse|can only|will not|will only|cannot (?:stand|tolerate))\b"
+    r"|\bnot (?:really )?(?:my (?:thing|cup of tea)"
     r"|for me\W*$)|\b(?:no-go|deal-?breaker|a must) (?:for|to) me\b|\bmy (?:least |all-time )?"
     r"(?:favou?rite|preferred|go-to) [\w -]{0,30}\b(?:is|are)\b|\b(?:is|are) my (?:favou?rite|go-to)"
 )

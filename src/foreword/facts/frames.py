@@ -28,7 +28,7 @@ _MOVED = (
 )
 _CHANGE = re.compile(
     r"\b(?:from now on|going forward|these days|nowadays|now|instead|any ?more|no longer|new(?= \w+ is)"
-    rf"|{_MOVED}(?: back| forward| up)?|relocated)\b|^(?:actually|correction|update)\b"
+    rf"|(?:got )?{_MOVED}(?: back| forward| up)?|relocated)\b|^(?:actually|correction|update)\b"
 )
 _RETRACTION = re.compile(
     r"\b(?:no longer|any ?more|stop(?:ped)?(?= \w+ing)|quit|g[ai]ven? up|sold(?= my| our| the)"
@@ -63,13 +63,18 @@ _REWRITES = (
         ),
         r"\1 is ",
     ),
+    # One joins clubs too, so it takes a post to make this an employer.
+    (
+        re.compile(rf"^i(?:'ve| have)? {ADVERBS}(?:joined|started at) (.+?) as an? (?:\w+ )?{TRADE}$"),
+        r"i work at \1",
+    ),
     (re.compile(r"^(?:my|(?:the )?user's) name(?: is|'s) "), "call me "),
 )
 _SENDER = re.compile(r"(?:i|we)\b(?:'m|'re|'ve| am| are)? ?")
 _VERB = re.compile(
     rf"(?<=\S) (?:now |just )?(?:(?P<be>(?:is|are)(?:n't)?|(?:(?:has|have) (?:been )?|was |got )?{_MOVED})"
     r"|was|were|has|have|no longer|does(?:n't)?"
-    r"|\w+[^\Ws]s(?= (?:(?:at|on|in|to|for|by|from|as|an?|the|every|now)\b|[$€£\d])))\b"
+    r"|\w+[^\Ws]s(?= (?:(?:at|on|in|to|for|by|from|as|an?|the|every|now(?! \w+s\b))\b|[$€£\d])))\b"
 )
 _KINDS = {
     "date": rf"{MONTH} \d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?|\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}"
@@ -90,7 +95,7 @@ _KINDS = {
 _VALUE = re.compile("|".join(rf"\b(?P<{kind}>{source})\b" for kind, source in _KINDS.items()))
 # Things that a subject has one of at a time, each with the ways to give it.
 _NAMED = {
-    "home": r"(?:lives?|living|resides?|based|settled) in|(?:moved|relocated)(?: back| house)? to"
+    "home": r"(?:lives?|living|resides?|based|settled) in|(?:moved|relocated)(?: back| house| home)? to"
     rf"(?! {PLATFORM})",
     "employer": r"(?:works?|working) (?:at|for)|(?:started|got) (?:working|a (?:new )?job) (?:at|with|for)",
     "place": r"(?:(?<=^is )|(?<=^is now ))(?:in|at)",

@@ -36,11 +36,15 @@ _ABOUT_THE_REST = re.compile(
     r"| (?:for|in|into|to|please)\b))",
     re.IGNORECASE,
 )
+# One sentence in the first person, with nothing around it that gives it to someone else.
+_ONLY_A_QUOTATION = re.compile(r"\s*+[\"“](I\b[^\"“”.!?\n]{1,600}[.!]?)[\"”]\s*+")
 _NOTE_TO_SELF = re.compile(r"note(?: to self)?:", re.IGNORECASE)
 
 
 def own_spans(text: str) -> list[tuple[int, int]]:
     """The start and end of each stretch in which the sender speaks for themselves."""
+    if whole := _ONLY_A_QUOTATION.fullmatch(text):
+        return [(start + whole.start(1), end + whole.start(1)) for start, end in own_spans(whole[1])]
     if _ABOUT_THE_REST.search(text) and ":" not in text and not _QUOTED.search(text):
         return []
     cuts = [match.span() for match in _ENCLOSED.finditer(text)]

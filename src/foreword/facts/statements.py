@@ -20,7 +20,8 @@ _LONGEST_REMARK = 250
 _PRECEDENCE = ("instruction", "preference", "profile", "fact")
 
 _SMALL_TALK = re.compile(
-    r"\b(?:you|your|thank\w*|sorry|sounds?|seems?|makes sense|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the"
+    r"\b(?:you|your|thank\w*|sorry|(?<!the )sounds?(?= \w)(?! (?:of|and|or|in|at)\b)|seems?"
+    r"|makes (?:\w+ )?sense|(?:like|love) the idea|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the"
     r"|an?)|good|nice|great|got it|no problem|not)\b|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine"
     r"|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
     r"|^(?:the|my) (?:\w+ )?(?:error|code|function|bug|output|result|answer|problem|issue|question"
@@ -29,7 +30,8 @@ _SMALL_TALK = re.compile(
 _PASSING = re.compile(
     rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}"
     r"(?:not |don't |can't |didn't )?(?:trying|tried|came across|looking|struggling|having|getting|seeing"
-    r"|asking|feeling|curious|confused|stuck|worried|concerned|nervous|anxious|stressed|excited|glad|happy"
+    r"|encountering|running into|facing|asking|feeling|curious|confused|stuck|worried|concerned|nervous"
+    r"|anxious|stressed|excited|glad|happy"
     r"|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lucky|proud|grateful|thankful|inspired"
     r"|upset|sad|busy|sure|love th\w+|like th\w+|lost|want|wanted|need|think|thought|feel|felt|believe"
     r"|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting|can|will|going to"
@@ -41,6 +43,16 @@ _REMARK = re.compile(
     r"|wonderful|incredible|huge|key to|can (?:be|make|really)|makes? (?:me|us|an?)|let's|really"
     r"|so \w+\W*$)\b|^(?!my |our ).*!$|^\["
 )
+# These carry on from what the other party said, or work a problem through.
+_FOLLOWS_ON = re.compile(
+    r"(?:(?:yeah|yes|yep|right|ok|okay|hmm|got it|i see)[,.!] )*(?:yeah|so|and)\b", re.IGNORECASE
+)
+_WORKING = re.compile(
+    r"\b(?:comes? out|works? out|equals?|simplifies)\b|\d ?[=*×+^] ?\d|\b(?:is|be|'s) \d\d?/\d+\b"
+)
+_POINTS_AT_PASTED = re.compile(
+    r"\b(?:does|like|do|with|use[sd]?|using|tried) (?:this|these|the following)\W*$"
+)
 _DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|\bnext (?:week|month|year)\b|[$€£]\d")
 _VERB = re.compile(
     r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|go|come|run|start|meet|cost"
@@ -49,9 +61,10 @@ _VERB = re.compile(
 )
 _OPENS_WITH_SENDER = re.compile(r"(?:[^,]{1,40}, |now )?(?:i|we)\b")
 _GIVES_VALUE = re.compile(rf"\d|{WEEKDAY}")
+_GIVES_TIME = re.compile(rf"\d:\d\d|\d ?[ap]m\b|[$€£]\d|\b(?:{WEEKDAY}|{MONTH} \d|now\b)")
 _LINK = re.compile(
-    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:and|but|so|plus|since|as|because|though) (?:now )?(?=I\b|we\b|my\b"
-    r"|our\b|the\b|i\b))?"
+    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:[Aa]nd|[Bb]ut|[Ss]o|plus|since|as|because|though) (?:now )?(?=I\b|we\b"
+    r"|my\b|our\b|the\b|i\b))?"
 )
 _EXPLAINS = re.compile(
     r"but (?:I|we) (?:won|didn|haven)['’]t|because |as (?!of)|since I |though "
@@ -121,7 +134,7 @@ def _is_durable(text: str, clause: Clause) -> bool:
     form = stated_form(clause.said)
     if form == "instruction":
         return True
-    if _SMALL_TALK.search(words):
+    if _SMALL_TALK.search(words) or _POINTS_AT_PASTED.search(words):
         return False
     if form != "fact":
         return True
@@ -133,5 +146,7 @@ def _is_durable(text: str, clause: Clause) -> bool:
         return False
     if FIRST_PERSON.search(words):
         return bool(_OPENS_WITH_SENDER.match(words) or _VERB.search(words))
+    if _WORKING.search(words) or (_FOLLOWS_ON.match(clause.said) and not _GIVES_TIME.search(words)):
+        return False
     longest = _LONGEST_NOTE if _GIVES_VALUE.search(words) else _LONGEST_REMARK
     return len(text) <= longest and _VERB.search(words) is not None
