@@ -2,9 +2,10 @@
 
 import json
 import logging
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -96,9 +97,17 @@ class Claude:
         `spent` is called, in the caller's thread, for every reply that reports usage, even an unusable one.
         """
         # Socket timeouts restart with each byte, so only waiting from outside bounds the whole call.
-        pool = ThreadPoolExecutor(1, thread_name_prefix="claude")
-        call = pool.submit(self._post, shape, instructions, _as_json(data), max_tokens, timeout)
-        pool.shutdown(wait=False)
+        call: Future[bytearray] = Future()
+        content = _as_json(data)
+
+        def post() -> None:
+            try:
+                call.set_result(self._post(shape, instructions, content, max_tokens, timeout))
+            except (TimeoutError, anthropic.AnthropicError, httpx2.HTTPError) as error:
+                call.set_exception(error)
+
+        # A pool's thread would hold up the process's exit, and cannot be started during it.
+        threading.Thread(target=post, daemon=True).start()
         # Causes are dropped throughout, because their messages can quote the request or the answer.
         try:
             return _answer(shape, call.result(timeout), spent)
