@@ -171,13 +171,13 @@ class Calls:
         *,
         entities: Sequence[Mapping[str, str]] | None = None,
         edges: Sequence[Mapping[str, str]] | None = None,
-    ) -> Steps[Notes]:
+    ) -> Steps[Added]:
         return self._send("POST", "graph", user_id=user_id, entities=entities, edges=edges)
 
     @operation
     def get_graph(
         self, user_id: str, entity: str | None = None, *, hops: int | None = None, limit: int | None = None
-    ) -> Steps[Notes]:
+    ) -> Steps[Graph]:
         return self._get("graph", user_id=user_id, entity=entity, hops=hops, limit=limit)
 
     @operation
@@ -226,11 +226,11 @@ class Calls:
         return self._send("POST", "skills/enable", name=name, enabled=enabled, user_id=user_id)
 
     @operation
-    def get_policy(self) -> Steps[Added]:
+    def get_policy(self) -> Steps[dict[str, Any]]:
         return self._get("policy")
 
     @operation
-    def change_policy(self, **changes: Unpack[o.PolicyChanges]) -> Steps[Graph]:
+    def change_policy(self, **changes: Unpack[o.PolicyChanges]) -> Steps[dict[str, Any]]:
         return self._send("PATCH", "policy", **changes)
 
     @operation
