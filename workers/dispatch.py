@@ -4,6 +4,7 @@ import logging
 import queue
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from celery import Celery
@@ -12,7 +13,7 @@ from redis import RedisError
 from sqlalchemy import or_, select
 
 from foreword.engine import Engine
-from foreword.jobs.audit import Audit
+from foreword.jobs.audit import audit
 from foreword.store.database import QUEUED
 from foreword.store.tables import work
 from foreword.store.work import LANES, Lane
@@ -34,7 +35,7 @@ class Dispatcher(Chores):
         engine.db.on_queued = self._batches.put
         self._add_thread(self._publish)
         self._add_thread(self._repeat, "sweep", self._sweep)
-        self._add_thread(self._repeat, "audit", Audit(engine))
+        self._add_thread(self._repeat, "audit", partial(audit, engine))
         self._add_thread(self._repeat, "heartbeat", lambda: engine.note_space(seen_at=engine.clock()))
 
     def _interrupt(self) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import bindparam, select
 
 from foreword.engine import Engine
-from foreword.jobs.audit import Audit
+from foreword.jobs.audit import audit
 from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
@@ -36,11 +36,10 @@ class EmbeddedWorkers(Chores):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._wakes = [(lane, threading.Event()) for lane, count in THREADS.items() for _ in range(count)]
-        self._audit = Audit(engine)
         for lane, wake in self._wakes:
             self._add_thread(self._work, lane, wake)
         self._add_thread(self._repeat, "schedule", partial(fire_due, engine))
-        self._add_thread(self._repeat, "audit", self._audit)
+        self._add_thread(self._repeat, "audit", partial(audit, engine))
         self._add_thread(self._repeat, "optimizer", engine.index.optimize)
 
     def __enter__(self) -> Self:
@@ -49,7 +48,7 @@ class EmbeddedWorkers(Chores):
             connection.execute(held.values(lease=None, due_at=self._engine.clock()))
         self._engine.db.on_queued = self._wake
         fire_due(self._engine)
-        self._audit()
+        audit(self._engine)
         return super().__enter__()
 
     def _interrupt(self) -> None:

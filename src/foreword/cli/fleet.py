@@ -66,11 +66,12 @@ def reindex(data: Data = None) -> None:
     from foreword.settings import load_settings
 
     settings = load_settings(data=data)
+    names_model = "embedding_model" in settings.model_fields_set
     if settings.fleet:
         _rebuild_here(settings)
     elif data is None and os.environ.get("FOREWORD_URL") and not served_url(settings.data):
         _ask_service(None)
-    elif served_url(settings.data) and not _changes_model(settings):
+    elif served_url(settings.data) and not (names_model and _changes_model(settings)):
         _ask_service(settings.data)
     else:
         _rebuild_here(settings)
@@ -81,8 +82,6 @@ def _changes_model(settings: "Settings") -> bool:
     from foreword.store.database import open_database
     from foreword.store.spaces import serving_space
 
-    if "embedding_model" not in settings.model_fields_set:
-        return False
     with closing(open_database(settings)) as database, database.read() as connection:
         return serving_space(connection) != fingerprint(settings.embedding_model)
 

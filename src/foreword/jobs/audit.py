@@ -2,6 +2,7 @@
 
 import logging
 import time
+from datetime import timedelta
 
 from sqlalchemy import func, select
 
@@ -9,54 +10,44 @@ from foreword.engine import Engine
 from foreword.store.tables import signatures, spaces, work
 from foreword.store.work import EVERY_TENANT, enqueue
 
-REST_FACTOR = 20  # counting a large store is slow, so it gets a twentieth of the time at most
+SLOW_COUNT_SECONDS = 0.25
+REST_FACTOR = 20  # after a slow count, all processes rest this many times as long
 log = logging.getLogger(__name__)
 
 
-class Audit:
-    """Call it every few seconds."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._rest_until = 0.0
-
-    def __call__(self) -> None:
-        engine, now = self._engine, self._engine.clock()
-        under_way = select(work.c.id).where(work.c.name == f"reindex:{engine.space}", ~work.c.failed)
-        with engine.db.read() as connection:
-            if connection.scalar(under_way):
-                return
-            listed = connection.execute(select(spaces)).all()
-        payload: dict[str, object] = {"space": engine.space}
-        if self._has_lost_points():
-            log.warning("the index has lost points, so it is being refilled from SQL")
-        elif any(not row.ready if row.space == engine.space else row.seen_at for row in listed):
-            payload["catch_up_at"] = now.timestamp()  # another model's workers may have taken index jobs
-        else:
+def audit(engine: Engine) -> None:
+    """Every process calls this every few seconds."""
+    now, space = engine.clock(), engine.space
+    with engine.db.read() as connection:
+        if connection.scalar(select(work.c.id).where(work.c.name == f"reindex:{space}", ~work.c.failed)):
             return
-        with engine.db.write() as connection:
-            enqueue(
-                connection,
-                "reindex",
-                "bulk",
-                now,
-                tenant=EVERY_TENANT,
-                payload=payload,
-                once=engine.space,
-                revive=True,
-            )
+        others = {row.space: row for row in connection.execute(select(spaces))}
+    if (own := others.pop(space, None)) is None:
+        return  # the next heartbeat lists it again
+    payload: dict[str, object] = {"space": space}
+    if (own.count_after or now) <= now and _has_lost_points(engine):
+        log.warning("the index has lost points, so it is being refilled from SQL")
+    elif not own.ready or any(other.seen_at for other in others.values()):
+        payload["catch_up_at"] = now.timestamp()  # another model's workers may have taken index jobs
+    else:
+        return
+    with engine.db.write() as connection:
+        enqueue(
+            connection, "reindex", "bulk", now, tenant=EVERY_TENANT, payload=payload, once=space, revive=True
+        )
 
-    def _has_lost_points(self) -> bool:
-        """A point is stored before its signature and deleted after it, so there are never fewer points."""
-        if time.monotonic() < self._rest_until:
-            return False
-        started = time.monotonic()
-        # The two stores cannot be counted at one instant, so a shortfall must show three times.
-        lost = all(self._count_signatures() > self._engine.index.count() for _ in range(3))
-        self._rest_until = time.monotonic() + REST_FACTOR * (time.monotonic() - started)
-        return lost
 
-    def _count_signatures(self) -> int:
-        counted = select(func.count()).where(signatures.c.space == self._engine.space)
-        with self._engine.db.read() as connection:
-            return connection.execute(counted).scalar_one()
+def _has_lost_points(engine: Engine) -> bool:
+    """A point is stored before its signature and deleted after it, so there are never fewer points."""
+    started = time.monotonic()
+    # The two stores cannot be counted at one instant, so a shortfall must show three times.
+    if all(_count_signatures(engine) > engine.index.count() for _ in range(3)):
+        return True
+    if (seconds := time.monotonic() - started) > SLOW_COUNT_SECONDS:
+        engine.note_space(count_after=engine.clock() + timedelta(seconds=REST_FACTOR * seconds))
+    return False
+
+
+def _count_signatures(engine: Engine) -> int:
+    with engine.db.read() as connection:
+        return connection.execute(select(func.count()).where(signatures.c.space == engine.space)).scalar_one()

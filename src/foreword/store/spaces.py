@@ -1,7 +1,4 @@
-"""Which embedding models the stored vectors belong to. Vectors of two models are never mixed.
-
-A space is `ready` once it has been built. Its `seen_at` is when a process last served from it.
-"""
+"""Which embedding models the stored vectors belong to. Vectors of two models are never mixed."""
 
 from datetime import datetime
 
@@ -27,7 +24,7 @@ def is_empty(connection: Connection) -> bool:
 
 
 def note_space(connection: Connection, space: str, model: str, size: int, **state: bool | datetime) -> None:
-    """List the space if it is not listed, and set `ready` or `seen_at`."""
+    """List the space if it is not listed, and set the columns in `state`."""
     listed = upsert(connection, spaces).values({"space": space, "model": model, "size": size, "ready": False})
     connection.execute(listed.on_conflict_do_nothing())
     if state:

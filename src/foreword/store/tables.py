@@ -332,8 +332,9 @@ class Spaces(Base, table=True):
     space: str = Field(primary_key=True)
     model: str
     size: int
-    ready: bool
-    seen_at: datetime | None = None
+    ready: bool  # its vectors have been built
+    seen_at: datetime | None = None  # when a process last served from it
+    count_after: datetime | None = None  # its points are not counted again before this
 
 
 metadata = Base.metadata

@@ -61,6 +61,7 @@ def upgrade() -> None:
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("ready", sa.Boolean(), nullable=False),
         sa.Column("seen_at", TIME),
+        sa.Column("count_after", TIME),
         sa.PrimaryKeyConstraint("space"),
     )
     op.create_table(
