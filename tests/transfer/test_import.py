@@ -100,13 +100,14 @@ def test_a_bad_line_is_named_and_the_import_goes_on_once_it_is_fixed(run, target
 
 
 def test_a_file_reads_the_same_however_it_was_saved(run, target, tmp_path):
-    lines = [line("Café\u2028au lait"), line("Two")]
+    lines = [line("Café\u2028au lait"), line("Two", at="2024-03-01T09:00:00Z")]
     plain = "\n".join(json.dumps(each, ensure_ascii=False) for each in lines)
     assert counts(run("import", "-", "--json", stdin=plain.encode())) == (2, 0, 0)
     for saved in [
         "\ufeff" + plain.replace("\n", "\r\n\r\n") + "\r\n",
         plain.replace("\n", "\r"),
         plain.replace("\n", " \n\ufeff"),
+        plain.replace("T09:00:00Z", " 10:00:00+01:00"),
         json.dumps(lines),
         json.dumps(lines, indent=2),
         "\n".join(json.dumps(each, indent="\t", sort_keys=True) for each in lines),

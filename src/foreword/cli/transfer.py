@@ -66,11 +66,11 @@ def import_files(
 
     counts = Counter(stored=0, duplicates=0, skipped=0)
     with connect(data) as client, _progress() as progress:
-        failed = client.call("GET", "status")["jobs"]["index"]["failed"]
+        failed = client.status()["jobs"]["index"]["failed"]
         try:
             for batch in send(
                 _records(files, user, session, progress),
-                lambda records: client.call("POST", "import", body={"records": records}, repeatable=True),
+                client.import_records,
             ):
                 counts.update(batch)
         except ForewordError as error:
@@ -162,7 +162,7 @@ def _records(
 def _wait_for_index(client: "Foreword", progress: "Progress") -> int:
     """Gives the number of indexing jobs that have failed."""
     task, most = progress.add_task("Indexing"), 0
-    while (index := client.call("GET", "status")["jobs"]["index"])["pending"]:
+    while (index := client.status()["jobs"]["index"])["pending"]:
         most = max(most, index["pending"])
         progress.update(task, total=most, completed=most - index["pending"])
         time.sleep(POLL_SECONDS)

@@ -36,7 +36,7 @@ def _export(header: Entry, entries: Iterator[Entry]) -> Iterator[Entry]:
     for count, entry in enumerate(entries, 1):
         if entry.value.get("type") == "export":
             break
-        if entry.value.get("type") == "end" and entry.value.get("records") != count:
+        if entry.value.get("type") == "end" and str(entry.value.get("records")) != str(count):
             raise Invalid(
                 f"{entry.place}: records: {count:,} came before this one, so lines were lost or added"
             )

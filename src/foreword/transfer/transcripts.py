@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -31,11 +33,13 @@ class Transcript:
         if "messages" not in line:
             yield self._message(entry)
             return
-        session = line.get("session_id") or self.session or f"conversation-{_digest(line['messages'])}"
+        listed = list(objects_in(line["messages"], place, "message"))
+        session = line.get("session_id") or self.session
+        session = session or f"conversation-{_digest(*(_essence(message) for _, message in listed))}"
         shared = {"user_id": line.get("user_id"), "session_id": session, "at": line.get("at")}
         if line.get("system"):
             yield self._message(Entry(place, shared | {"role": "system", "content": line["system"]}))
-        for where, message in objects_in(line["messages"], place, "message"):
+        for where, message in listed:
             yield self._message(Entry(where, shared | message))
 
     def _message(self, entry: Entry) -> Entry:
@@ -51,8 +55,7 @@ class Transcript:
             del message["name"]
         if message.get("id", "") == "":
             # From all the session's lines so far: a repeat gets the same ids, and a second "ok" another.
-            spoken = {name: message[name] for name in message.keys() & {*_SPOKEN, "at"}}
-            message["id"] = _digest(self._so_far.get((user, session)), spoken)
+            message["id"] = _digest(self._so_far.get((user, session)), _essence(message))
         self._so_far[user, session] = message["id"] = identify(Entry(place, message), "id", None)
         return Entry(place, message)
 
@@ -69,6 +72,14 @@ def identify(entry: Entry, name: str, default: str | None) -> str:
     if type(value) not in (str, int):
         raise Invalid(f"{entry.place}: {name}: must be text or a whole number")
     return str(value)
+
+
+def _essence(message: dict[str, Any]) -> dict[str, Any]:
+    """What identifies a message, however the file spells it."""
+    essence = {name: message[name] for name in message.keys() & _SPOKEN if message[name]}
+    with suppress(KeyError, TypeError, ValueError, OverflowError):  # the service names a bad time
+        essence["at"] = datetime.fromisoformat(message["at"]).timestamp()
+    return essence
 
 
 def _digest(*parts: Any) -> str:
