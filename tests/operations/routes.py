@@ -1,0 +1,133 @@
+"""One user's data of every sort, and a valid call on it for each route."""
+
+import base64
+import re
+from typing import NamedTuple
+
+from foreword.store.tables import users, work
+
+SECRET = "zebrafish"
+OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
+ADA = {"user_id": "ada"}
+TALK = ADA | {"session_id": "s1"}
+
+
+class Call(NamedTuple):
+    route: str
+    fields: dict | None = None  # the query of a GET, or else the body
+    ids: tuple = ()  # for the path
+    shows: str | None = None  # what its owner sees, and no one else may; None for a call that writes
+    shared: bool = False  # the tenant's own, which a key bound to one of its users may read
+
+    @property
+    def path_parameters(self):
+        return dict(zip(re.findall(r"{(\w+)}", self.route), self.ids, strict=True))
+
+    def send(self, http, headers):
+        method, path = self.route.format_map(self.path_parameters).split()
+        fields = {"params" if method == "GET" else "json": self.fields}
+        return http.request(method, path, headers=headers, **fields)
+
+
+def skill(description):
+    manifest = f"---\nname: angling\ndescription: {description}\n---\nCast upstream.\n"
+    return {"files": {"SKILL.md": base64.b64encode(manifest.encode()).decode()}}
+
+
+def furnish(service):
+    """Fill the default tenant. Gives the calls, in an order in which their owner can make them all."""
+    message, reply = service.say(f"My {SECRET} is called Dot.", {"role": "assistant", "content": "Noted."})
+    service.say("Hello.", user=SECRET)
+    service.say("Hello.", session=SECRET)
+    old, memory = (service.remember(f"Keeps {count} {SECRET}", slot="tank")["id"] for count in ("two", "six"))
+    loose = service.remember("Feeds them at noon")["id"]
+    accepted, rejected = (
+        service.post("review", **ADA, text=f"{verb} {SECRET}")["id"] for verb in ("Sells", "Eats")
+    )
+    graph = service.post("graph", **ADA, entities=[{"name": "Dot"}], edges=[edge(SECRET)])
+    service.call("PUT", "notes", json=ADA | {"text": SECRET, "version": 0})
+    service.post("skills", **skill(f"About {SECRET}."))
+    service.post("skills/enable", name="angling")
+    service.call("PATCH", "policy", json={"budget_tokens": 7171})
+    service.call("PUT", "retention", json=ADA | {"max_age_days": 7272})
+    service.settle()
+    receipt = service.ask("What do I keep?", "s1")["receipt_id"]
+    service.settle()
+    passage = service.search("Dot", kinds=["episodic"])[0]["id"]
+    with service.engine.db.write() as connection:
+        owner = connection.execute(users.select().where(users.c.name == "ada")).one()
+        failure = {
+            "tenant": owner.tenant,
+            "owner": owner.id,
+            "job": "index",
+            "lane": "index",
+            "error": SECRET,
+        }
+        failure |= {"payload": '{"keys": []}', "created_at": service.now(), "due_at": service.now()}
+        failed = connection.scalar(work.insert().values(**failure, failed=True).returning(work.c.id))
+
+    def tool(name, **given):
+        return Call("POST /v1/tools", TALK | {"name": name, "input": given}, shows=SECRET)
+
+    turn = {"role": "user", "content": "Overwritten."}
+    return [
+        Call("POST /v1/search", ADA | {"query": "What do I keep?"}, shows=SECRET),
+        Call("POST /v1/context", TALK, shows=SECRET),
+        tool("memory_search", query="Dot"),
+        tool("memory_read_around", memory_id=passage),
+        tool("memory_graph", entity="Dot"),
+        Call("GET /v1/users", shows=SECRET),
+        Call("GET /v1/profile", ADA, shows=f"six {SECRET}"),
+        Call("GET /v1/sessions", shows=SECRET),
+        Call("GET /v1/sessions", ADA, shows=SECRET),
+        Call("GET /v1/sessions/{session_id}", ADA, ("s1",), SECRET),
+        Call("GET /v1/review", shows=SECRET),
+        Call("GET /v1/review", ADA, shows=SECRET),
+        Call("GET /v1/memories", ADA, shows=SECRET),
+        Call("GET /v1/memories/{memory_id}", None, (memory,), SECRET),
+        Call("GET /v1/memories/{memory_id}/history", None, (memory,), SECRET),
+        Call("GET /v1/receipts", TALK, shows=receipt),
+        Call("GET /v1/receipts/{receipt_id}", None, (receipt,), SECRET),
+        Call("GET /v1/receipts/{receipt_id}/compare/{later_id}", None, (receipt, receipt), "shared_blocks"),
+        Call("GET /v1/notes", ADA, shows=SECRET),
+        Call("GET /v1/graph", ADA, shows=SECRET),
+        Call("GET /v1/export", ADA, shows=SECRET),
+        Call("GET /v1/skills", shows=SECRET, shared=True),
+        Call("GET /v1/skills", ADA, shows=SECRET),
+        Call("GET /v1/policy", shows="7171", shared=True),
+        Call("GET /v1/retention", ADA, shows="7272"),
+        Call("GET /v1/status", shows='"failed":1'),
+        Call("GET /v1/failures", shows=SECRET),
+        Call("POST /v1/failures/retry", {"id": failed}),
+        Call("POST /v1/failures/retry"),
+        Call("POST /v1/jobs/{job}", {"dry_run": True}, ("consolidate",)),
+        Call("POST /v1/jobs/{job}", None, ("consolidate",)),
+        Call("POST /v1/messages", TALK | {"messages": [turn]}),
+        Call("POST /v1/import", {"records": [TALK | turn | {"type": "new_message", "id": "imported"}]}),
+        Call("POST /v1/review", ADA | {"text": "Proposed."}),
+        Call("POST /v1/review/{proposal_id}/accept", None, (accepted,)),
+        Call("POST /v1/review/{proposal_id}/reject", None, (rejected,)),
+        Call("POST /v1/feedback", {"verdict": "helpful", "memory_id": loose}),
+        Call("POST /v1/feedback", {"verdict": "helpful", "receipt_id": receipt}),
+        Call("POST /v1/memories/{memory_id}/undo", None, (old,)),
+        Call("POST /v1/memories", ADA | {"text": "Overwritten.", "slot": "tank"}),
+        Call("PATCH /v1/memories/{memory_id}", {"text": "Overwritten."}, (loose,)),
+        Call("DELETE /v1/memories/{memory_id}", None, (loose,)),
+        Call("PUT /v1/notes", ADA | {"text": "Overwritten.", "version": 1}),
+        Call("POST /v1/graph", ADA | {"edges": [edge("carp")]}),
+        Call("DELETE /v1/graph/edges/{edge_id}", None, graph["edges"]),
+        Call("DELETE /v1/graph/entities/{entity_id}", None, graph["entities"]),
+        Call("POST /v1/skills", skill("Overwritten.")),
+        Call("POST /v1/skills/enable", {"name": "angling", "enabled": False}),
+        Call("POST /v1/skills/enable", ADA | {"name": "angling", "enabled": False}),
+        Call("PATCH /v1/policy", {"budget_tokens": 1}),
+        Call("PUT /v1/retention", {"recent_days": 9}),
+        Call("PUT /v1/retention", ADA | {"recent_days": 9}),
+        Call("POST /v1/rewind", TALK | {"message_id": reply}),
+        Call("POST /v1/erase", TALK | {"message_id": message}),
+        Call("POST /v1/erase", ADA),
+    ]
+
+
+def edge(species):
+    return {"source": "Dot", "type": "is_a", "target": species}
