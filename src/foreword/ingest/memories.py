@@ -47,19 +47,30 @@ def add_memory(engine: Engine, scope: Scope, new: NewMemory) -> Memory:
         return present(write_memory(Change(connection, user, now, "api"), new))
 
 
-def write_memory(change: Change, new: NewMemory, *, bulk: bool = False, key: int | None = None) -> Row:
-    """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
-    if new.at and new.at > change.now + CLOCK_SKEW:
-        raise Invalid("at: is in the future")
-    key = key or loose_key()
-    draft = {
-        "key": key,
-        "text": new.text,
-        "role": "app",
-        "slot": new.slot,
-        "at": new.at or change.now,
+def draft_of(new: NewMemory, key: int, now: datetime, field: str = "at") -> dict[str, Any]:
+    if new.at and new.at > now + CLOCK_SKEW:
+        raise Invalid(f"{field}: is in the future")
+    draft = {"key": key, "text": new.text, "role": "app", "slot": new.slot, "at": new.at or now}
+    return draft | {
+        "expires_at": new.expires_at,
+        "meta": to_json(new.metadata),
+        **classify(new.text, new.kind),
     }
-    draft |= {"expires_at": new.expires_at, "meta": to_json(new.metadata), **classify(new.text, new.kind)}
+
+
+def queue_comparison(change: Change, draft: dict[str, Any], lane: Lane) -> None:
+    """Have a new memory compared with the facts that it may replace."""
+    if not draft["slot"] and draft["kind"] != "episodic":
+        user, payload = change.user, {"memory": draft["key"]}
+        enqueue(
+            change.connection, "extract", lane, change.now, tenant=user.tenant, owner=user.id, payload=payload
+        )
+
+
+def write_memory(change: Change, new: NewMemory) -> Row:
+    """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
+    key = loose_key()
+    draft = draft_of(new, key, change.now)
     live = Horizon.at(change.now, change.user.retention).live()
     alike = select(memories).where(
         memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
@@ -73,15 +84,8 @@ def write_memory(change: Change, new: NewMemory, *, bulk: bool = False, key: int
 
     if new.slot:
         draft |= take_slot(change, new.slot, key, new.at or change.now)
-    change.add([draft], "bulk" if bulk else "index")
-    if not new.slot and draft["kind"] != "episodic":
-        lane: Lane = "backfill" if bulk else "model"
-        work: dict[str, Any] = {
-            "tenant": change.user.tenant,
-            "owner": change.user.id,
-            "payload": {"memory": key},
-        }
-        enqueue(change.connection, "extract", lane, change.now, **work)
+    change.add([draft])
+    queue_comparison(change, draft, "model")
     return change.rows([key])[0]
 
 

@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.fields import MAX_MESSAGES, Request, describe_problems
-from foreword.ingest.memories import write_memory
-from foreword.ingest.messages import CLOCK_SKEW, Prepared, append, prepare
+from foreword.ingest.memories import draft_of, queue_comparison
+from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import LOOSE
 from foreword.store.memories import Change
 from foreword.store.sql import digest
@@ -48,20 +48,21 @@ def _add_memories(change: Change, lines: Numbered[records.ForeignMemory]) -> Cou
     """The key follows from the record, so a repeat doubles nothing and undoes no edit or deletion."""
     user, counts = change.user, Counts()
     keys = [LOOSE | int(digest(user.tenant, user.name, new.origin, new.text), 16) % LOOSE for _, new in lines]
-    known = set(owners_of(change.connection, keys))
+    known, drafts = set(owners_of(change.connection, keys)), []
     for key, (field, new) in zip(keys, lines, strict=True):
-        if new.at and new.at > change.now + CLOCK_SKEW:
-            raise Invalid(f"{field}.at: is in the future")
         if new.expires_at and new.expires_at <= change.now:
             counts["skipped"] += 1
-        elif key in known or (memory := write_memory(change, new, bulk=True, key=key)).key != key:
+        elif key in known:
             counts["duplicates"] += 1
         else:
+            known.add(key)
+            drafts.append(draft := draft_of(new, key, change.now, f"{field}.at"))
             if new.outdated:
-                change.update(memory, "replaced", status="outdated", valid_until=change.now)
-            counts["stored"] += 1
-        known.add(key)
-    return counts
+                draft |= {"status": "outdated", "valid_until": change.now}
+            else:
+                queue_comparison(change, draft, "backfill")
+    change.add(drafts, "bulk")
+    return counts + Counts(stored=len(drafts))
 
 
 _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] = {

@@ -52,6 +52,7 @@ class NewMessage(Record, Message):
 class ForeignMemory(Record, NewMemory):
     """A memory from another product."""
 
+    slot: None = None
     origin: Id  # its id there
     outdated: bool = False
 
