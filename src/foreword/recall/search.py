@@ -31,7 +31,7 @@ from foreword.store.users import Scope, User, find_session, find_user
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
-STANDING_SIMILARITY = 0.15  # the embedder puts unrelated texts near 0
+STANDING_SIMILARITY = 0.2  # the embedder puts unrelated texts near 0
 
 _ANY_SIGNED = select(signatures.c.memory).where(signatures.c.owner == bindparam("owner")).limit(1)
 
