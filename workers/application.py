@@ -26,7 +26,7 @@ CONFIGURATION = {
     "beat_scheduler": "celery.beat:Scheduler",  # it keeps no file, since SQL knows what has fired
     "beat_schedule": {
         name: {"task": "schedule.fire", "schedule": when}
-        for name, when in {**SCHEDULE, "catch-up": CATCH_UP_SECONDS}.items()
+        for name, when in [*SCHEDULE.items(), ("catch-up", CATCH_UP_SECONDS)]
     },
 }
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +47,6 @@ class Engine(ExitStack):
             self.space = self.embedder.fingerprint
             self._claim_space(reindexing)
             self._others: dict[str, Index] = {}
-            opened.callback(lambda: [index.close() for index in self._others.values()])
             if settings.fleet:
                 self.index = self._connect(self.space, self.embedder.size)
             elif self.holds_folder:
@@ -71,7 +70,7 @@ class Engine(ExitStack):
             others = connection.execute(select(spaces).where(spaces.c.space != self.space)).all()
         for row in others:
             if row.space not in self._others:
-                self._others[row.space] = self._connect(row.space, row.size)
+                self._others[row.space] = self.enter_context(closing(self._connect(row.space, row.size)))
         return {row.space: self._others[row.space] for row in others}
 
     def _claim_space(self, reindexing: bool) -> None:

@@ -33,4 +33,5 @@ def note_space(connection: Connection, space: str, model: str, size: int, **stat
 
 def serving_space(connection: Connection) -> str | None:
     served = select(spaces.c.space).where(spaces.c.seen_at.is_not(None))
-    return connection.scalar(served.order_by(spaces.c.seen_at.desc()).limit(1))
+    latest: str | None = connection.scalar(served.order_by(spaces.c.seen_at.desc()).limit(1))
+    return latest
