@@ -3,6 +3,7 @@
 import { address, empty, field, h } from "./dom.js";
 
 const PAGE = 50;
+const SOUGHT_WITHIN = 2000;
 const NOTICE_MILLISECONDS = 6000;
 let noticeTimer;
 
@@ -75,18 +76,20 @@ export function ask(label, { title, body, verb = label, tone = "plain" }, work) 
 
 export const textBox = (text) => field("Text", h("textarea", { name: "text", rows: 6, required: true }, text));
 
-/** A list that holds the first page of `load({limit, cursor})`, and fetches the next when asked. */
-export async function paged(load, row, nothing, moreLabel = "Show more") {
+/** A list of the pages of `load({limit, cursor})`: the first, or those up to the entry whose id is `sought`. */
+export async function paged(load, row, nothing, sought) {
   const list = h("ul.card.rows");
   let cursor;
   async function extend() {
     const page = await load({ limit: PAGE, cursor });
-    const items = page.results.map((entry) => h("li", { tabindex: -1 }, row(entry)));
+    const items = page.results.map((entry) => h(sought && entry.id === sought ? "li.sought" : "li", { tabindex: -1 }, row(entry)));
     list.append(...items);
     cursor = page.next_cursor;
     more.hidden = !cursor;
     return items[0];
   }
-  const more = button(moreLabel, async () => (await extend())?.focus(), "more");
-  return (await extend()) ? [list, more] : empty(nothing);
+  const more = button("Show more", async () => (await extend())?.focus(), "more");
+  do await extend();
+  while (sought && cursor && !list.querySelector(".sought") && list.children.length < SOUGHT_WITHIN);
+  return list.children.length ? [list, more] : empty(nothing);
 }

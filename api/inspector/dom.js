@@ -3,7 +3,7 @@
 import { query } from "./api.js";
 
 const SHOWN_CHARACTERS = 700;
-const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const present = (children) => [children].flat(Infinity).filter((child) => child || child === 0);
 

@@ -32,7 +32,7 @@ function signIn() {
     "card.stack.sign-in",
     open,
     h("h1", "Open the inspector"),
-    h("p.hint", "Use FOREWORD_API_KEY, or the key that the first start wrote to the data folder. Only this tab keeps it."),
+    h("p.hint", "Use FOREWORD_API_KEY, or the contents of api-key in the data folder. Only this tab keeps it."),
     field("API key", h("input", { name: "key", id: "key", type: "password", required: true, autocomplete: "off" })),
     h("button.primary", "Open"),
   );
@@ -64,6 +64,7 @@ async function show() {
   const turn = ++latest;
   const [, view, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
   const fields = Object.fromEntries(new URLSearchParams(search));
+  document.querySelector("dialog")?.close();
   main.ariaBusy = true;
   const page = hasKey() && (await load(view || "users", fields));
   if (turn !== latest) return;
@@ -86,6 +87,7 @@ async function show() {
   const again = inUse && document.getElementById(inUse);
   (again || heading).focus({ preventScroll: true });
   if (!again) scrollTo(0, 0);
+  main.querySelector(".sought")?.focus();
 }
 
 document.getElementById("sign-out").addEventListener("click", () => {

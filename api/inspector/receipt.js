@@ -7,7 +7,7 @@ import { ZONES, blockContent, blocksOf, entries } from "./zones.js";
 
 const DECISIONS = {
   shown: ["Shown", "good", "relevant, and it fit"],
-  already_shown: ["Already there", "semantic", "the prompt held it"],
+  already_shown: ["Already there", "semantic", "not repeated"],
   over_budget: ["Dropped", "warn", "no room in the budget"],
   not_relevant: ["Dropped", "plain", "scored too low"],
 };
@@ -50,7 +50,7 @@ function cacheNote(user, current, comparison, cached, blocks) {
   if (!comparison) return h("p.hint", "The previous receipt is no longer kept.");
   const previous = link("receipt", { user, id: current.previous_id }, "the previous request");
   const causes = current.rebuilt.map((cause) => REBUILDS[cause] ?? cause).join("; ");
-  const expected = `${figure(cached)} of ${count(blocks, "block")} should come from the cache.`;
+  const expected = `${figure(cached)} of ${count(blocks, "block")} come from the cache, if they reach the model's minimum length.`;
   if (comparison.extends) return h("p.hint", "It extends ", previous, `. ${expected}`);
   return [
     h("p.hint", "It departs from ", previous, " at ", h("code", comparison.broke_at), causes && `: ${causes}`, `. ${expected}`),

@@ -59,7 +59,7 @@ export async function session({ user, id, message }) {
     return { results: detail.turns.reverse(), next_cursor: detail.next_cursor };
   }
   const [turns, receipts] = await Promise.all([
-    paged(loadTurns, (turn) => turnRow(target, turn, turn.id === message), "No turns yet.", "Show earlier turns"),
+    paged(loadTurns, (turn) => turnRow(target, turn, turn.id === message), "No turns yet.", message),
     paged((page) => get("receipts", { ...target, ...page }), (entry) => receiptRow(user, entry), "No prompt yet."),
   ]);
   const left = [

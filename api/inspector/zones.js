@@ -30,7 +30,7 @@ export function entries(text, linkTo = () => null) {
   const lines = [...text.matchAll(/<(\d{4}-[^>]*)> ([^<]*)/g)].map(([, tag, words]) => {
     const [source, said] = [tag, words.trimEnd()].map((part) => part.replaceAll("&lt;", "<"));
     const target = linkTo();
-    return h("li", h("span.hint", target ? link("memory", target, source) : source), clipped(said));
+    return h("li", clipped(said), h("span.hint", target ? link("memory", target, source) : source));
   });
   return lines.length ? h("ul.entries", lines) : h("p.hint", "[removed]");
 }

@@ -100,13 +100,15 @@ def test_a_memory_is_edited_undone_and_deleted_by_keyboard(service, page, visit)
 
 
 def test_a_source_leads_to_its_turn_and_erasing_needs_confirmation(service, page, visit):
-    service.say("I am allergic to walnuts.", "Thanks!")
+    service.say("I am allergic to walnuts.", *["Thanks!"] * 60)
     service.settle()
     visit(f"memory?user=ada&id={service.memories(kind='semantic')[0]['id']}")
     page.get_by_role("link", name="s1").click()
-    press(rows(page).filter(has_text="source").filter(has_text="walnuts"), "Erase")
+    source = rows(page).filter(has_text="walnuts")
+    expect(source).to_be_focused()
+    press(source, "Erase")
     confirm(page, "Erase")
-    assert [memory["text"] for memory in service.memories()] == ["Thanks!"]
+    assert {memory["text"] for memory in service.memories()} == {"Thanks!"}
 
     press(page, "Erase user")
     page.get_by_label("Type the user's id").fill("bob")

@@ -68,7 +68,7 @@ def _read(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     from foreword.graph.shapes import NewEdge, NewEntity
 
     for place, value in _objects(file):
-        kind, shape = ("entities", NewEntity) if "name" in value else ("edges", NewEdge)
+        kind, shape = ("edges", NewEdge) if value.keys() & {"source", "target"} else ("entities", NewEntity)
         given = {name: item for name, item in value.items() if name not in _ASSIGNED}
         try:
             shape.model_validate(given)

@@ -2,11 +2,25 @@
 
 import unicodedata
 
-from sqlalchemy import case
+from sqlalchemy import bindparam, text
 
 from foreword.store.memories import Change
-from foreword.store.sql import upsert
-from foreword.store.tables import edges, entities
+from foreword.store.tables import edges
+
+# Written out, since building an upsert for each row of an import costs far more than running it.
+_ENTITY = text(
+    "INSERT INTO entities (tenant, owner, name, folded, type, description, curated) "
+    "VALUES (:tenant, :owner, :name, :folded, :type, :description, :curated) "
+    "ON CONFLICT (owner, folded) DO UPDATE SET type = COALESCE(excluded.type, entities.type), "
+    "description = COALESCE(excluded.description, entities.description), "
+    "curated = excluded.curated OR entities.curated RETURNING id"
+)
+_EDGE = text(
+    "INSERT INTO edges (tenant, owner, source, type, target, message, created_at) "
+    "VALUES (:tenant, :owner, :source, :type, :target, :message, :now) "
+    "ON CONFLICT (source, type, target) "
+    "DO UPDATE SET message = CASE WHEN edges.message IS NOT NULL THEN excluded.message END RETURNING id"
+).bindparams(bindparam("now", type_=edges.c.created_at.type))
 
 
 def fold(name: str) -> str:
@@ -23,25 +37,14 @@ def add_entity(
     curated: bool = True,
 ) -> int:
     """The entity's id. It keeps its first spelling, and the details that this call leaves out."""
-    details = {"type": type, "description": description, "curated": curated or None}
-    given = {column: value for column, value in details.items() if value is not None}
-    new = upsert(change.connection, entities).values(
-        {**change.user.owns, "name": name.strip(), "folded": fold(name), "curated": False, **given}
-    )
-    merged = new.on_conflict_do_update(
-        index_elements=["owner", "folded"], set_={"folded": fold(name), **given}
-    )
-    id: int = change.connection.execute(merged.returning(entities.c.id)).scalar_one()
+    row = {"name": name.strip(), "folded": fold(name), "type": type, "description": description}
+    id: int = change.connection.scalar(_ENTITY, {**change.user.owns, **row, "curated": curated})
     return id
 
 
 def add_edge(change: Change, source: str, type: str, target: str, message: int | None) -> int:
     """The edge's id. One that cites a message goes when the message does, unless it is also curated."""
     start, end = (add_entity(change, name, curated=message is None) for name in (source, target))
-    new = upsert(change.connection, edges).values(
-        **change.user.owns, source=start, type=fold(type), target=end, message=message, created_at=change.now
-    )
-    cited = None if message is None else case((edges.c.message.is_not(None), new.excluded.message))
-    merged = new.on_conflict_do_update(index_elements=["source", "type", "target"], set_={"message": cited})
-    id: int = change.connection.execute(merged.returning(edges.c.id)).scalar_one()
+    row = {"source": start, "type": fold(type), "target": end, "message": message, "now": change.now}
+    id: int = change.connection.scalar(_EDGE, {**change.user.owns, **row})
     return id
