@@ -30,7 +30,7 @@ def erasures(data: Folder = None) -> None:
 
     Example: foreword erasures >> erasures.jsonl
     """
-    from foreword.forget.replay import read_log
+    from foreword.transfer.erasure_log import read_log
 
     with opened(data) as database, database.read() as connection:
         for entry in read_log(connection):
@@ -54,9 +54,9 @@ def restore(
 
     Example: foreword restore monday.db --replace --erasures erasures.jsonl
     """
-    from foreword.forget.replay import read_log_file
     from foreword.settings import load_settings
     from foreword.transfer import restore as restoring
+    from foreword.transfer.erasure_log import read_log_file
 
     with database_errors():
         log = list(read_log_file(erasures)) if erasures else []

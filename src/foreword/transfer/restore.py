@@ -12,12 +12,12 @@ from typing_extensions import TypedDict
 
 from foreword.engine import hold_folder
 from foreword.errors import Conflict, Invalid
-from foreword.forget.replay import Entry, read_log, replay
 from foreword.settings import Settings
 from foreword.store.database import APPLICATION, SQLite, open_database
 from foreword.store.sql import Row
 from foreword.store.tables import api_keys, memories, messages, metadata, skills, spaces, tenants, users
 from foreword.transfer.backup import copy_tables
+from foreword.transfer.erasure_log import Entry, read_log, replay
 
 _SPACES = select(spaces.c.space, spaces.c.size)
 _OTHER_PROCESSES = text(
