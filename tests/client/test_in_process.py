@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,21 @@ import pytest
 from foreword import AsyncForeword, Foreword
 from foreword.errors import Invalid, NotFound, Unavailable
 from tests.harness import Service, load_model_once
+from tests.services import eventually
 from tests.standins import replies
 from tests.standins.anthropic import API_KEY
+
+NEVER_CLOSES = """
+import atexit, sys, foreword.client.in_process, foreword.workers.chores
+foreword.client.in_process.FINISH_SECONDS = foreword.workers.chores.STOP_SECONDS = 0.5
+chat = foreword.Foreword(data=sys.argv[1]).session("ada", "s1")
+atexit.register(sys.stdin.read)
+atexit.register(chat.add, "I live in Lisbon.")  # runs first, so that all of its work falls within the exit
+"""
+
+
+def choosing(claude):
+    return {"FOREWORD_LLM": "claude", "ANTHROPIC_API_KEY": API_KEY, "ANTHROPIC_BASE_URL": claude.url}
 
 
 @pytest.fixture(autouse=True)
@@ -57,8 +71,7 @@ def test_an_export_splits_only_at_line_feeds_and_may_be_left_unread(tmp_path):
 
 
 def test_work_that_hangs_is_kept_for_next_time(tmp_path, claude, monkeypatch):
-    claude_chosen = {"FOREWORD_LLM": "claude", "ANTHROPIC_API_KEY": API_KEY, "ANTHROPIC_BASE_URL": claude.url}
-    for name, value in claude_chosen.items():
+    for name, value in choosing(claude).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("foreword.client.in_process.FINISH_SECONDS", 0.1)
     monkeypatch.setattr("foreword.workers.chores.STOP_SECONDS", 0.1)
@@ -73,15 +86,16 @@ def test_work_that_hangs_is_kept_for_next_time(tmp_path, claude, monkeypatch):
         assert "Lisbon" in client.list_memories("ada", kind="semantic")["results"][0]["text"]
 
 
-def test_a_script_that_never_closes_exits_with_its_work_done(tmp_path):
-    script = (
-        "import sys, foreword; foreword.Foreword(data=sys.argv[1]).session('ada', 's1').add('I keep bees.')"
-    )
-    ran = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, timeout=60)
-    assert (ran.returncode, ran.stderr) == (0, "")
+def test_a_script_that_never_closes_works_during_its_exit_and_leaves_a_hung_call_for_later(tmp_path, claude):
+    claude.respond = lambda _: replies.hang()
+    command, env = [sys.executable, "-c", NEVER_CLOSES, tmp_path], os.environ | choosing(claude)
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as script:
+        eventually(lambda: claude.requests, "the call to Claude", 80)
+        _, complaints = script.communicate(timeout=30)
+    assert (script.returncode, complaints) == (0, b"")
     with Service(tmp_path, workers=False) as service:
-        assert service.get("status")["pending"] == 0
-        assert service.search("bees")
+        assert service.engine.index.intact
+        assert service.get("status")["jobs"]["extract"]["pending"] == 1
 
 
 def test_a_folder_that_cannot_be_opened_says_why(tmp_path, sqlite_service):
