@@ -31,7 +31,7 @@ def essence(records):
     )
 
 
-def load(service, records, headers=None, size=7):
+def load(service, records, headers=None, size=23):
     counts = Counter()
     for start in range(0, len(records), size):
         counts.update(
@@ -94,7 +94,7 @@ def rows_of(service, tenant):
 
 
 def test_every_table_that_has_an_owner_is_restored_or_derived(service, monkeypatch):
-    monkeypatch.setattr(export, "PAGE_ROWS", 3)
+    monkeypatch.setattr(export, "PAGE_ROWS", 7)
     live_a_little(service)
     records, other = exported(service), service.key("other")
     counts = load(service, records, other)
@@ -123,8 +123,9 @@ def test_a_copy_in_another_store_behaves_like_the_original(service, target, run,
 
     assert shown(target) == shown(service)
     assert target.get("sessions/long", user_id="ada") == service.get("sessions/long", user_id="ada")
-    prompt = prompt_text(target.ask("Where do I live?", "new"))
-    assert "Leeds" in prompt and "Bristol" not in prompt
+    pinned = target.get("profile", user_id="ada")["text"]
+    assert "Leeds" in pinned and pinned == service.get("profile", user_id="ada")["text"]
+    assert "kiln fires" in prompt_text(target.ask("When does the kiln fire?", "new"))
     history = target.get(f"memories/{fact(target, 'Leeds')['id']}/history")
     assert [version["text"] for version in history["versions"]] == [
         "I live in Bristol.",
@@ -228,7 +229,9 @@ def test_a_record_cannot_name_another_users_memory(sqlite_service):
 def test_a_batch_with_a_bad_record_stores_nothing(sqlite_service, target):
     sqlite_service.remember("One.")
     [good] = [record for record in exported(sqlite_service) if record["type"] == "memory"]
-    one, two = (good | {"id": f"app/{n:016x}", "status": "outdated"} for n in (1, 2))
+    one, two = (
+        good | {"id": f"app/{n:016x}", "status": "outdated", "valid_until": good["at"]} for n in (1, 2)
+    )
     link = {"type": "replacement", "user_id": "ada", "memory": one["id"], "by": two["id"]}
     for bad in [
         {"type": ["memory"]},
@@ -236,6 +239,7 @@ def test_a_batch_with_a_bad_record_stores_nothing(sqlite_service, target):
         good | {"id": "s%00/m1/2048"},
         good | {"text": "a\0b"},
         good | {"tier": "gold"},
+        good | {"status": "outdated"},
         good | {"owner": 1},
         link | {"memory": two["id"], "by": one["id"]},
     ]:

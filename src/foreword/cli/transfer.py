@@ -105,7 +105,7 @@ def export(user: UserId, data: Data = None) -> None:
 def _exported(user: str, data: Path | None) -> Generator[bytes, None, None]:
     if data is None or served_url(data):
         with connect(data) as client:
-            yield from (f"{line}\n".encode() for line in client.stream_lines("export", {"user_id": user}))
+            yield from (f"{line}\n".encode() for line in client.export(user))
         return
     # A client of a folder would hold the whole reply in memory.
     from foreword.engine import Engine

@@ -110,6 +110,12 @@ class Held(Request):
     uses: list[Use] = Field(default_factory=list)
     verdicts: list[Verdict] = Field(default_factory=list)
 
+    @model_validator(mode="after")
+    def _outdated_has_end(self) -> Self:
+        if self.status == "outdated" and self.valid_until is None:
+            raise ValueError("valid_until: is needed with the status outdated")
+        return self
+
 
 class Passage(Held):
     part: int = Field(ge=0, lt=FIRST_FACT_PART)

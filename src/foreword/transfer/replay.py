@@ -103,8 +103,8 @@ class Replay:
                 self._store(group)
                 if asks:
                     self._settle()
-                    request = ContextRequest(
-                        user_id=first.user_id, session_id=first.session_id, system=SYSTEM
+                    request = ContextRequest.model_validate(
+                        {**first.model_dump(include={"user_id", "session_id"}), "system": SYSTEM}
                     )
                     self.story.prompt = assemble(self._engine, Scope(), request)
         self._settle()
