@@ -1,0 +1,89 @@
+"""A real `foreword serve` process, and a thin HTTP connection to time it with."""
+
+import http.client
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from tests.services import eventually, free_port
+
+KEY = "benchmark"
+
+
+class Server:
+    def __init__(self, process, port):
+        self.process = process
+        self.environment = {"FOREWORD_URL": f"http://127.0.0.1:{port}", "FOREWORD_API_KEY": KEY}
+        self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+
+    def call(self, path, body=None, method="POST"):
+        headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+        encoded = None if body is None else json.dumps(body).encode()
+        self._connection.request("GET" if body is None else method, f"/v1/{path}", encoded, headers)
+        response = self._connection.getresponse()
+        reply = json.loads(response.read())
+        assert response.status == 200, reply
+        return reply
+
+    def is_up(self):
+        assert self.process.poll() is None, "the server has stopped"
+        self._connection.close()
+        try:
+            return self.call("status")
+        except ConnectionError:
+            return None
+
+    def wait(self, job=None):
+        self._connection.close()  # it may have sat idle for too long
+        while True:
+            status = self.call("status")
+            assert not status["failed"], self.call("failures")
+            if not (status["jobs"][job] if job else status)["pending"]:
+                return
+            time.sleep(0.1)
+
+    def megabytes(self, field="VmHWM"):
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field)) // 1024
+
+    def command(self, *arguments):
+        command = [sys.executable, "-m", "foreword", *map(str, arguments)]
+        subprocess.run(command, env=os.environ | self.environment, check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def serve(data):
+    port = free_port()
+    command = [sys.executable, "-m", "foreword", "serve", "--data", str(data), "--port", str(port)]
+    with subprocess.Popen(
+        command, env=os.environ | {"FOREWORD_API_KEY": KEY}, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            server = Server(process, port)
+            eventually(server.is_up, "the server to start", timeout=1800)
+            yield server
+        finally:
+            process.terminate()
+
+
+def timed(call, *arguments, **options):
+    """The seconds that the call took, and its result."""
+    started = time.perf_counter()
+    result = call(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def median_ms(call, inputs):
+    return round(1000 * median(timed(call, each)[0] for each in inputs), 2)
+
+
+def read_lines(folder, kind, users=None):
+    files = sorted(folder.glob(f"*.{kind}.jsonl"))[:users]
+    return [
+        json.loads(line) for file in files for line in file.read_text(encoding="utf-8").split("\n") if line
+    ]
