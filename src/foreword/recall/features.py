@@ -166,11 +166,11 @@ def _restated(pool: Unpacked, best: Array) -> Array:
     """How closely one of the `best` repeats a short statement later, which may be to correct it."""
     headers = pool.headers
     comparable = ~_has(pool, Trait.MACHINE | Trait.ASKS) & (headers["terms"] <= STATEMENT_TERMS)
-    best = best[comparable[best]]
-    later = (headers["written"][:, None] < headers["written"][best]) & comparable[:, None]
-    same_speaker = headers["speaker"][:, None] == headers["speaker"][best]
-    alike = pool.vectors @ pool.vectors[best].T - RESTATED
-    closest: Array = (alike * (later & same_speaker)).max(axis=1, initial=0)
+    closest = np.zeros(len(headers))
+    for leader in best[comparable[best]]:
+        same_speaker = headers["speaker"] == headers["speaker"][leader]
+        before = np.flatnonzero(comparable & same_speaker & (headers["written"] < headers["written"][leader]))
+        closest[before] = np.maximum(closest[before], pool.vectors[before] @ pool.vectors[leader] - RESTATED)
     return closest
 
 
