@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from foreword.engine import Engine
 from foreword.store.tables import signatures, spaces, work
-from foreword.store.work import EVERY_TENANT, enqueue
+from foreword.store.work import EVERY_TENANT, Lane, enqueue
 
 SLOW_COUNT_SECONDS = 0.25
 REST_FACTOR = 20  # after a slow count, all processes rest this many times as long
@@ -25,15 +25,17 @@ def audit(engine: Engine) -> None:
     if (own := others.pop(space, None)) is None:
         return  # the next heartbeat lists it again
     payload: dict[str, object] = {"space": space}
+    lane: Lane = "bulk"
     if (own.count_after or now) <= now and _has_lost_points(engine):
         log.warning("the index has lost points, so it is being refilled from SQL")
+        lane = "index"  # every read is missing memories, so this cannot wait behind fresh messages
     elif not own.ready or any(other.seen_at for other in others.values()):
         payload["catch_up_at"] = now.timestamp()  # another model's workers may have taken index jobs
     else:
         return
     with engine.db.write() as connection:
         enqueue(
-            connection, "reindex", "bulk", now, tenant=EVERY_TENANT, payload=payload, once=space, revive=True
+            connection, "reindex", lane, now, tenant=EVERY_TENANT, payload=payload, once=space, revive=True
         )
 
 
