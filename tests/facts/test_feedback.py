@@ -33,6 +33,14 @@ def test_wrong_on_a_passage_withdraws_what_was_lifted_from_it(service):
     assert service.post("feedback", verdict="wrong", memory_id=passage["id"])["withdrawn"] == []
 
 
+def test_a_withdrawn_fact_can_still_be_deleted_for_good(sqlite_service):
+    sqlite_service.say("I am allergic to penicillin. I keep bees.")
+    allergy = facts(sqlite_service)[0]["id"]
+    sqlite_service.post("feedback", verdict="wrong", memory_id=allergy)
+    sqlite_service.call("DELETE", f"memories/{allergy}")
+    assert not sqlite_service.stores("penicillin")
+
+
 def test_what_a_wrong_fact_replaced_holds_again(service):
     service.say("My rent is $900.", at=month(1))
     service.say("My rent is $9,500.", at=month(2))

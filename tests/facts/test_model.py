@@ -41,6 +41,19 @@ def test_nonsense_in_a_well_formed_answer_costs_no_good_claim(modelled, claude):
     assert texts(facts(modelled)) == ["I keep bees."]
 
 
+def test_a_quote_is_widened_to_take_in_the_words_that_the_model_left_out(modelled, claude):
+    tell(modelled, claude, "I work at Acme.", claim("I work at Acme."))
+    tell(modelled, claude, "I work at Globex as well.", claim("I work at Globex"))
+    assert texts(facts(modelled)) == ["I work at Acme.", "I work at Globex as well."]
+
+
+def test_long_messages_are_read_in_several_calls(modelled, claude):
+    said = ["I keep bees.", "I play the oboe."]
+    claude.script(*(reading(claim(words)) for words in said))
+    modelled.say(*(words + " What else is there to say?" * 300 for words in said))
+    assert texts(facts(modelled)) == said
+
+
 def test_a_paraphrase_is_shown_with_the_users_words(modelled, claude):
     tell(modelled, claude, "Well, I moved to York.", claim("I moved to York.", "The user lives in York."))
     [fact] = facts(modelled)

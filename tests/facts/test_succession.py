@@ -111,6 +111,15 @@ def test_a_replacement_is_undone_from_either_side_and_not_redone(service):
         assert service.http.post(f"/v1/memories/{restored['id']}/undo").status_code == 409
 
 
+def test_a_passage_stands_for_its_fact_in_an_undo(sqlite_service):
+    for user, status in [("ada", "outdated"), ("bo", "current")]:
+        say_in_order(sqlite_service, user, [(1, HOME[0]), (3, HOME[1])])
+        listed = sqlite_service.memories(user, status=status, kind="episodic")
+        [passage] = [memory for memory in listed if memory["role"] == "user"]
+        assert sqlite_service.post(f"memories/{passage['id']}/undo")["text"] == HOME[0]
+        assert sqlite_service.memories(user, status="outdated") == []
+
+
 def test_undoing_a_slots_value_leaves_one_value(service):
     old = service.remember("York", slot="home_city")
     new = service.remember("Leeds", slot="home_city")

@@ -9,7 +9,7 @@ from foreword.engine import Engine
 from foreword.facts.change import fingerprint
 from foreword.facts.ledger import Ledger, Said
 from foreword.facts.proposals import doubt_digest, propose
-from foreword.facts.reading import Finding, load_background, read_with_claude
+from foreword.facts.reading import Finding, load_background, one_call, read_with_claude
 from foreword.facts.speech import Speech, load_speech
 from foreword.facts.statements import find_statements
 from foreword.facts.succession import is_refused, mark_passages, replacement_digest, said_order
@@ -37,13 +37,17 @@ def extract(engine: Engine, item: Item) -> Outcome:
         user = user_by_id(connection, item.owner)
         if user is None or not (speeches := load_speech(connection, user, keys, now)):
             return Outcome()
-        by_claude = writes_with_claude(engine, connection, user)
-        background = load_background(connection, user, speeches, now) if by_claude else None
+        background = more = None
+        if writes_with_claude(engine, connection, user):
+            speeches = one_call(speeches)
+            background = load_background(connection, user, speeches, now)
+            rest = [key for key in keys if key > speeches[-1].message.key]
+            more = {"messages": rest} if rest else None
     found, rejections = (
         read_with_claude(engine, user, speeches, background) if background else (_select(speeches), 0)
     )
     if not found:
-        return Outcome({"rejections": rejections})
+        return Outcome({"rejections": rejections}, more)
     with engine.db.write(durable=False) as connection:
         if (user := user_by_id(connection, item.owner, lock=True)) is None:
             return Outcome()
@@ -55,7 +59,7 @@ def extract(engine: Engine, item: Item) -> Outcome:
                 fact = ledger.enter(finding.said)
                 ledger.counts["proposals"] += _propose_replacements(ledger.change, finding, fact)
         ledger.close("bulk" if item.lane == "backfill" else "index")
-    return Outcome({**ledger.counts, "rejections": rejections})
+    return Outcome({**ledger.counts, "rejections": rejections}, more)
 
 
 def _select(speeches: Sequence[Speech]) -> list[Finding]:

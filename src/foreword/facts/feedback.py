@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from foreword.consolidate.summary import forget_observations
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.succession import exchanges
+from foreword.facts.succession import exchanges, facts_in
 from foreword.facts.topics import wording
 from foreword.facts.wording import content, fold
 from foreword.fields import Id, Request
@@ -22,7 +22,7 @@ from foreword.recall.judge import QUERY_CHARS, store_verdicts
 from foreword.store.keys import message_of, parse_id, public_id, session_range
 from foreword.store.memories import Change, live_memory
 from foreword.store.sql import Row, among
-from foreword.store.tables import evidence, lines, memories, messages, proposals
+from foreword.store.tables import lines, messages, proposals
 from foreword.store.users import Scope
 from foreword.store.uses import occasion_of, store_uses
 from foreword.text.content import said
@@ -92,17 +92,11 @@ def _recalled(change: Change, receipt: Row, turn: Row | None) -> list[int]:
 
 
 def _withdraw(change: Change, memory: Row) -> list[int]:
-    """A result shows a passage in place of the facts lifted from it, so they go together."""
     if memory.status == "withdrawn":
         return []
-    facts, passages = [memory], {}
-    if memory.form == "passage":
-        cited = select(memories, evidence.c.quote.label("words")).join(
-            evidence, evidence.c.memory == memories.c.key
-        )
-        cited = cited.where(evidence.c.message == message_of(memory.key), memories.c.status != "withdrawn")
-        lifted = [row.key for row in change.connection.execute(cited) if row.words in memory.text]
-        facts, passages = list(change.rows(lifted)), {memory.key: memory}
+    facts, passages = (
+        (facts_in(change, memory), {memory.key: memory}) if memory.form == "passage" else ([memory], {})
+    )
     for fact in facts:
         passages |= {passage.key: passage for passage in _echoes(change, fact)}
     gone = [*passages.values(), *facts]

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
-from foreword.facts.assertion import Stance, read_clauses
+from foreword.facts.assertion import Clause, Stance, read_clauses
+from foreword.facts.change import fingerprint
 from foreword.facts.frames import read_frame
 from foreword.facts.grounding import LIKING, Point, is_negative, meaning, points, predicates, specifics
 from foreword.facts.secrets import has_secret
@@ -41,10 +43,10 @@ def check(claim: str, quote: str, message: str) -> Verdict:
     """Whether `claim`, a paraphrase of `quote`, may be believed of the sender of `message`."""
     if has_secret(claim) or has_secret(quote):
         return Verdict("reject", "it holds a credential")
-    found = locate(quote, message)
+    found = _locate(quote, message)
     if not found:
         return Verdict("reject", "the quote is not in the message")
-    clauses = list(read_clauses(message))
+    clauses = _clauses(message)
     quoted = [
         at for at, clause in enumerate(clauses) if clause.start < found.end() and found.start() < clause.end
     ]
@@ -63,7 +65,21 @@ def check(claim: str, quote: str, message: str) -> Verdict:
     return verdict
 
 
-def locate(quote: str, message: str) -> re.Match[str] | None:
+def own_words(quote: str, message: str) -> str:
+    """A quote that passed `check`, as the message has it, and widened to whole clauses."""
+    found = _locate(quote, message)
+    assert found
+    quoted = [each for each in _clauses(message) if each.start < found.end() and found.start() < each.end]
+    whole = message[quoted[0].start : quoted[-1].end]
+    return message[found.start() : quoted[-1].end] if fingerprint(whole) == fingerprint(found[0]) else whole
+
+
+@lru_cache(maxsize=2)  # a model makes many claims about one message
+def _clauses(message: str) -> list[Clause]:
+    return list(read_clauses(message))
+
+
+def _locate(quote: str, message: str) -> re.Match[str] | None:
     words = fold(quote).strip(" .").split()
     if not words or len(quote) > _LONGEST_QUOTE:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from foreword.consolidate.summary import load_turns
 from foreword.engine import Engine
 from foreword.facts.forms import Form, form_of, stated_form
-from foreword.facts.gate import check, locate
+from foreword.facts.gate import check, own_words
 from foreword.facts.ledger import Said
 from foreword.facts.secrets import has_secret
 from foreword.facts.speech import Speech
@@ -25,7 +25,7 @@ from foreword.store.sql import Row
 from foreword.store.users import User
 from foreword.text.excerpts import excerpt
 
-MESSAGE_CHARS = 12_000
+CALL_CHARS = 12_000  # so that the answer, which quotes them, is not cut off
 EARLIER_TURNS = 2
 EARLIER_CHARS = 600
 LOOKUPS = 40
@@ -77,6 +77,12 @@ class Background:
     known: list[Row]
 
 
+def one_call(speeches: Sequence[Speech]) -> list[Speech]:
+    """The first of these, as many as one call takes."""
+    sizes = accumulate(len(speech.text) for speech in speeches)
+    return list(speeches[: max(sum(size <= CALL_CHARS for size in sizes), 1)])
+
+
 def load_background(
     connection: Connection, user: User, speeches: Sequence[Speech], now: datetime
 ) -> Background:
@@ -103,11 +109,11 @@ def read_with_claude(
     data: dict[str, Any] = {
         "known_facts": [{"number": n, "text": fact.text} for n, fact in enumerate(background.known)],
         "messages": [
-            {"number": n, "earlier": earlier, "text": excerpt(speech.text, MESSAGE_CHARS)}
+            {"number": n, "earlier": earlier, "text": excerpt(speech.text, CALL_CHARS)}
             for n, (speech, earlier) in enumerate(zip(speeches, background.earlier, strict=True))
         ],
     }
-    reading = ask(engine, user, "extract", _Reading, INSTRUCTIONS, data, max_tokens=8_192)
+    reading = ask(engine, user, "extract", _Reading, INSTRUCTIONS, data, max_tokens=12_000)
     numbered, known = dict(enumerate(speeches)), dict(enumerate(background.known))
     facts = sorted(reading.facts[:MOST_STATEMENTS], key=lambda fact: fact.message)
     judged = [_judge_fact(fact, numbered.get(fact.message), known) for fact in facts]
@@ -116,12 +122,12 @@ def read_with_claude(
 
 
 def _judge_fact(fact: _Fact, speech: Speech | None, known: dict[int, Row]) -> Finding | None:
-    if not speech or not _fits(fact.text, LONGEST_CLAIM) or not (found := locate(fact.quote, speech.text)):
+    if not speech or not _fits(fact.text, LONGEST_CLAIM):
         return None
     verdict = check(fact.text, fact.quote, speech.text)
     if verdict.outcome == "reject":
         return None
-    quote = found[0] + ("." if speech.text.startswith(".", found.end()) else "")
+    quote = own_words(fact.quote, speech.text)
     text = quote if fact.text == fact.quote else fact.text.strip()
     said = Said(speech.message, quote, text, _form(text, quote))
     doubt = verdict.reason if verdict.outcome == "review" else None
@@ -132,12 +138,11 @@ def _judge_edge(edge: _Edge, speech: Speech | None) -> Finding | None:
     parts = {"source": edge.source, "type": edge.type, "target": edge.target}
     if not speech or not all(_fits(part, LONGEST_NAME) for part in parts.values()):
         return None
-    found, text = locate(edge.quote, speech.text), " ".join(parts.values())
-    if not found or has_secret(text) or check(edge.quote, edge.quote, speech.text).outcome == "reject":
+    text = " ".join(parts.values())
+    if has_secret(text) or check(edge.quote, edge.quote, speech.text).outcome == "reject":
         return None
-    return Finding(
-        Said(speech.message, found[0], text, "fact"), "conversation only proposes edges", edge=parts
-    )
+    said = Said(speech.message, own_words(edge.quote, speech.text), text, "fact")
+    return Finding(said, "conversation only proposes edges", edge=parts)
 
 
 def _form(text: str, quote: str) -> Form:

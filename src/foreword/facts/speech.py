@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 import orjson
 from sqlalchemy import Connection, select
@@ -25,12 +26,12 @@ _PASSAGES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Speech:
     message: Row
     passages: list[str]
 
-    @property
+    @cached_property
     def text(self) -> str:
         """With the message's own line breaks while it is whole, since they mark code and quotations."""
         joined = "\n".join(self.passages)

@@ -14,7 +14,7 @@ from foreword.forget.removal import relink
 from foreword.replies import Memory
 from foreword.store.keys import REPLY_TURNS, TURN, message_of, public_id
 from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, digest, records, upsert
+from foreword.store.sql import Row, among, digest, records, upsert
 from foreword.store.tables import evidence, memories, refusals
 from foreword.store.users import Scope
 
@@ -75,6 +75,13 @@ def exchanges(change: Change, fact: Row) -> Iterator[tuple[Row, str]]:
                 yield passage, quote
 
 
+def facts_in(change: Change, passage: Row) -> Sequence[Row]:
+    """A result shows a passage in place of the facts lifted from it, so its id may stand for theirs."""
+    cited = select(evidence).where(evidence.c.message == message_of(passage.key))
+    keys = [row.memory for row in change.connection.execute(cited) if row.quote in passage.text]
+    return [fact for fact in change.rows(keys) if fact.status != "withdrawn"]
+
+
 def _stating(change: Change, older: Row, newer: Row) -> list[Row]:
     old, new = wording(older), wording(newer)
     found = {
@@ -100,33 +107,33 @@ def undo(engine: Engine, scope: Scope, memory_id: str) -> Memory:
     with engine.db.write() as connection:
         user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
         change = Change(connection, user, engine.clock(), "api")
-        outdated = memory.status == "outdated"
-        successor = memory.replaced_by if outdated else memory.key
-        replaced = select(memories).where(
-            memories.c.replaced_by == successor, memories.c.status == "outdated"
-        )
-        older = connection.execute(replaced).all() if successor else []
-        if outdated and (memory.form != "passage" or not older):
-            older = _with_passages(change, memory)
+        meant = [memory, *facts_in(change, memory)] if memory.form == "passage" else [memory]
+        older = [row for row in meant if row.status == "outdated"]
+        if not older:
+            replaced = select(memories).where(among(memories.c.replaced_by, [row.key for row in meant]))
+            older = list(connection.execute(replaced.where(memories.c.status == "outdated")))
         if not older:
             raise Conflict("this memory neither replaced another nor was replaced")
         if memory.slot:
-            _give_back_slot(change, successor)
+            _give_back_slot(change, older[0].replaced_by)
         else:
-            for row in older:
-                change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
-            for newer in change.rows([successor] if successor else []):
-                refuse_digests(change, [replacement_digest(row, newer) for row in older])
-        restored = memory if outdated else max(older, key=lambda row: (row.form != "passage", row.at))
+            _restore(change, older)
+        restored = max(older, key=lambda row: (row.key == memory.key, row.form != "passage", row.at))
         return present(change.rows([restored.key])[0])
 
 
-def _with_passages(change: Change, fact: Row) -> list[Row]:
-    if fact.replaced_by is None:  # its replacement was deleted
-        passages = [passage for passage, _ in exchanges(change, fact)]
-    else:
-        passages = _stating(change, fact, change.rows([fact.replaced_by])[0])
-    return [fact, *(p for p in passages if p.status == "outdated" and p.replaced_by == fact.replaced_by)]
+def _restore(change: Change, older: Sequence[Row]) -> None:
+    rows = {row.key: row for row in older}
+    for fact in (row for row in older if row.form != "passage"):
+        if fact.replaced_by is None:  # its replacement was deleted
+            passages = [passage for passage, _ in exchanges(change, fact)]
+        else:
+            [newer] = change.rows([fact.replaced_by])
+            passages = _stating(change, fact, newer)
+            refuse_digests(change, [replacement_digest(fact, newer)])
+        rows |= {p.key: p for p in passages if p.status == "outdated" and p.replaced_by == fact.replaced_by}
+    for row in rows.values():
+        change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
 
 
 def _give_back_slot(change: Change, successor: int | None) -> None:

@@ -123,6 +123,8 @@ def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
                 remove_memories(change, [passage], "deleted")
             if from_transcript:
                 _cut_from_message(change, message_of(passage.key), row.quote)
+        if from_transcript:  # an edit or a withdrawal has already cut the passage, and left the message
+            _cut_from_message(change, row.message, row.quote)
     connection.execute(proposals.delete().where(among(proposals.c.message, list(touched))))
     forget_observations(change, touched)
     queue_purge(change)
