@@ -31,21 +31,16 @@ def test_every_route_keeps_to_its_key(service):
     stranger, neighbour = service.key("rival"), service.key("default", user="bo")
     reader, owner = service.key("default", read_only=True), service.key("default", user="ada")
     tenant = {"Authorization": service.http.headers.pop("Authorization")}
+    namesake = service.key("twin")  # another tenant, which has a user and a session of the same names
+    greeting = TALK | {"messages": [{"role": "user", "content": "Hello."}]}
+    service.call("POST", "messages", json=greeting, headers=namesake)
     before = held(service)
 
     for call in calls:
         assert call.send(service.http, {}).status_code == 401, call
         assert call.send(service.http, {"Authorization": "Bearer fw_unknown"}).status_code == 401, call
-        # The other tenant calls first without a user of the same name, and then with one.
         check_blind(service, call, stranger)
-        service.call(
-            "POST",
-            "messages",
-            json=TALK | {"messages": [{"role": "user", "content": "Hi."}]},
-            headers=stranger,
-        )
-        check_blind(service, call, stranger)
-        service.call("POST", "erase", json={"user_id": "ada"}, headers=stranger)
+        check_blind(service, call, namesake)
         if not call.shared:
             check_blind(service, call, neighbour)
         if call.shows is None:
