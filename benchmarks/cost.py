@@ -54,7 +54,7 @@ def other_ways(memories, recent):
     marked = [*turns[:-1], {"role": "user", "content": [text(recent[-1]["content"], SHORT)]}]
     return {
         "usual": {"system": [text(SYSTEM, LONG), text(remembered)], "messages": turns},
-        "afresh": {"system": [text(SYSTEM, LONG), text(remembered, SHORT)], "messages": marked},
+        "afresh": {"system": [text(SYSTEM, LONG), text(remembered, LONG)], "messages": marked},
     }
 
 
@@ -78,6 +78,8 @@ def replay_user(run, user, messages, questions, figures, rebuilds):
                 for way, request in (requests | {"foreword": context["request"]}).items():
                     usage = caches[way].usage({"model": "claude-sonnet-5-5", **request}, run.now.timestamp())
                     figures[f"cost_{way}"].append(price(usage))
+                for zone in ("pinned", "recalled", "summary", "history"):
+                    figures[f"estimated_{zone}_tokens"].append(context["tokens"][zone])
                 rebuilds.update(context["rebuilt"])
             run.work()
 

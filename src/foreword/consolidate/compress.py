@@ -25,7 +25,7 @@ from foreword.store.work import enqueue
 from foreword.text.content import is_boundary
 from foreword.text.excerpts import excerpt
 
-VERBATIM_CHARS = 4_000
+VERBATIM_CHARS = 2_500
 VERBATIM_MESSAGES = 2
 BATCH_CHARS = 100_000
 BATCH_MESSAGES = 2_000

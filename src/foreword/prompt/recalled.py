@@ -10,6 +10,7 @@ from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material, Message
 from foreword.prompt.render import RECALLED, frame_tokens, line_tokens
 from foreword.recall.ranker import RELEVANT
+from foreword.recall.recheck import Found
 from foreword.recall.search import Ask, Recalled
 from foreword.store.keys import SESSION_SHIFT, message_of, public_id, session_range
 from foreword.store.lines import Line, escape, memory_line
@@ -22,6 +23,8 @@ MAX_SKIPPED = 60
 THRESHOLDS = {"consolidated": 0.75 * RELEVANT, "recent": RELEVANT, "archived": 1.25 * RELEVANT}
 NEAR_MISS = 0.25 * RELEVANT  # receipts list candidates down to here
 DISTINCTIVE_CHARS = 24
+SHORT_CHARS = 200
+MAX_LENGTH_FACTOR = 4
 
 Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
 
@@ -66,6 +69,12 @@ def ask_for(layout: Layout, material: Material, messages: Sequence[Message], tur
     )
 
 
+def _earns_its_tokens(found: Found) -> bool:
+    """A long entry needs a higher score, since every later turn pays to read it."""
+    length = min(max(len(found.memory.text) / SHORT_CHARS, 1), MAX_LENGTH_FACTOR)
+    return found.score >= THRESHOLDS[found.memory.tier] * length
+
+
 def choose_recalled(
     layout: Layout, material: Material, recalled: Recalled, allowance: int
 ) -> tuple[list[Line], list[Candidate]]:
@@ -73,8 +82,8 @@ def choose_recalled(
     present = [material.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
     keys, prompt = {line.memory for line in present}, "\n".join(line.text for line in present)
     room = allowance - frame_tokens(RECALLED)
-    relevant = [found for found in recalled.found if found.score >= THRESHOLDS[found.memory.tier]]
-    rest = [found for found in recalled.found if found.score < THRESHOLDS[found.memory.tier]]
+    relevant = [found for found in recalled.found if _earns_its_tokens(found)]
+    rest = [found for found in recalled.found if not _earns_its_tokens(found)]
     chosen, candidates = [], dict[int, Candidate]()
     for via, group in (("ranker", relevant), ("standing", recalled.standing), ("ranker", rest)):
         for found in group:
