@@ -79,7 +79,8 @@ class EmbeddedWorkers(Chores):
                     TASKS[row.job].apply([row.id, self._engine], throw=True)
                 else:
                     until_due = (row.due_at - self._engine.clock()).total_seconds() if row else SWEEP_SECONDS
-                    wake.wait(min(until_due, SWEEP_SECONDS))
+                    if wake.wait(min(until_due, SWEEP_SECONDS)):
+                        self._stopping.wait(GIVE_WAY_SECONDS)
             except UNREACHABLE as error:
                 log.warning("the %s lane cannot reach its store: %s", lane, describe(error))
                 self._stopping.wait(self._period)

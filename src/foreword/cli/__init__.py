@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -71,6 +72,7 @@ def _options(
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and crawl on a busy machine
     try:
         app()
     except ForewordError as error:

@@ -1,7 +1,6 @@
 """`foreword eval`, `fit` and `ranker`."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -93,7 +92,6 @@ def fit(
 
     Example: foreword fit ./chats --out ranker.json
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and crawl on a busy machine
     from foreword.engine import Engine
     from foreword.learn import fitting, labels
     from foreword.learn.dataset import load

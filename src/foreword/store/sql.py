@@ -23,7 +23,7 @@ def to_json(value: object) -> str:
 
 def records(result: Result[*tuple[Any, ...]]) -> list[Row]:
     """Rows as plain named tuples, whose attributes read several times faster than SQLAlchemy's."""
-    return list(map(_record_type(tuple(result.keys())), result))
+    return list(map(_record_type(tuple(result.keys())), result.all()))
 
 
 @cache
