@@ -22,6 +22,8 @@ from foreword.workers.tasks import TASKS
 from foreword.workers.ticks import fire_due
 
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
+# A read usually follows a write at once, and takes twice as long if it shares the interpreter with a job.
+GIVE_WAY_SECONDS = 0.02
 log = logging.getLogger(__name__)
 
 _NEXT = (
