@@ -41,7 +41,7 @@ def test_older_turns_become_a_summary_and_stay_searchable(service):
     session, context = session_of(service), service.context()
     assert "<2024-05-01 user> We decided on the Brindlewood venue for 140 guests." in session["summary"]
     assert "Brindlewood" in context["request"]["messages"][0]["content"][0]["text"]
-    assert all(turn["content"] in prompt_text(context) for turn in chatter(4, start=21))
+    assert all(turn["content"] in prompt_text(context) for turn in chatter(3, start=22))
     assert context["tokens"]["total"] < 5000
     assert "Brindlewood" in service.search("Which venue?")[0]["text"]
     assert service.metric("foreword_job_items_total", job="compress", item="characters_saved") > 10_000

@@ -1,6 +1,8 @@
 import json
 import random
 
+import pytest
+
 from tests.harness import chatter, prompt_text, using
 from tests.services import eventually
 from tests.standins import replies
@@ -90,3 +92,27 @@ def test_no_byte_survives_in_pages_that_were_split_and_merged(sqlite_service):
     service.post("erase", user_id="ada")
     assert not service.stores("xylographer")
     assert service.stores("carpenter")
+
+
+WEATHER = "What about the weather, the wind and the rain? " * 40
+
+
+@pytest.mark.parametrize(
+    ("role", "block"),
+    [
+        ("user", {"type": "document", "source": {"type": "text", "data": "The quince is ripe."}}),
+        ("assistant", {"type": "tool_use", "id": "a", "name": "jot", "input": {"note": "a ripe quince"}}),
+        ("user", {"type": "text", "text": "Is the quince ripe? I keep bees. Are they out?"}),
+    ],
+    ids=["a document", "a tool call", "text that a deleted fact was cut from"],
+)
+def test_deleting_a_passage_reaches_words_that_cannot_be_cut_cleanly(sqlite_service, role, block):
+    service = sqlite_service
+    service.say({"role": role, "content": [block, {"type": "text", "text": WEATHER}]})
+    service.settle()
+    for fact in service.memories(kind="semantic"):
+        service.call("DELETE", f"memories/{fact['id']}")
+    [passage] = [memory for memory in service.memories() if "quince" in memory["text"]]
+    service.call("DELETE", f"memories/{passage['id']}")
+    assert "the wind" in prompt_text(service.context())
+    assert not service.stores("quince")

@@ -76,3 +76,16 @@ def test_with_no_horizon_nothing_is_deleted(service):
     service.run("consolidate")
     service.run("expire")
     assert service.search("boiler")[0]["tier"] == "archived"
+
+
+def test_what_has_expired_is_out_of_a_stored_tool_result_at_once(service):
+    service.remember("The gate code is QX7", expires_at=(service.now() + timedelta(minutes=1)).isoformat())
+    found = service.post("tools", user_id="ada", name="memory_search", input={"query": "gate code"})
+    call = {"type": "tool_use", "id": "a", "name": "memory_search", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": found["content"]}
+    service.say("Can you look it up?", {"role": "assistant", "content": [call]}, [result])
+    context = service.context()
+    assert "QX7" in json.dumps(context["request"]["messages"][-1])
+    service.stop_schedule()
+    service.advance(minutes=2)
+    assert "QX7" not in everything(service, context["receipt_id"])

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import func, select
 
 from foreword.store.tables import lines, receipts
-from tests.harness import chatter, extends, prompt_text
+from tests.harness import Service, chatter, extends, prompt_text
 from tests.standins import replies, rules
 
 SYSTEM = "You help with a pottery workshop. " * 100
@@ -194,3 +194,44 @@ def test_receipts_take_space_in_proportion_to_the_session(sqlite_service):
 def test_asking_about_an_unknown_user_stores_nothing(service):
     assert accepted(service.context("nobody", system="Hi"))["receipt_id"] is None
     assert service.get("users")["results"] == []
+
+
+def test_a_long_run_of_assistant_turns_keeps_the_ceiling_and_is_summarised(tmp_path):
+    with Service(tmp_path, workers=False) as service:
+        service.say(
+            "Work through the kiln log.", *(turn | {"role": "assistant"} for turn in chatter(40, 3000))
+        )
+        context = accepted(service.context())
+        assert context["tokens"]["history"] <= 32_000
+        assert "kiln log" in prompt_text(context)
+        service.start_workers()
+        service.settle()
+        assert service.get("sessions/s1", user_id="ada")["summarised_turns"] > 0
+
+
+def test_a_receipt_can_be_read_after_most_of_its_turns_were_rewound(sqlite_service):
+    first, *_ = sqlite_service.say(*chatter(5, size=40))
+    sqlite_service.context()
+    sqlite_service.say(*chatter(30, size=40, start=5))
+    receipt = sqlite_service.context()["receipt_id"]
+    sqlite_service.post("rewind", user_id="ada", session_id="s1", message_id=first)
+    assert sqlite_service.get(f"receipts/{receipt}")["redacted"]
+
+
+def test_editing_a_turn_that_the_ceiling_left_out_brings_back_the_turns_before_it(sqlite_service):
+    service = sqlite_service
+    service.call("PATCH", "policy", json={"history_tokens": 2000})
+    ids = service.say(*chatter(15))
+    assert "Turn 3 " not in json.dumps(service.context()["request"]["messages"][:-1])
+    service.post("rewind", user_id="ada", session_id="s1", message_id=ids[4], keep=False)
+    turns = service.ask("Which glaze?", "s1")["request"]["messages"]
+    assert turns[-2]["content"][0]["text"].startswith("Turn 3 ")
+
+
+def test_a_corrected_fact_reaches_the_session_that_stated_it(service):
+    service.ask("Hello?", "s1")
+    service.say("My dog is called Rex.", {"role": "assistant", "content": "Noted."})
+    service.settle()
+    [fact] = service.memories(kind="semantic")
+    service.call("PATCH", f"memories/{fact['id']}", json={"text": "My dog is called Maximilian."})
+    assert "Maximilian" in prompt_text(service.ask("What is my dog called?", "s1"))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import orjson
 from pydantic import model_validator
 from sqlalchemy import select
 
@@ -30,7 +31,7 @@ from foreword.store.sql import Row, among, digest, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Scope
 from foreword.store.work import enqueue
-from foreword.text.content import REMOVED
+from foreword.text.content import REMOVED, blanked, blocks_of, rewritten
 
 
 class MemoryEdit(Request):
@@ -89,10 +90,11 @@ def delete(change: Change, memory: Row) -> None:
     if memory.form == "passage":
         cited = {message_of(memory.key)}
         _drop_facts_of(change, memory, remaining="")
-        _cut_from_message(change, message_of(memory.key), memory.text)
     else:
         cited = disown(change, memory, from_transcript=True)
     remove_memories(change, [memory], "deleted")
+    if memory.form == "passage":
+        _cut_from_message(change, message_of(memory.key), memory.text, whole_passage=True)
     blank_uncited(change, cited)
     log_erasure(change, memory=memory.key)
 
@@ -140,13 +142,18 @@ def _drop_facts_of(change: Change, passage: Row, remaining: str) -> None:
     drop_conclusions(change, [key])
 
 
-def _cut_from_message(change: Change, key: int, words: str) -> None:
-    def cut(text: str) -> str:
-        # A passage may run over several blocks, which it joins with blank lines.
-        for piece in [words] if words in text else words.split("\n\n"):
-            text = text.replace(piece, REMOVED, 1) if piece.strip() else text
-        return text
-
-    rewrite_message(
-        change, change.connection.execute(select(messages).where(messages.c.key == key)).one(), cut
-    )
+def _cut_from_message(change: Change, key: int, words: str, *, whole_passage: bool = False) -> None:
+    """Once its passages no longer have the words. Where no clean cut is possible, those stand in for it."""
+    message = change.connection.execute(select(messages).where(messages.c.key == key)).one()
+    before = orjson.loads(message.content)
+    content = rewritten(before, lambda text: text.replace(words, REMOVED))
+    # A passage may have been edited, or span blocks; and tool calls, documents and thinking are not cut.
+    if (whole_passage and content == before) or to_json(words)[1:-1] in to_json(content):
+        own = select(memories.c.text).where(
+            memories.c.key.between(key, key + FIRST_FACT_PART - 1),
+            memories.c.role == message.role,
+            memories.c.status != "withdrawn",
+        )
+        rest = "\n\n".join(change.connection.scalars(own.order_by(memories.c.key)))
+        content = blocks_of(blanked(before)) + (blocks_of(rest) if rest else [])
+    rewrite_message(change, message, content)

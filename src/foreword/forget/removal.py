@@ -1,6 +1,6 @@
 """Removing memories and messages together with every copy and consequence of them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import orjson
 from sqlalchemy import ColumnElement, exists, or_, select
@@ -23,7 +23,7 @@ from foreword.store.tables import (
     verdicts,
 )
 from foreword.store.users import revise
-from foreword.text.content import REMOVED, Content, blanked, content_tokens, rewritten, spoken, strip_echoes
+from foreword.text.content import Content, blanked, content_tokens, spoken, unquoted
 
 
 def remove_memories(change: Change, removed: Sequence[Row], action: str, *, unsay: bool = False) -> None:
@@ -55,7 +55,7 @@ def forget_quotes(change: Change, ids: Sequence[str]) -> None:
     )
     for message in connection.execute(quoting).all():
         if any(id in message.content for id in ids):
-            rewrite_message(change, message, lambda text: strip_echoes(text) or REMOVED)
+            rewrite_message(change, message, unquoted(orjson.loads(message.content)))
     revise(connection, change.user)
 
 
@@ -147,8 +147,7 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
     queue_purge(change)
 
 
-def rewrite_message(change: Change, message: Row, rewrite: Callable[[str], str]) -> None:
-    content = rewritten(orjson.loads(message.content), rewrite)
+def rewrite_message(change: Change, message: Row, content: Content) -> None:
     _replace_content(
         change, message, content, chars=sum(len(text) for _, text in spoken(message.role, content))
     )

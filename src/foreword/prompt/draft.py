@@ -94,7 +94,8 @@ class Draft:
         summary = summary_within(orjson.loads(session.summary), material, ceiling)
         first = message_key(session.id, session.summary_end)
         verbatim = [message for message in self.messages if message.key != layout.anchor]
-        rewound = session.summary_end < layout.summary_end or (layout.last >= 0 and not verbatim)
+        emptied = layout.first > first and all(message.key > layout.last for message in verbatim)
+        rewound = session.summary_end < layout.summary_end or emptied
         adopt = rewound or not all(map(material.holds, layout.summary))
         adopt |= layout.summary != summary_within(layout.summary, material, ceiling)
         if not adopt and session.summary_end > layout.summary_end:

@@ -6,14 +6,15 @@ from datetime import datetime
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
+from foreword.store.keys import TURN
 from foreword.store.lines import Line
 from foreword.store.retention import Horizon
-from foreword.store.sql import among
+from foreword.store.sql import Row, among
 from foreword.store.tables import lines, memories, messages
 from foreword.store.users import User
-from foreword.text.content import Content, blanked
+from foreword.text.content import Content, blanked, unquoted
 
 MAX_MESSAGES = 1_000  # in one prompt
 
@@ -22,8 +23,11 @@ _LINES = (
     .outerjoin(memories, memories.c.key == lines.c.memory)
     .where(among(lines.c.id, "ids"))
 )
+_CORRECTED = exists().where(
+    memories.c.key.between(messages.c.key, messages.c.key + (TURN - 1)), memories.c.role == "app"
+)
 _MESSAGES = (
-    select(*messages.c["key", "step", "speaker", "tokens", "content"])
+    select(*messages.c["key", "step", "speaker", "tokens", "content"], _CORRECTED)
     .where(messages.c.key.between(bindparam("first"), bindparam("last")), messages.c.step != "system")
     .order_by(messages.c.key.desc())
 )
@@ -37,6 +41,7 @@ class Message(NamedTuple):
     speaker: str | None
     tokens: int
     content: Content
+    corrected: bool  # one of its memories was edited, and now says what the turn does not
 
 
 @dataclass
@@ -74,12 +79,16 @@ class Material:
     def messages(self, first: int, last: int, *, latest_request: bool = False) -> list[Message]:
         """Oldest first. One more than a prompt may hold is a sign that there are too many."""
         statement = _LATEST_REQUEST if latest_request else _LATEST
-        rows = self.connection.execute(statement, {"first": first, "last": last}).all()
+        rows: Sequence[Row] = self.connection.execute(statement, {"first": first, "last": last}).all()
         found = [
-            Message(key, step, name, tokens, orjson.loads(text)) for key, step, name, tokens, text in rows
+            Message(key, step, name, tokens, orjson.loads(text), corrected)
+            for key, step, name, tokens, text, corrected in rows
         ]
         if self._may_hide:
-            lapsed = self.horizon.lapsed_among(self.connection, [message.key for message in found])
+            keys = [message.key for message in found]
+            quoting = self.horizon.quoting_expired(self.connection, keys)
+            found = [m._replace(content=unquoted(m.content)) if m.key in quoting else m for m in found]
+            lapsed = self.horizon.lapsed_among(self.connection, keys)
             found = [
                 m._replace(speaker=None, content=blanked(m.content)) if m.key in lapsed else m for m in found
             ]

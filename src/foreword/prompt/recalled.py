@@ -41,18 +41,20 @@ class Candidate(TypedDict):
 @dataclass(frozen=True)
 class _Verbatim:
     span: range
-    layout: Layout
+    anchor: int | None
+    differing: set[int]  # turns that the prompt does not show as their memories have them
 
     def __contains__(self, key: object) -> bool:
         assert isinstance(key, int)
         turn = message_of(key)
-        return turn == self.layout.anchor or (key in self.span and turn not in self.layout.excerpted)
+        return (turn == self.anchor or key in self.span) and turn not in self.differing
 
 
 def ask_for(layout: Layout, material: Material, messages: Sequence[Message], turn: Message) -> Ask:
     session = turn.key >> SESSION_SHIFT
     span = range(layout.first, session_range(session)[1])
-    skip: Container[int] = _Verbatim(span, layout) if layout.excerpted or layout.anchor else span
+    differing = {*layout.excerpted, *(message.key for message in messages if message.corrected)}
+    skip: Container[int] = _Verbatim(span, layout.anchor, differing) if differing or layout.anchor else span
     earlier = [
         said(message.content) for message in messages if message.key < turn.key and message.step != "result"
     ]

@@ -62,8 +62,12 @@ class Rendered:
     def with_breakpoints(self, bridge: int | None) -> dict[str, Any]:
         """Call this last: it marks the blocks in place."""
         for position in (bridge, self.settled - 1):
-            if position is not None and position >= 0 and self.blocks[position][1]["type"] not in THINKING:
-                self.blocks[position][1]["cache_control"] = SHORT_LIVED
+            # A receipt's bridge may lie past what an erasure or a rewind has left of its request.
+            block = (
+                self.blocks[position][1] if position is not None and 0 <= position < self.settled else None
+            )
+            if block and block["type"] not in THINKING:
+                block["cache_control"] = SHORT_LIVED
         return self.request
 
 

@@ -20,7 +20,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among
 from foreword.store.tables import events, memories, messages, sessions, users
 from foreword.store.users import Scope, User, find_user, require_session, user_by_id
-from foreword.text.content import blanked
+from foreword.text.content import Content, blanked, unquoted
 
 MAX_VERSIONS = 200
 
@@ -166,13 +166,19 @@ def get_session(engine: Engine, scope: Scope, session_id: str, listing: UserList
 def present_turns(
     connection: Connection, session: Row, rows: Sequence[Row], horizon: Horizon
 ) -> list[TurnEntry]:
-    lapsed = horizon.lapsed_among(connection, [row.key for row in rows])
+    keys = [row.key for row in rows]
+    lapsed, quoting = horizon.lapsed_among(connection, keys), horizon.quoting_expired(connection, keys)
+
+    def content_of(row: Row) -> Content:
+        content = orjson.loads(row.content)
+        return blanked(content) if row.key in lapsed else unquoted(content) if row.key in quoting else content
+
     return [
         {
             "id": row.name,
             "role": row.role,
             "name": None if row.key in lapsed else row.speaker,
-            "content": blanked(orjson.loads(row.content)) if row.key in lapsed else orjson.loads(row.content),
+            "content": content_of(row),
             "at": timestamp(row.at),
             "summarised": turn_of(row.key) < session.summary_end,
             "removed": row.digest is None or row.key in lapsed,

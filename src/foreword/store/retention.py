@@ -1,5 +1,6 @@
 """What counts as expired. Reads leave it out at once; the expiry job deletes it later."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,6 +14,7 @@ from foreword.store.tables import evidence, memories, messages
 from foreword.store.users import User
 
 _IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
+_QUOTED_ID = re.compile(r"mem_([0-7][0-9a-f]{15})")
 _ANY_DUE = (
     select(memories.c.key)
     .where(memories.c.owner == bindparam("owner"), memories.c.expires_at <= bindparam("now"))
@@ -86,6 +88,18 @@ class Horizon:
         """Those of the messages that have an expired passage."""
         touched = exists().where(_IS_PASSAGE_OF_MESSAGE, ~self.live())
         return set(connection.scalars(select(messages.c.key).where(among(messages.c.key, keys), touched)))
+
+    def quoting_expired(self, connection: Connection, keys: Sequence[int]) -> set[int]:
+        """Those of the messages in which a memory tool's result names an expired memory."""
+        quoting = select(messages.c.key, messages.c.content).where(
+            among(messages.c.key, keys), messages.c.quotes_memory.is_not(None)
+        )
+        named = [
+            (key, int(id, 16)) for key, text in connection.execute(quoting) for id in _QUOTED_ID.findall(text)
+        ]
+        quoted = select(memories.c.key).where(among(memories.c.key, [memory for _, memory in named]))
+        expired = set(connection.scalars(quoted.where(~self.live()))) if named else set()
+        return {key for key, memory in named if memory in expired}
 
     def lapsed_among(self, connection: Connection, keys: Sequence[int]) -> set[int]:
         return set(

@@ -98,6 +98,11 @@ def rewritten(content: Content, rewrite: Callable[[str], str]) -> Content:
     return blocks
 
 
+def unquoted(content: Content) -> Content:
+    """Without what Foreword's own tools returned."""
+    return rewritten(content, lambda text: strip_echoes(text) or REMOVED)
+
+
 def blanked(content: Content) -> Content:
     """The turn's structure, so that tool calls still pair with results, and none of its words."""
     kept: list[Block] = []
@@ -111,11 +116,11 @@ def blanked(content: Content) -> Content:
 
 def is_boundary(steps: Sequence[str], position: int) -> bool:
     """Whether a conversation can begin at `position` with no tool call parted from its result."""
+    later = steps[position : position + 20]
     if steps[position] == "reply":
-        return position == 0 or steps[position - 1] == "result"
+        if position == 0 or steps[position - 1] == "result":
+            return True
+        return steps[position - 1] != "request" and "result" not in later  # a run of the assistant's turns
     if steps[position] != "request":
         return False
-    later = (
-        steps[n] for n in range(position, min(position + 20, len(steps))) if steps[n] in ("reply", "result")
-    )
-    return next(later, "reply") == "reply"
+    return next((step for step in later if step in ("reply", "result")), "reply") == "reply"
