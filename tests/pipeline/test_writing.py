@@ -15,6 +15,8 @@ def batch(*messages):
 
 def test_a_message_reaches_a_later_prompt(service):
     service.say("The spare key is under the blue flowerpot.", "We had soup for lunch.", session="old")
+    service.say("Hello?", session="last")  # the last session's facts are pinned, and need no recall
+    service.say("Good evening.", session="between")
     service.settle()
     context = service.ask("Where is the spare key?", "new")
     assert "blue flowerpot" in prompt_text(context)
@@ -134,3 +136,25 @@ def test_one_text_that_cannot_be_embedded_holds_back_no_other(service, monkeypat
         assert service.post("failures/retry") == {"retried": 1}
         eventually(lambda: service.metric("foreword_job_items_total", job="index"), "the retry")
         assert len(service.search("harp banjo tuba")) == 3
+
+
+def test_the_same_episode_on_another_day_is_another_memory(sqlite_service):
+    for day in (1, 8, 8):
+        sqlite_service.remember("Went for a run", kind="episodic", at=f"2024-01-0{day}T07:00:00Z")
+    assert [memory["at"][:10] for memory in sqlite_service.memories()] == ["2024-01-08", "2024-01-01"]
+
+
+def test_a_slot_value_that_was_restated_outlasts_one_from_in_between(sqlite_service):
+    for city, month in (("Oslo", 1), ("Oslo", 3), ("Rome", 2)):
+        sqlite_service.remember(city, slot="home_city", at=f"2024-0{month}-01T00:00:00Z")
+    assert sqlite_service.get("profile", user_id="ada")["slots"] == {"home_city": "Oslo"}
+
+
+def test_an_old_slot_value_does_not_take_over_the_time_of_a_deleted_one(sqlite_service):
+    service = sqlite_service
+    service.remember("Oslo", slot="home_city", at="2024-01-01T00:00:00Z")
+    gone = service.remember("Rome", slot="home_city", at="2024-02-01T00:00:00Z")
+    service.call("DELETE", f"memories/{gone['id']}")
+    service.remember("Bern", slot="home_city", at="2024-06-01T00:00:00Z")
+    assert service.search("Oslo", as_of="2024-01-15T00:00:00Z")
+    assert service.search("Oslo", as_of="2024-04-01T00:00:00Z") == []
