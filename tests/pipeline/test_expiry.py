@@ -1,6 +1,8 @@
 import json
 from datetime import timedelta
 
+import pytest
+
 from tests.harness import chatter, prompt_text
 
 
@@ -89,3 +91,26 @@ def test_what_has_expired_is_out_of_a_stored_tool_result_at_once(service):
     service.stop_schedule()
     service.advance(minutes=2)
     assert "QX7" not in everything(service, context["receipt_id"])
+
+
+@pytest.mark.parametrize("kind", ["episodic", "semantic"])
+def test_a_fact_and_the_passage_that_only_states_it_expire_together(sqlite_service, kind):
+    service = sqlite_service
+    service.say("I keep alpacas.")
+    service.settle()
+    [memory] = service.memories(kind=kind)
+    service.call("PATCH", f"memories/{memory['id']}", json={"expires_at": service.now().isoformat()})
+    assert service.search("alpacas") == []
+    service.run("expire")
+    assert not service.stores("alpacas")
+
+
+def test_writing_a_slot_again_renews_it(sqlite_service):
+    service = sqlite_service
+    service.call("PUT", "retention", json={"recent_days": 10})
+    service.stop_schedule()
+    service.remember("running", slot="task", expires_at=(service.now() + timedelta(days=10)).isoformat())
+    service.advance(days=9)
+    service.remember("running", slot="task")
+    service.advance(days=2)
+    assert [memory["text"] for memory in service.memories()] == ["running"]

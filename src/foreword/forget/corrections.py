@@ -11,7 +11,7 @@ from foreword.consolidate.summary import forget_observations
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.facts.change import fingerprint
-from foreword.facts.succession import refuse_digests
+from foreword.facts.succession import exchanges, facts_in, refuse_digests
 from foreword.fields import Kind, Metadata, Request, Text, Time
 from foreword.forget.erasure import log_erasure
 from foreword.forget.expiry import blank_uncited
@@ -25,7 +25,7 @@ from foreword.forget.removal import (
 )
 from foreword.ingest.memories import classify
 from foreword.replies import Memory
-from foreword.store.keys import FIRST_FACT_PART, TURN, message_of
+from foreword.store.keys import FIRST_FACT_PART, LOOSE, TURN, message_of
 from foreword.store.memories import Change, live_memory, present
 from foreword.store.sql import Row, among, digest, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
@@ -54,6 +54,8 @@ def edit_memory(engine: Engine, scope: Scope, memory_id: str, edit: MemoryEdit) 
         values: dict[str, Any] = {}
         if "expires_at" in edit.model_fields_set:
             values["expires_at"] = edit.expires_at
+            for copy in _copies(change, memory):
+                change.update(copy, "edited", {"fields": ["expires_at"]}, expires_at=edit.expires_at)
         if edit.metadata is not None:
             values["meta"] = to_json(edit.metadata)
         if memory.form == "passage" and edit.kind not in (None, memory.kind):
@@ -78,6 +80,18 @@ def edit_memory(engine: Engine, scope: Scope, memory_id: str, edit: MemoryEdit) 
             }
             enqueue(connection, "extract", "model", change.now, **work)
         return present(edited)
+
+
+def _copies(change: Change, memory: Row) -> list[Row]:
+    """What must expire with it: a fact's passages that say nothing else, or the facts only a passage has."""
+    if memory.form != "passage":
+        return [passage for passage, quote in exchanges(change, memory) if passage.text == quote]
+    facts = [fact for fact in facts_in(change, memory) if fact.key < LOOSE]
+    elsewhere = select(evidence.c.memory).where(
+        among(evidence.c.memory, [fact.key for fact in facts]), evidence.c.message != message_of(memory.key)
+    )
+    supported = set(change.connection.scalars(elsewhere))
+    return [fact for fact in facts if fact.key not in supported]
 
 
 def delete_memory(engine: Engine, scope: Scope, memory_id: str) -> None:

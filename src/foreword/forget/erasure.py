@@ -18,7 +18,7 @@ from foreword.store.keys import session_range, turn_of
 from foreword.store.memories import Change
 from foreword.store.sql import Row, among, digest
 from foreword.store.tables import erasures, memories, messages, sessions, users
-from foreword.store.users import Scope, User, find_session, find_user, require_session
+from foreword.store.users import Scope, User, find_session, find_user, require_session, revise
 from foreword.store.work import enqueue
 
 BATCH = 1_000
@@ -77,6 +77,7 @@ def erase_session(change: Change, session: Row) -> Erased:
     keys = _keys_from(change.connection, session, session_range(session.id)[0])
     removed = _remove_messages(change, keys, "erased")
     change.connection.execute(sessions.delete().where(sessions.c.id == session.id))
+    revise(change.connection, change.user)  # even with no message, a receipt may be on its way
     log_erasure(change, session.name)
     return Erased(messages=len(keys), memories=removed, sessions=1)
 

@@ -75,18 +75,25 @@ def write_memory(change: Change, new: NewMemory) -> Row:
     alike = select(memories).where(
         memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
     )
+    dated = new.at and (new.slot or new.kind == "episodic")  # then another date makes it another memory
     for twin in change.connection.execute(alike).all():
         same = (twin.text, twin.kind, twin.slot, twin.role) == (new.text, draft["kind"], new.slot, "app")
-        holds = twin.status == "current" or twin.at == new.at
+        holds = twin.at == new.at or (twin.status == "current" and not dated)
         if same and holds and orjson.loads(twin.meta) == new.metadata:
-            unchanged = new.expires_at in (None, twin.expires_at)
-            return twin if unchanged else change.update(twin, "edited", expires_at=new.expires_at)
+            return _renew(change, twin, new)
 
     if new.slot:
         draft |= take_slot(change, new.slot, key, new.at or change.now)
     change.add([draft])
     queue_comparison(change, draft, "model")
     return change.rows([key])[0]
+
+
+def _renew(change: Change, twin: Row, new: NewMemory) -> Row:
+    """Writing it again restarts its retention horizon. A slot takes the write's expiry, even none."""
+    change.connection.execute(memories.update().where(memories.c.key == twin.key).values(used_at=change.now))
+    expiry = new.expires_at if new.slot else new.expires_at or twin.expires_at
+    return twin if expiry == twin.expires_at else change.update(twin, "edited", expires_at=expiry)
 
 
 def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
@@ -105,7 +112,8 @@ def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, An
         values.where(memories.c.at > at).order_by(memories.c.at).limit(1)
     ).first()
     if before:
+        until = min(before.valid_until or at, at)  # a value that is gone may have ended it sooner
         change.update(
-            before, "replaced", {"by": public_id(key)}, status="outdated", replaced_by=key, valid_until=at
+            before, "replaced", {"by": public_id(key)}, status="outdated", replaced_by=key, valid_until=until
         )
     return {"status": "outdated", "replaced_by": after.key, "valid_until": after.at} if after else {}
