@@ -164,3 +164,15 @@ def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
     assert [block["tool_use_id"] for block in request["messages"][-1]["content"]] == ids
     assert "is_error" not in json.dumps(request)
     assert "late_tool_result" not in json.dumps(request)
+
+
+def test_an_observation_is_marked_once_its_statement_is_replaced(service):
+    service.say("Our standup is at 9:00.", *chatter(24, start=1))
+    service.settle()
+    before = service.context()
+    assert "user> Our standup is at 9:00." in before["request"]["messages"][0]["content"][0]["text"]
+    service.say("Standup moved to 10:30.", session="s2")
+    service.settle()
+    summary = service.ask("Go on.", "s1")["request"]["messages"][0]["content"][0]["text"]
+    assert "user outdated> Our standup is at 9:00." in summary
+    assert not service.get(f"receipts/{before['receipt_id']}")["redacted"]

@@ -66,6 +66,8 @@ def queue_compression(connection: Connection, user: User, now: datetime) -> None
 
 def compress_session(engine: Engine, item: Item) -> Outcome:
     assert item.owner is not None
+    if "remark" in item.payload:
+        return _remark(engine, item.owner, item.payload["remark"])
     this_session = select(sessions).where(sessions.c.id == item.payload["session"])
     with engine.db.read() as connection:
         user, session = user_by_id(connection, item.owner), connection.execute(this_session).first()
@@ -97,6 +99,17 @@ def compress_session(engine: Engine, item: Item) -> Outcome:
     saved = max(chars - sum(len(observation.text) for observation in observations), 0)
     more = item.payload if left > COMPRESS_ABOVE_CHARS else None
     return Outcome({"turns": len(older), "characters_saved": saved}, more)
+
+
+def _remark(engine: Engine, owner: int, session_id: int) -> Outcome:
+    """Saving a summary again marks the observations whose turns have become outdated."""
+    with engine.db.write(durable=False) as connection:
+        user = user_by_id(connection, owner, lock=True)
+        session = connection.execute(select(sessions).where(sessions.c.id == session_id)).first()
+        if user and session and session.summary_end:
+            change = Change(connection, user, engine.clock(), "compress")
+            save_summary(change, session_id, load_summary(connection, session))
+    return Outcome()
 
 
 def _unsummarised(connection: Connection, session: Row) -> list[Row]:

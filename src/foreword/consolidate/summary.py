@@ -1,6 +1,7 @@
 """A session's rolling summary in the store, and the turns that it is written from."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import orjson
@@ -10,11 +11,12 @@ from foreword.consolidate.observations import Observation, Turn, bound, extract_
 from foreword.store.keys import FIRST_FACT_PART, SESSION_SHIFT, message_key, message_of, session_range
 from foreword.store.lines import keep_lines, observation_line, observation_of
 from foreword.store.memories import Change
-from foreword.store.retention import Horizon
+from foreword.store.retention import IS_PASSAGE_OF_MESSAGE, Horizon
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import lines, memories, messages, sessions
 
 SUMMARY_CHARS = 4_000
+OUTDATED = " outdated"
 
 
 def load_summary(connection: Connection, session: Row) -> list[Observation]:
@@ -27,10 +29,23 @@ def save_summary(
     change: Change, session: int, observations: Sequence[Observation], **progress: object
 ) -> None:
     ordered = sorted(observations, key=lambda observation: observation.cites)
-    new = [observation_line(session, observation) for observation in bound(ordered, SUMMARY_CHARS)]
+    marked = _mark_outdated(change.connection, bound(ordered, SUMMARY_CHARS))
+    new = [observation_line(session, observation) for observation in marked]
     keep_lines(change.connection, change.user, new)
     values = {"summary": to_json([line.id for line in new]), **progress}
     change.connection.execute(sessions.update().where(sessions.c.id == session).values(values))
+
+
+def _mark_outdated(connection: Connection, observations: Sequence[Observation]) -> list[Observation]:
+    cited = among(messages.c.key, [key for observation in observations for key in observation.cites])
+    replaced = (
+        select(messages.c.key).join(memories, IS_PASSAGE_OF_MESSAGE).where(memories.c.status == "outdated")
+    )
+    outdated = set(connection.scalars(replaced.where(cited)))
+    return [
+        replace(each, role=each.role.removesuffix(OUTDATED) + OUTDATED * _cites_any(each, outdated))
+        for each in observations
+    ]
 
 
 def load_turns(connection: Connection, first: int, last: int, horizon: Horizon) -> list[Turn]:

@@ -8,8 +8,9 @@ from sqlalchemy import ColumnElement, exists, or_, select
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.forget.purge import queue_purge
 from foreword.store.evidence import recite
-from foreword.store.keys import FIRST_FACT_PART, LOOSE, SESSION_SHIFT, message_of, public_id
+from foreword.store.keys import LOOSE, SESSION_SHIFT, message_of, public_id
 from foreword.store.memories import Change
+from foreword.store.retention import IS_PASSAGE_OF_MESSAGE
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import (
     edges,
@@ -99,9 +100,8 @@ def remove_derived(change: Change, keys: Sequence[int], action: str) -> int:
     connection = change.connection
     cited = connection.execute(select(evidence).where(among(evidence.c.message, keys))).all()
     facts = withdraw_evidence(change, cited, action)
-    own = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
     passages = connection.execute(
-        select(memories).join(messages, own).where(among(messages.c.key, keys))
+        select(memories).join(messages, IS_PASSAGE_OF_MESSAGE).where(among(messages.c.key, keys))
     ).all()
     remove_memories(change, passages, action, unsay=True)
     forget_observations(change, set(keys))

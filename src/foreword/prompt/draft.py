@@ -6,7 +6,13 @@ from datetime import timedelta
 import orjson
 
 from foreword.engine import Engine
-from foreword.prompt.history import current_turn, keep_under_ceiling, summary_within, worth_adopting
+from foreword.prompt.history import (
+    current_turn,
+    is_remarked,
+    keep_under_ceiling,
+    summary_within,
+    worth_adopting,
+)
 from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material, Message
 from foreword.prompt.pinned import choose_pinned, pinned_allowance
@@ -98,6 +104,7 @@ class Draft:
         rewound = session.summary_end < layout.summary_end or emptied
         adopt = rewound or not all(map(material.holds, layout.summary))
         adopt |= layout.summary != summary_within(layout.summary, material, ceiling)
+        adopt = adopt or (summary != layout.summary and is_remarked(layout.summary, summary, material))
         if not adopt and session.summary_end > layout.summary_end:
             at_request = self.is_new_turn and bool(verbatim) and verbatim[-1].step == "request"
             free = not self.previous or bool(self.rebuilt) or (at_request and idle > CACHE_LIFE)

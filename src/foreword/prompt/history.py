@@ -6,6 +6,7 @@ from foreword.prompt.layout import Layout
 from foreword.prompt.material import MAX_MESSAGES, Material, Message
 from foreword.prompt.render import SUMMARY, frame_tokens, line_tokens
 from foreword.prompt.turns import excerpted
+from foreword.store.lines import observation_of
 from foreword.text.content import content_tokens, is_boundary
 
 CACHE_READ = 0.1
@@ -25,6 +26,17 @@ def summary_within(ids: Sequence[int], material: Material, ceiling: int) -> list
 
 def summary_tokens(ids: Sequence[int], material: Material) -> int:
     return frame_tokens(SUMMARY) + sum(line_tokens(material.lines[id].text) for id in ids) if ids else 0
+
+
+def is_remarked(shown: Sequence[int], newest: Sequence[int], material: Material) -> bool:
+    """Whether an observation in the prompt has since been marked as outdated, or holds again."""
+
+    def labels(ids: Sequence[int]) -> dict[object, str]:
+        observations = (observation_of(material.lines[id]) for id in ids)
+        return {(each.cites, each.text): each.role for each in observations}
+
+    now = labels(newest)
+    return any(now.get(observed, label) != label for observed, label in labels(shown).items())
 
 
 def worth_adopting(

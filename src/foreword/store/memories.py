@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from foreword.errors import NotFound
 from foreword.facts.secrets import has_secret
 from foreword.replies import Memory
-from foreword.store.keys import parse_id, public_id
+from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import events, memories, signatures
@@ -74,6 +74,10 @@ class Change:
             values |= {"unindexed": True, "version": memory.version + 1}
             self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
             self.queue_indexing([memory.key], "index")
+        if "status" in changed and memory.form == "passage":  # a summary may repeat it
+            payload: dict[str, object] = {"remark": memory.key >> SESSION_SHIFT}
+            work: dict[str, Any] = {**self.user.owns, "payload": payload, "once": to_json(payload)}
+            enqueue(self.connection, "compress", "index", self.now, **work)
         self.record([memory.key], action, detail, memory.text if "text" in changed else None)
         statement = memories.update().where(memories.c.key == memory.key).values(values)
         return self.connection.execute(statement.returning(memories)).one()

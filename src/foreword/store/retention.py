@@ -13,7 +13,7 @@ from foreword.store.sql import Row, among
 from foreword.store.tables import evidence, memories, messages
 from foreword.store.users import User
 
-_IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
+IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
 _QUOTED_ID = re.compile(r"mem_([0-7][0-9a-f]{15})")
 _ANY_DUE = (
     select(memories.c.key)
@@ -69,7 +69,7 @@ class Horizon:
     def uncited(self) -> ColumnElement[bool]:
         """Messages that no live memory cites."""
         facts = and_(evidence.c.message == messages.c.key, memories.c.key == evidence.c.memory)
-        return ~exists().where(_IS_PASSAGE_OF_MESSAGE, self.live()) & ~exists().where(facts, self.live())
+        return ~exists().where(IS_PASSAGE_OF_MESSAGE, self.live()) & ~exists().where(facts, self.live())
 
     def lapsed(self) -> ColumnElement[bool]:
         """Messages that are due to be blanked."""
@@ -86,7 +86,7 @@ class Horizon:
 
     def touched_among(self, connection: Connection, keys: Sequence[int]) -> set[int]:
         """Those of the messages that have an expired passage."""
-        touched = exists().where(_IS_PASSAGE_OF_MESSAGE, ~self.live())
+        touched = exists().where(IS_PASSAGE_OF_MESSAGE, ~self.live())
         return set(connection.scalars(select(messages.c.key).where(among(messages.c.key, keys), touched)))
 
     def quoting_expired(self, connection: Connection, keys: Sequence[int]) -> set[int]:
