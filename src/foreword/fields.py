@@ -1,12 +1,23 @@
 """Validated field types and stated limits, shared by every request."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from foreword.errors import Invalid
 
 MAX_MESSAGE_CHARS = 1_000_000
 MAX_MESSAGES = 1_000
@@ -96,3 +107,13 @@ def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
     return "; ".join(
         f"{field}: {cause}" if field else cause for field, cause in zip(fields, causes, strict=True)
     )
+
+
+@contextmanager
+def validating(place: str = "") -> Iterator[None]:
+    """Pydantic's complaints become `Invalid`, after the place that the input came from."""
+    try:
+        yield
+    except ValidationError as error:
+        problems = describe_problems(error.errors())
+        raise Invalid(f"{place}: {problems}" if place else problems) from None

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from foreword.engine import Engine
 from foreword.errors import Invalid, Unavailable
-from foreword.fields import MAX_MESSAGES, Id, Text, Time, describe_problems
+from foreword.fields import MAX_MESSAGES, Id, Text, Time, validating
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.jobs.status import status
@@ -23,7 +22,6 @@ from foreword.transfer.transcripts import Transcript
 POLL_SECONDS = 0.05
 
 Source = tuple[str, str]  # a session's id and a message's
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class _Turn(BaseModel, extra="allow"):
@@ -70,8 +68,9 @@ def read_dataset(folder: Path) -> Dataset:
     messages = []
     sessions: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     for place, given in _lines(folder, "messages"):
-        turn = _parse(place, _Turn, given)
-        message = _parse(place, Message, turn.model_extra or {})
+        with validating(place):
+            turn = _Turn.model_validate(given)
+            message = Message.model_validate(turn.model_extra)
         messages.append((turn.user_id, turn.session_id, message))
         sessions[turn.user_id, message.id].add(turn.session_id)
     users = sorted({user for user, _, _ in messages})
@@ -79,7 +78,8 @@ def read_dataset(folder: Path) -> Dataset:
 
     questions: list[Question] = []
     for place, given in _lines(folder, "questions"):
-        line = _parse(place, _Labelled, given)
+        with validating(place):
+            line = _Labelled.model_validate(given)
         evidence = set()
         for cited in line.evidence:
             message_id = cited if isinstance(cited, str) else cited.message_id
@@ -130,10 +130,3 @@ def _lines(folder: Path, kind: str) -> list[Entry]:
     if not entries:
         raise Invalid(f"{folder} has no {kind}: they belong in files named like NAME.{kind}.jsonl")
     return entries
-
-
-def _parse(place: str, shape: type[_Model], line: dict[str, Any]) -> _Model:
-    try:
-        return shape.model_validate(line)
-    except ValidationError as error:
-        raise Invalid(f"{place}: {describe_problems(error.errors())}") from None

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from foreword.errors import Invalid
-from foreword.fields import Id, Request, Time, describe_problems
+from foreword.fields import Id, Request, Time, validating
 from foreword.forget.corrections import delete
 from foreword.forget.erasure import erase_message, erase_session, erase_user
 from foreword.store.memories import Change
@@ -46,10 +45,8 @@ def read_log(connection: Connection) -> Iterator[Entry]:
 
 def read_log_file(file: Path) -> Iterator[Entry]:
     for place, value in read_objects(file.open("rb"), str(file)):
-        try:
+        with validating(place):
             yield Revocation(**value) if "revoked_key" in value else Erasure(**value)
-        except ValidationError as error:
-            raise Invalid(f"{place}: {describe_problems(error.errors())}") from None
 
 
 def replay(connection: Connection, log: Sequence[Entry]) -> int:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.fields import MAX_MESSAGES, Request, describe_problems
+from foreword.fields import MAX_MESSAGES, Request, validating
 from foreword.ingest.memories import draft_of, queue_comparison
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import LOOSE
@@ -102,7 +102,5 @@ def import_records(engine: Engine, scope: Scope, batch: Batch) -> Imported:
 def checked(field: str, given: dict[str, Any]) -> records.Record:
     if not isinstance(kind := given.get("type"), str) or kind not in _TYPES:
         raise Invalid(f"{field}: type: must be one of {', '.join(_TYPES)}")
-    try:
+    with validating(field):
         return _TYPES[kind][0].model_validate(given)
-    except ValidationError as error:
-        raise Invalid(f"{field}: {describe_problems(error.errors())}") from None
