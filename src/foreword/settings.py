@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from foreword.errors import Invalid
 from foreword.local import DEFAULT_DATA
 
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 FLEET_URLS = ("database_url", "redis_url", "qdrant_url")
 
 
@@ -17,7 +18,7 @@ class Settings(BaseSettings):
 
     data: Path = DEFAULT_DATA
     api_key: SecretStr | None = None
-    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    embedding_model: str = DEFAULT_MODEL
 
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from foreword.index.embedder import DEFAULT_MODEL
+from foreword.settings import DEFAULT_MODEL
 from tests.harness import load_model_once
 
 

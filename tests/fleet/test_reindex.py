@@ -7,8 +7,9 @@ from typer.testing import CliRunner
 
 from foreword.cli import app
 from foreword.errors import NotFound, Unavailable
-from foreword.index.embedder import DEFAULT_MODEL, fingerprint
+from foreword.index.embedder import fingerprint
 from foreword.local import announce
+from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
 from tests.fleet.models import lookup_model

@@ -6,7 +6,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from foreword.errors import EmbeddingFailed
-from foreword.index.embedder import DEFAULT_MODEL, MODEL_FILES, Embedder, unit
+from foreword.index.embedder import MODEL_FILES, Embedder, unit
+from foreword.settings import DEFAULT_MODEL
 from tests.harness import load_model_once
 
 

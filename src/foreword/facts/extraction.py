@@ -112,10 +112,7 @@ def _propose_replacements(change: Change, finding: Finding, fact: Row) -> int:
     for other in change.rows([key for key in finding.contradicts if key != fact.key]):
         older, newer = sorted((other, fact), key=said_order)
         if older.status == newer.status == "current" and older.speaker == newer.speaker:
-            body, identity = (
-                {"older": older.key, "newer": newer.key},
-                replacement_digest(older, newer),
-            )
+            body, identity = {"older": older.key, "newer": newer.key}, replacement_digest(older, newer)
             cites = {"message": finding.said.message.key, "memory": other.key}
             proposed += bool(propose(change, "replacement", identity, body, reason, **cites))
     return proposed

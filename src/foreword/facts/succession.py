@@ -42,8 +42,8 @@ def refuse_digests(change: Change, digests: Sequence[str]) -> None:
     change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
 
 
-def is_refused(change: Change, *digests: str) -> bool:
-    refused = select(refusals).where(refusals.c.owner == change.user.id, refusals.c.digest.in_(digests))
+def is_refused(change: Change, identity: str) -> bool:
+    refused = select(refusals).where(refusals.c.owner == change.user.id, refusals.c.digest == identity)
     return change.connection.execute(refused).first() is not None
 
 

@@ -13,7 +13,6 @@ from tokenizers import Tokenizer
 
 from foreword.errors import EmbeddingFailed
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 MAX_TOKENS = 254  # in one pass, which bounds its time and memory
 
@@ -46,7 +45,7 @@ _UNRELATED = """
 class Embedder:
     """A model from a folder or from the Hugging Face hub. Safe to share between threads."""
 
-    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+    def __init__(self, model: str) -> None:
         tokenizer_file = _find(model, ["tokenizer.json"])
         model_file = _find(model, MODEL_FILES)
         options = onnxruntime.SessionOptions()
@@ -91,9 +90,8 @@ class Embedder:
         ids = np.array([self._opening + tokens + self._closing], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         try:
-            states: Vectors = self._session.run([self._output], {name: feed[name] for name in self._inputs})[
-                0
-            ]
+            wanted = {name: feed[name] for name in self._inputs}
+            states: Vectors = self._session.run([self._output], wanted)[0]
             return states[0, len(self._opening) : len(self._opening) + len(tokens), :]
         except (KeyError, IndexError, *_ONNX_ERRORS) as error:
             raise EmbeddingFailed("the embedding model did not give a vector for each token") from error

@@ -19,9 +19,8 @@ from foreword.text.tokens import estimate_tokens
 
 FIRST_SOURCES = 10
 FIRST_CHARS = 8_000
-SOURCE_CHARS = (
-    300  # the least that a source costs, so that scraps of many messages do not count as all of them
-)
+# The least that a source costs, so that scraps of many messages do not count as all of them.
+SOURCE_CHARS = 300
 RESULTS = 100
 
 Figures = dict[str, float]

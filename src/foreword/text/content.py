@@ -100,7 +100,7 @@ def rewritten(content: Content, rewrite: Callable[[str], str]) -> Content:
 
 def unquoted(content: Content) -> Content:
     """Without what Foreword's own tools returned."""
-    return rewritten(content, lambda text: strip_echoes(text) or REMOVED)
+    return rewritten(content, lambda text: text and (strip_echoes(text) or REMOVED))
 
 
 def blanked(content: Content) -> Content:

@@ -38,9 +38,8 @@ _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 _HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, and Korean joins particles to its words.
 _UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc\uac00-\ud7a3{_HAN}"
-_LETTERS = (
-    rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+"  # \w lacks the vowel signs of Indic scripts
-)
+# \w lacks the vowel signs of Indic scripts.
+_LETTERS = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTERS}(?:[-_./:,'’]{_LETTERS})*)")
 _JOINER = re.compile(r"[-_./:,'’]")
 _CLITIC = re.compile(r"['’](?:s|m|d|re|ve|ll)$|^\w+n['’]t$")

@@ -15,11 +15,10 @@ from foreword.store.memories import Change
 from foreword.store.sql import to_json
 from foreword.store.tables import memories, messages, sessions, users
 from foreword.store.users import ensure_session, find_session
-from foreword.text.content import blanked
+from foreword.text.content import blanked, unquoted
 from foreword.transfer.load_memories import Counts, Numbered, insert_memories, insert_new
 from foreword.transfer.names import find_messages
 from foreword.transfer.records import Header, Held, Session, Summary, Turn
-from foreword.transfer.rendering import without_quotes
 
 
 def load_settings(change: Change, lines: Numbered[Header]) -> Counts:
@@ -72,7 +71,7 @@ def load_messages(change: Change, lines: Numbered[Turn]) -> Counts:
 
 
 def _prepared(field: str, turn: Turn, change: Change) -> Prepared:
-    turn.content = without_quotes(turn.content) if turn.digest else blanked(turn.content)
+    turn.content = unquoted(turn.content) if turn.digest else blanked(turn.content)
     prepared = prepare(field, turn, change.now)
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)
     if turn.digest is None:

@@ -16,13 +16,12 @@ from foreword.store.sql import among, to_json, upsert
 from foreword.store.tables import events, evidence, memories, uses, verdicts
 from foreword.store.users import find_session
 from foreword.transfer.names import find_messages, keys_of, owners_of
-from foreword.transfer.records import Event, Fact, Held, Replacement
+from foreword.transfer.records import HELD_COLUMNS, Event, Fact, Held, Replacement
 
 T = TypeVar("T")
 Numbered: TypeAlias = Sequence[tuple[str, T]]  # records of one user, each with its field in the request
 Counts: TypeAlias = Counter[str]
 
-_COLUMNS = [name for name in Held.model_fields if name in memories.c]
 _LINK = memories.update().where(memories.c.key == bindparam("older")).values(replaced_by=bindparam("newer"))
 _chain = (
     select(*memories.c["key", "replaced_by"]).where(memories.c.key == bindparam("newer")).cte(recursive=True)
@@ -43,7 +42,7 @@ def insert_new(change: Change, table: Table, rows: Sequence[Mapping[str, Any]]) 
 def insert_memories(change: Change, new: Sequence[tuple[Held, dict[str, Any]]]) -> None:
     """Each record, with its key and the other columns that only its caller knows."""
     drafts = [
-        {name: getattr(held, name) for name in _COLUMNS} | {"meta": to_json(held.metadata), **columns}
+        {name: getattr(held, name) for name in HELD_COLUMNS} | {"meta": to_json(held.metadata), **columns}
         for held, columns in new
     ]
     change.insert(drafts, "bulk")

@@ -13,6 +13,7 @@ from foreword.ingest.notes import NewNotes
 from foreword.ingest.shapes import Message
 from foreword.store.keys import FIRST_FACT_PART
 from foreword.store.policy import Retention
+from foreword.store.tables import memories
 from foreword.transfer.names import Cited, MemoryName
 
 VERSION = 1
@@ -115,6 +116,9 @@ class Held(Request):
         if self.status == "outdated" and self.valid_until is None:
             raise ValueError("valid_until: is needed with the status outdated")
         return self
+
+
+HELD_COLUMNS = [name for name in Held.model_fields if name in memories.c]
 
 
 class Passage(Held):

@@ -26,27 +26,21 @@ from foreword.store.tables import (
     verdicts,
 )
 from foreword.store.users import User
-from foreword.text.content import REMOVED, Content, blanked, rewritten, strip_echoes
+from foreword.text.content import blanked, unquoted
 from foreword.transfer.names import names_of, sources_of
-from foreword.transfer.records import Held
+from foreword.transfer.records import HELD_COLUMNS
 
 Json = dict[str, Any]
 Rows = Sequence[Row]
 
 FIRST_DAY = date(1900, 1, 1).toordinal()
 _MEMORY_ID = re.compile("mem_[0-7][0-9a-f]{15}")
-_HELD = [name for name in Held.model_fields if name in memories.c]
 _earlier = events.alias()
 _NUMBER = select(func.count()).where(_earlier.c.memory == events.c.memory, _earlier.c.id <= events.c.id)
 
 MESSAGES = select(messages.c.key, func.length(messages.c.content).label("size"))
 FACTS = select(memories).where(memories.c.form != "passage")
 EVENTS = select(events, _NUMBER.scalar_subquery().label("number"))
-
-
-def without_quotes(content: Content) -> Content:
-    """What the memory tools returned names ids of one store, so a deletion elsewhere could not reach it."""
-    return rewritten(content, lambda text: rest or REMOVED if (rest := strip_echoes(text)) != text else text)
 
 
 def _given(row: Row, *names: str) -> Json:
@@ -86,7 +80,8 @@ class Renderer:
                 yield turn | {"content": blanked(content), **dates}
             else:
                 turn |= {"name": row.speaker} if row.speaker else {}
-                turn["content"] = without_quotes(content) if row.quotes_memory else content
+                # The memory tools' results name ids of this store, which a deletion elsewhere would miss.
+                turn["content"] = unquoted(content) if row.quotes_memory else content
                 yield turn | dates | {"digest": row.digest, "passages": passages[row.key]}
 
     def summaries(self, connection: Connection, rows: Rows) -> Iterator[Json]:
@@ -232,7 +227,7 @@ class Renderer:
                     if verdict.session not in self._lapsed_sessions
                 ],
             }
-            yield _given(row, *_HELD) | {name: value for name, value in lists.items() if value}
+            yield _given(row, *HELD_COLUMNS) | {name: value for name, value in lists.items() if value}
 
     def _citing(self, connection: Connection, rows: Rows) -> Iterator[tuple[Row, Json]]:
         """Each row with the message that it rests on, unless that has expired."""
