@@ -25,7 +25,7 @@ from foreword.cli import (
     transfer,
     users,
 )
-from foreword.cli.connection import printable
+from foreword.cli.output import printable
 from foreword.errors import ForewordError
 
 app = typer.Typer(

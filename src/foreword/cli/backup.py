@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from foreword.cli.connection import Json, emit
+from foreword.cli.connection import Json
+from foreword.cli.output import report
 from foreword.cli.store import Folder, database_errors, opened
 
 app = typer.Typer()
@@ -61,9 +62,5 @@ def restore(
     with database_errors():
         log = list(read_log_file(erasures)) if erasures else []
         restored = restoring.restore(load_settings(data=data), file, log, replace=replace)
-    if as_json:
-        emit(restored)
-    else:
-        typer.echo(
-            "Restored. " + ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in restored.items())
-        )
+    counts = ", ".join(f"{name.replace('_', ' ')}: {n:,}" for name, n in restored.items())
+    report(restored, as_json, f"Restored. {counts}")

@@ -2,20 +2,20 @@
 
 from itertools import groupby, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foreword.cli.connection import printable
+from foreword.cli.output import printable
+from foreword.cli.store import throwaway_engine
 from foreword.cli.transfer import DefaultSession, DefaultUser, read_file
 from foreword.errors import Invalid
 
 if TYPE_CHECKING:
-    from foreword.transfer.replay import Line
+    from foreword.cli.replay import Line
 
 app = typer.Typer()
-CONVERSATION = Path(__file__).parents[1] / "transfer" / "demo.jsonl"
+CONVERSATION = Path(__file__).with_name("demo.jsonl")
 MOST_MESSAGES = 1_000
 
 
@@ -40,12 +40,9 @@ def demo(
     from rich.console import Console
     from rich.text import Text
 
+    from foreword.cli.replay import Replay, SimulatedClock
     from foreword.cli.story import panels
-    from foreword.engine import Engine, wall_clock
-    from foreword.settings import load_settings
-    from foreword.transfer.replay import Replay, SimulatedClock
-    from foreword.workers.embedded import run_workers
-    from foreword.workers.ticks import fire_due
+    from foreword.engine import wall_clock
 
     console = Console(highlight=False)
     found = _read(file or CONVERSATION, user or "you", session or "chat")
@@ -57,15 +54,11 @@ def demo(
     )
 
     clock = SimulatedClock(first.at or wall_clock())
-    with TemporaryDirectory(prefix="foreword-") as folder:
-        settings = load_settings(embedded=True, data=folder, llm="none", reranker="local")
-        with Engine(settings, clock) as engine:
-            run_workers(engine)
-            replay = Replay(engine, clock, fire_due)
-            replay.begin(first.user_id)
-            for name, run in groupby(lines, lambda line: line[1].session_id):
-                began = replay.session(turns := list(run))
-                console.print(Text(printable(f"  {began:%d %b %Y} {len(turns):4} in {name}"), "dim"))
+    with throwaway_engine(clock) as engine:
+        replay = Replay(engine, clock, first.user_id)
+        for name, run in groupby(lines, lambda line: line[1].session_id):
+            began = replay.session(turns := list(run))
+            console.print(Text(printable(f"  {began:%d %b %Y} {len(turns):4} in {name}"), "dim"))
     for panel in panels(replay.story):
         console.print(panel)
 

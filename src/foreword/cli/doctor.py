@@ -2,7 +2,8 @@
 
 import typer
 
-from foreword.cli.connection import Json, emit, show
+from foreword.cli.connection import Json
+from foreword.cli.output import report
 from foreword.cli.store import Folder
 
 app = typer.Typer()
@@ -18,9 +19,6 @@ def doctor(data: Folder = None, as_json: Json = False) -> None:
     from foreword.settings import load_settings
 
     findings = diagnose(load_settings(data=data))
-    if as_json:
-        emit(findings)
-    else:
-        for finding in findings:
-            show(f"{'ok' if finding['ok'] else 'FAILED':7}{finding['check']:10}{finding['detail']}")
+    lines = (f"{'ok' if each['ok'] else 'FAILED':7}{each['check']:10}{each['detail']}" for each in findings)
+    report(findings, as_json, "\n".join(lines))
     raise typer.Exit(0 if all(finding["ok"] for finding in findings) else 1)

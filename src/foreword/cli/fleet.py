@@ -2,14 +2,14 @@
 
 import os
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foreword.cli.connection import Data, connect
-from foreword.errors import Invalid, NotFound, Unavailable
+from foreword.cli.store import opened
+from foreword.errors import Invalid, Unavailable
 from foreword.local import served_url
 
 if TYPE_CHECKING:
@@ -79,20 +79,19 @@ def reindex(data: Data = None) -> None:
 
 def _changes_model(settings: "Settings") -> bool:
     from foreword.index.embedder import fingerprint
-    from foreword.store.database import open_database
     from foreword.store.spaces import serving_space
 
-    with closing(open_database(settings)) as database, database.read() as connection:
+    with opened(settings.data) as database, database.read() as connection:
         return serving_space(connection) != fingerprint(settings.embedding_model)
 
 
 def _ask_service(data: Path | None) -> None:
     with connect(data) as client:
-        client.call("POST", "jobs/reindex")
-        while (job := client.call("GET", "status")["jobs"]["reindex"])["pending"]:
+        client.run_job("reindex")
+        while (job := client.status()["jobs"]["reindex"])["pending"]:
             time.sleep(0.2)
     if job["failed"]:
-        raise Unavailable("the service could not rebuild its index: GET /v1/failures has the cause")
+        raise Unavailable("the service could not rebuild its index: `foreword jobs failures` has the cause")
     typer.echo("The service has rebuilt its index, with the embedding model that it runs.")
 
 
@@ -100,10 +99,8 @@ def _rebuild_here(settings: "Settings") -> None:
     from foreword.engine import Engine
     from foreword.ingest.reindex import rebuild
     from foreword.logs import describe
-    from foreword.store.database import SQLITE_FILE, UNREACHABLE
+    from foreword.store.database import UNREACHABLE
 
-    if not (settings.fleet or (settings.data / SQLITE_FILE).exists()):
-        raise NotFound(f"there is no store in {settings.data}: name its folder with --data")
     changes_model = _changes_model(settings)
     with Engine(settings, reindexing=True) as engine:
         if engine.holds_folder:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from foreword.cli.connection import Data, Json, UserId, connect, report, table
+from foreword.cli.connection import Data, Json, UserId, connect
+from foreword.cli.output import report, table
 from foreword.errors import Invalid
 
 app = typer.Typer()
@@ -62,18 +63,14 @@ def show(
 
 
 def _read(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    from pydantic import ValidationError
-
-    from foreword.fields import describe_problems
+    from foreword.fields import validating
     from foreword.graph.shapes import NewEdge, NewEntity
 
     for place, value in _objects(file):
         kind, shape = ("edges", NewEdge) if value.keys() & {"source", "target"} else ("entities", NewEntity)
         given = {name: item for name, item in value.items() if name not in _ASSIGNED}
-        try:
+        with validating(place):
             shape.model_validate(given)
-        except ValidationError as error:
-            raise Invalid(f"{place}: {describe_problems(error.errors())}") from None
         yield kind, given
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from foreword.cli.connection import Cursor, Data, Json, Limit, connect, fields, listing, report, table
+from foreword.cli.connection import Cursor, Data, Json, Limit, connect
+from foreword.cli.output import fields, listing, report, table
 from foreword.errors import ForewordError, Invalid
 
 app = typer.Typer()

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from foreword.cli.connection import Json, emit, show
+from foreword.cli.connection import Json
+from foreword.cli.output import emit, show
 from foreword.cli.store import Folder, opened
 from foreword.errors import Invalid
 
@@ -114,9 +115,7 @@ def set_policy(
 
     Example: foreword tenants set acme requests_per_minute=600 allow_claude=false max_age_days=365
     """
-    from pydantic import ValidationError
-
-    from foreword.fields import describe_problems
+    from foreword.fields import validating
     from foreword.store.policy import Policy, Retention, change_policy, lock_tenant, parse_policy
 
     _check_ids({"TENANT": tenant})
@@ -130,10 +129,8 @@ def set_policy(
         if horizons:
             kept = parse_policy(lock_tenant(connection, tenant).policy).retention
             fields["retention"] = kept.model_dump() | horizons
-        try:
+        with validating():
             policy = change_policy(connection, tenant, Policy(**fields))
-        except ValidationError as error:
-            raise Invalid(describe_problems(error.errors())) from None
     emit(policy.model_dump())
 
 
@@ -142,11 +139,9 @@ def _flat(policy: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_ids(given: dict[str, str | None]) -> None:
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import TypeAdapter
 
-    from foreword.fields import Id, describe_problems
+    from foreword.fields import Id, validating
 
-    try:
+    with validating():
         TypeAdapter(dict[str, Id | None]).validate_python(given)
-    except ValidationError as error:
-        raise Invalid(describe_problems(error.errors())) from None

@@ -1,18 +1,17 @@
 """`foreword eval`, `fit` and `ranker`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from foreword.cli.connection import Json
+from foreword.cli.output import emit
+from foreword.cli.store import Folder, opened, throwaway_engine
 from foreword.errors import Invalid
 
 if TYPE_CHECKING:
-    from foreword.engine import Engine
     from foreword.learn.dataset import Dataset
 
 app = typer.Typer()
@@ -24,9 +23,7 @@ Folders = Annotated[
         exists=True, file_okay=False, help="Folders of NAME.messages.jsonl and NAME.questions.jsonl."
     ),
 ]
-Data = Annotated[Path | None, typer.Option(help="The data folder. Default: ./foreword-data")]
 Model = Annotated[str | None, typer.Option(help="The embedding model. Default: FOREWORD_EMBEDDING_MODEL")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
 HEADINGS = {
     "questions": "Questions",
@@ -50,7 +47,7 @@ def evaluate(
     compare: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="The JSON of an earlier run.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Measure recall, tokens and latency on your own transcripts, in a throwaway store.
 
@@ -65,7 +62,7 @@ def evaluate(
     chosen = Ranker.from_json(ranker.read_bytes()) if ranker else Ranker.shipped()
     before = _read_report(compare) if compare else {}
     report: Report = {}
-    with _throwaway_engine(model) as engine:
+    with throwaway_engine(model=model) as engine:
         for dataset in datasets:
             seconds = load(engine, dataset)
             with engine.db.write() as connection:
@@ -84,9 +81,9 @@ def fit(
     out: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the ranker to this file.")] = None,
     name: Annotated[str, typer.Option(help="What receipts call the ranker.")] = "fitted",
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Ignore the current ranker.")] = False,
-    data: Data = None,
+    data: Folder = None,
     model: Model = None,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Fit a ranker to labelled questions, or to a tenant's verdicts and feedback.
 
@@ -108,7 +105,7 @@ def fit(
     current = ranker_of(_stored_ranker(data, tenant) if tenant else None)
     if folders:
         datasets = _read(folders)
-        with _throwaway_engine(model) as engine:
+        with throwaway_engine(model=model) as engine:
             for dataset in datasets:
                 load(engine, dataset)
             examples = labels.from_questions(engine, datasets)
@@ -122,13 +119,7 @@ def fit(
     if in_use := use and fitted.wins:
         _store_ranker(data, str(tenant), fitted.ranker.to_json())
     if as_json:
-        outcome = {
-            "wins": fitted.wins,
-            "in_use": in_use,
-            "held_out": fitted.held_out,
-            "current": fitted.current,
-        }
-        typer.echo(json.dumps(outcome, indent=2))
+        emit({"wins": fitted.wins, "in_use": in_use, "held_out": fitted.held_out, "current": fitted.current})
         return
     typer.echo(_table(fitted.held_out, fitted.current))
     verdict = "beats" if fitted.wins else "does not clearly beat"
@@ -142,7 +133,7 @@ def ranker(
     tenant: str = "default",
     use: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file from fit.")] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Go back to the shipped ranker.")] = False,
-    data: Data = None,
+    data: Folder = None,
 ) -> None:
     """Print a tenant's ranker, after changing it if asked to.
 
@@ -161,21 +152,17 @@ def ranker(
 def _stored_ranker(data: Path | None, tenant: str) -> str | None:
     from sqlalchemy import select
 
-    from foreword.settings import load_settings
-    from foreword.store.database import open_database
     from foreword.store.tables import tenants
 
-    with closing(open_database(load_settings(data=data))) as db, db.read() as connection:
+    with opened(data, create=True) as db, db.read() as connection:
         stored: str | None = connection.scalar(select(tenants.c.ranker).where(tenants.c.tenant == tenant))
     return stored
 
 
 def _store_ranker(data: Path | None, tenant: str, stored: str | None) -> None:
-    from foreword.settings import load_settings
-    from foreword.store.database import open_database
     from foreword.store.policy import set_tenant
 
-    with closing(open_database(load_settings(data=data))) as db, db.write() as connection:
+    with opened(data, create=True) as db, db.write() as connection:
         set_tenant(connection, tenant, ranker=stored)
 
 
@@ -186,22 +173,6 @@ def _read(folders: list[Path] | None) -> "list[Dataset]":
     if not datasets or len({dataset.name for dataset in datasets}) < len(datasets):
         raise Invalid("give one or more folders, each with a name of its own")
     return datasets
-
-
-@contextmanager
-def _throwaway_engine(model: str | None) -> "Iterator[Engine]":
-    """Embedded and local whatever the environment says, so that no real store is touched."""
-    from foreword.engine import Engine
-    from foreword.settings import load_settings
-    from foreword.workers.embedded import run_workers
-
-    with TemporaryDirectory(prefix="foreword-") as folder:
-        settings = load_settings(
-            embedded=True, data=folder, embedding_model=model, llm="none", reranker="local"
-        )
-        with Engine(settings) as engine:
-            run_workers(engine)
-            yield engine
 
 
 def _read_report(path: Path) -> Report:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from foreword.cli.connection import Cursor, Data, Json, Limit, UserId, connect, fields, listing, report, table
+from foreword.cli.connection import Cursor, Data, Json, Limit, UserId, connect
+from foreword.cli.output import fields, listing, report, table
 from foreword.errors import Invalid
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foreword.cli.connection import Data, Json, UserId, connect, emit, printable, report
+from foreword.cli.connection import Data, Json, UserId, connect
+from foreword.cli.output import emit, printable, report
 from foreword.errors import Conflict, ForewordError, Invalid
 
 if TYPE_CHECKING:

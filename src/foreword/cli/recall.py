@@ -6,20 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from foreword.cli.connection import (
-    Cursor,
-    Data,
-    Json,
-    Limit,
-    SessionId,
-    UserId,
-    connect,
-    emit,
-    fields,
-    listing,
-    report,
-    table,
-)
+from foreword.cli.connection import Cursor, Data, Json, Limit, SessionId, UserId, connect
+from foreword.cli.output import emit, fields, listing, report, table
 
 app = typer.Typer()
 receipts = typer.Typer(

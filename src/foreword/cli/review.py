@@ -1,35 +1,32 @@
 """`foreword review`: settle what extraction was unsure of."""
 
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated
 
 import typer
 
-from foreword.cli.connection import Data, Json, connect, emit, show
+from foreword.cli.connection import AnyUser, Cursor, Data, Json, Limit, connect
+from foreword.cli.output import emit, show
 
 app = typer.Typer(
     name="review",
-    help="List, accept, edit or reject what waits for review.",
-    epilog="Example: foreword review list --user ada",
+    help="List, accept, edit or reject what waits for review.\n\nExample: foreword review list --user ada",
     no_args_is_help=True,
 )
 
 ProposalId = Annotated[str, typer.Argument(metavar="ID", help="From `foreword review list`.")]
 
 
-@app.command("list", epilog="Example: foreword review list --user ada")
+@app.command("list")
 def list_proposals(
-    user: Annotated[str | None, typer.Option("--user", "-u", metavar="ID", help="Only this user's.")] = None,
-    limit: Annotated[int, typer.Option(help="How many to list.")] = 100,
-    cursor: Annotated[str | None, typer.Option(help="Go on from an earlier listing.")] = None,
-    data: Data = None,
-    as_json: Json = False,
+    user: AnyUser = None, limit: Limit = 100, cursor: Cursor = None, data: Data = None, as_json: Json = False
 ) -> None:
-    """Show what is waiting, newest first."""
-    query = {"user_id": user, "limit": limit, "cursor": cursor}
+    """Show what is waiting, newest first.
+
+    Example: foreword review list --user ada
+    """
     with connect(data) as client:
-        page = client.call("GET", "/v1/review", query={k: v for k, v in query.items() if v is not None})
+        page = client.list_review(user, limit=limit, cursor=cursor)
     if as_json:
         emit(page)
         return
@@ -38,38 +35,44 @@ def list_proposals(
         if proposal["quote"]:
             show(f"  said: {proposal['quote']}")
         show(f"  waits because {proposal['reason']}")
-    if not page["results"]:
-        show("Nothing is waiting for review.")
     if page["next_cursor"]:
-        show(f"There is more: add --cursor {page['next_cursor']}")
+        typer.echo(f"There is more: add --cursor {page['next_cursor']}", err=True)
+    elif not page["results"]:
+        show("Nothing is waiting for review.")
 
 
-@app.command(epilog="Example: foreword review accept prop_000000000000002a")
+@app.command()
 def accept(id: ProposalId, data: Data = None) -> None:
-    """Accept a proposal as it stands."""
-    _report(_settle(data, id, "accept", {}))
+    """Accept a proposal as it stands.
+
+    Example: foreword review accept prop_000000000000002a
+    """
+    _accept(data, id, None)
 
 
-@app.command(epilog='Example: foreword review edit prop_000000000000002a "I swim on Fridays."')
+@app.command()
 def edit(
     id: ProposalId, text: Annotated[str, typer.Argument(help="The better wording.")], data: Data = None
 ) -> None:
-    """Accept a fact or a memory in other words."""
-    _report(_settle(data, id, "accept", {"text": text}))
+    """Accept a fact or a memory in other words.
+
+    Example: foreword review edit prop_000000000000002a "I swim on Fridays."
+    """
+    _accept(data, id, text)
 
 
-@app.command(epilog="Example: foreword review reject prop_000000000000002a")
+@app.command()
 def reject(id: ProposalId, data: Data = None) -> None:
-    """Reject a proposal. It is not made again."""
-    _settle(data, id, "reject", {})
+    """Reject a proposal. It is not made again.
+
+    Example: foreword review reject prop_000000000000002a
+    """
+    with connect(data) as client:
+        client.reject(id)
     show("Rejected.")
 
 
-def _settle(data: Path | None, id: str, action: str, body: dict[str, str]) -> Any:
+def _accept(data: Path | None, id: str, text: str | None) -> None:
     with connect(data) as client:
-        return client.call("POST", f"/v1/review/{quote(id, safe='')}/{action}", body=body)
-
-
-def _report(accepted: Any) -> None:
-    memory = accepted["memory"]
+        memory = client.accept(id, text)["memory"]
     show(f"Accepted as {memory['id']}: {memory['text']}" if memory else "Accepted.")

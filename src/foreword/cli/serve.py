@@ -1,10 +1,10 @@
 """`foreword serve`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from foreword.cli.store import Folder
 from foreword.local import DEFAULT_PORT, announce
 
 app = typer.Typer()
@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command()
 def serve(
-    data: Annotated[Path | None, typer.Option(help="The data folder. Default: ./foreword-data")] = None,
+    data: Folder = None,
     port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT,
     host: str = "127.0.0.1",
 ) -> None:

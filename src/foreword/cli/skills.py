@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from foreword.cli.connection import AnyUser, Data, Json, connect, listing, report
+from foreword.cli.connection import AnyUser, Data, Json, connect
+from foreword.cli.output import listing, report
 
 app = typer.Typer()
 skills = typer.Typer(

@@ -1,8 +1,9 @@
-"""For the operator's commands, which work straight on the database, beside a running service or with none."""
+"""For commands that use no client: the store itself, with or without a service, or a throwaway one."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from foreword.errors import NotFound, Unavailable
 
 if TYPE_CHECKING:
+    from foreword.engine import Clock, Engine
     from foreword.store.database import Database
 
 Folder = Annotated[
@@ -45,3 +47,19 @@ def opened(data: Path | None, *, create: bool = False) -> Iterator["Database"]:
             raise NotFound(f"there is no store in {settings.data}: name its folder with --data")
         with closing(open_database(settings)) as database:
             yield database
+
+
+@contextmanager
+def throwaway_engine(clock: "Clock | None" = None, model: str | None = None) -> Iterator["Engine"]:
+    """Embedded and local whatever the environment says, so that no real store is touched."""
+    from foreword.engine import Engine, wall_clock
+    from foreword.settings import load_settings
+    from foreword.workers.embedded import run_workers
+
+    with TemporaryDirectory(prefix="foreword-") as folder:
+        settings = load_settings(
+            embedded=True, data=folder, embedding_model=model, llm="none", reranker="local"
+        )
+        with Engine(settings, clock or wall_clock) as engine:
+            run_workers(engine)
+            yield engine

@@ -8,12 +8,12 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from foreword.cli.connection import printable
+from foreword.cli.output import printable
+from foreword.cli.replay import ARCHIVED_DAYS, Compression, Happening, Story
 from foreword.consolidate.tiers import PROMOTION_SESSIONS
 from foreword.ingest.messages import COMPRESS_ABOVE_CHARS
 from foreword.replies import Context
 from foreword.text.content import blocks_of, spoken
-from foreword.transfer.replay import ARCHIVED_DAYS, Compression, Happening, Story
 
 QUOTE_CHARS = 200
 BLOCK_CHARS = 1_500

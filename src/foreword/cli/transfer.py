@@ -4,16 +4,15 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from foreword.cli.connection import Data, Json, UserId, connect, emit, printable, show
+from foreword.cli.connection import Data, Json, UserId, connect
+from foreword.cli.output import printable, report
 from foreword.errors import ForewordError, Invalid, Unavailable
-from foreword.local import served_url
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -68,10 +67,7 @@ def import_files(
     with connect(data) as client, _progress() as progress:
         failed = client.status()["jobs"]["index"]["failed"]
         try:
-            for batch in send(
-                _records(files, user, session, progress),
-                client.import_records,
-            ):
+            for batch in send(_records(files, user, session, progress), client.import_records):
                 counts.update(batch)
         except ForewordError as error:
             if not counts.total():
@@ -81,7 +77,7 @@ def import_files(
             ) from None
         if wait and (failed := _wait_for_index(client, progress) - failed) > 0:
             raise Unavailable(f"{_in_words(counts)}, but {failed} indexing jobs failed: see `foreword jobs`")
-    emit(counts) if as_json else show(f"Records: {_in_words(counts)}.")
+    report(counts, as_json, f"Records: {_in_words(counts)}.")
 
 
 @app.command()
@@ -92,31 +88,16 @@ def export(user: UserId, data: Data = None) -> None:
     Example:
       foreword export --user ada > ada.jsonl
     """
-    last = b"{}"
-    with _progress() as progress, closing(_exported(user, data)) as lines:
-        task = progress.add_task("Exporting", total=None, visible=not sys.stdout.isatty())
-        for last in lines:
-            sys.stdout.buffer.write(printable(last.decode()).encode() if sys.stdout.isatty() else last)
-            progress.advance(task, len(last))
-    if json.loads(last.splitlines()[-1]).get("type") != "end":
-        raise Unavailable("the export was cut short: its `end` record is missing")
-
-
-def _exported(user: str, data: Path | None) -> Generator[bytes, None, None]:
-    if data is None or served_url(data):
-        with connect(data) as client:
-            yield from (f"{line}\n".encode() for line in client.export(user))
-        return
-    # A client of a folder would hold the whole reply in memory.
-    from foreword.engine import Engine
-    from foreword.settings import load_settings
-    from foreword.store.users import Scope
-    from foreword.transfer.export import export_user
-
-    if not data.is_dir():
+    if data and not data.is_dir():
         raise Invalid(f"the data folder {data} does not exist")
-    with Engine(load_settings(embedded=True, data=data)) as engine:
-        yield from filter(None, export_user(engine, Scope(), user))
+    line, on_screen = "{}", sys.stdout.isatty()
+    with connect(data) as client, _progress() as progress:
+        task = progress.add_task("Exporting", total=None, visible=not on_screen)
+        for line in client.export(user):
+            sys.stdout.buffer.write(f"{printable(line) if on_screen else line}\n".encode())
+            progress.advance(task, len(line))
+    if json.loads(line).get("type") != "end":
+        raise Unavailable("the export was cut short: its `end` record is missing")
 
 
 def _progress() -> "Progress":

@@ -5,19 +5,8 @@ from typing import Annotated
 
 import typer
 
-from foreword.cli.connection import (
-    AnyUser,
-    Cursor,
-    Data,
-    Json,
-    Limit,
-    UserId,
-    connect,
-    fields,
-    listing,
-    report,
-    show,
-)
+from foreword.cli.connection import AnyUser, Cursor, Data, Json, Limit, UserId, connect
+from foreword.cli.output import fields, listing, report, show
 from foreword.errors import Invalid
 
 app = typer.Typer()

@@ -1,7 +1,7 @@
-"""Living through a transcript again on a simulated clock, as an agent would, and noting what happens."""
+"""How `foreword demo` lives through a transcript on a simulated clock, and notes what happens."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -27,6 +27,7 @@ from foreword.transfer.files import Entry
 from foreword.transfer.importing import Batch, import_records
 from foreword.transfer.records import NewMessage
 from foreword.transfer.sending import send
+from foreword.workers.ticks import fire_due
 
 ARCHIVED_DAYS = 45
 UNDATED_GAP = timedelta(days=3)  # between sessions that have no times
@@ -76,18 +77,14 @@ class Story:
 
 
 class Replay:
-    """The engine is new, runs on `clock`, and has workers. `fire_schedule` starts the jobs that are due."""
+    """The engine is new, runs on `clock`, and has workers."""
 
-    def __init__(
-        self, engine: Engine, clock: SimulatedClock, fire_schedule: Callable[[Engine], None]
-    ) -> None:
+    def __init__(self, engine: Engine, clock: SimulatedClock, user_id: str) -> None:
         self.story = Story()
-        self._engine, self._clock, self._fire_schedule = engine, clock, fire_schedule
+        self._engine, self._clock = engine, clock
         self._memories: dict[int, Row] = {}
         self._last_event = 0
-
-    def begin(self, user_id: str) -> None:
-        set_retention(self._engine, Scope(), NewRetention(user_id=user_id, archived_days=ARCHIVED_DAYS))
+        set_retention(engine, Scope(), NewRetention(user_id=user_id, archived_days=ARCHIVED_DAYS))
 
     def session(self, lines: Sequence[Line]) -> datetime:
         """Let the nights before these turns pass, then take them. Gives when they began."""
@@ -95,7 +92,7 @@ class Replay:
         self._clock.reach(first.at or self._clock() + UNDATED_GAP)
         began = self._clock()
         self._engine.uses.flush()
-        self._fire_schedule(self._engine)
+        fire_due(self._engine)
         self._settle()
         for asks, run in groupby(lines, lambda line: step_of(line[1].role, line[1].content) == "request"):
             turns = list(run)
