@@ -94,3 +94,13 @@ def test_the_command_line_lists_accepts_edits_and_rejects(sqlite_service):
     review("reject", rain)
     assert texts(facts(sqlite_service)) == ["Likes tea", "Likes dogs"]
     assert "Nothing is waiting" in review("list")
+
+
+def test_a_proposal_expires_with_its_message_before_the_job_runs(modelled, claude):
+    modelled.call("PUT", "retention", json={"max_age_days": 30})
+    tell(modelled, claude, SAID, DOUBTED)
+    [proposal] = waiting(modelled)
+    modelled.stop_schedule()
+    modelled.advance(days=31)
+    assert waiting(modelled) == []
+    assert modelled.http.post(f"/v1/review/{proposal['id']}/accept").status_code == 404

@@ -1,5 +1,6 @@
 """The review queue: listing, proposing, accepting and rejecting."""
 
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -7,7 +8,7 @@ from sqlalchemy import Connection, select
 from typing_extensions import TypedDict
 
 from foreword.engine import Engine
-from foreword.errors import Conflict, Invalid
+from foreword.errors import Conflict, Invalid, NotFound
 from foreword.facts.change import fingerprint
 from foreword.facts.forms import form_of
 from foreword.facts.ledger import MESSAGES, Ledger, Said
@@ -23,9 +24,10 @@ from foreword.replies import Memory, Page, Source
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
 from foreword.store.paging import page
+from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, digest
 from foreword.store.tables import memories, messages, proposals, users
-from foreword.store.users import Scope, ensure_user, owned_row
+from foreword.store.users import Scope, ensure_user, owned_row, user_by_id
 from foreword.text.content import REMOVED
 
 PREFIX = "prop"
@@ -67,8 +69,14 @@ def list_proposals(engine: Engine, scope: Scope, listing: ProposalListing) -> Pa
         scope = Scope(scope.tenant, listing.user_id)
     waiting = select(proposals, users.c.name).join(users, users.c.id == proposals.c.owner)
     with engine.db.read() as connection:
-        waiting = waiting.where(scope.covers(proposals))
-        return page(connection, waiting, [proposals.c.id], listing, lambda p: _present(connection, p, p.name))
+        found = page(
+            connection, waiting.where(scope.covers(proposals)), [proposals.c.id], listing, lambda p: p
+        )
+        live = [p for p in found["results"] if not _has_expired(connection, p, engine.clock())]
+        return {
+            "results": [_present(connection, p, p.name) for p in live],
+            "next_cursor": found["next_cursor"],
+        }
 
 
 def propose_memory(engine: Engine, scope: Scope, new: NewProposal) -> Proposal:
@@ -128,8 +136,23 @@ def _take(
     engine: Engine, connection: Connection, scope: Scope, id: str
 ) -> tuple[Change, Row, dict[str, Any]]:
     user, proposal = owned_row(connection, scope, proposals.c.id, parse_id(id, PREFIX), lock=True)
+    if _has_expired(connection, proposal, engine.clock()):
+        raise NotFound("nothing has that id")
     connection.execute(proposals.delete().where(proposals.c.id == proposal.id))
     return Change(connection, user, engine.clock(), "review"), proposal, orjson.loads(proposal.body)
+
+
+def _has_expired(connection: Connection, proposal: Row, now: datetime) -> bool:
+    """It goes with the message or the facts that it quotes, even before the expiry job has run."""
+    if (user := user_by_id(connection, proposal.owner)) is None:
+        return True
+    horizon = Horizon.at(now, user.retention)
+    if not horizon.may_hide(connection, user):
+        return False
+    if proposal.message and horizon.lapsed_among(connection, [proposal.message]):
+        return True
+    sides = _sides(connection, orjson.loads(proposal.body)) if proposal.type == "replacement" else []
+    return any(horizon.has_passed(side) for side in sides if side)
 
 
 def _message(connection: Connection, proposal: Row) -> Row:
