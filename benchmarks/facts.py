@@ -17,14 +17,11 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
+from benchmarks.serving import read_lines
 from foreword import Foreword
 from foreword.text.terms import terms
 
 UPDATE = "knowledge_update"
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def store(client, messages):
@@ -77,13 +74,16 @@ def main():
     parser.add_argument("--pairs", action="store_true", help="print each update question's older statement")
     options = parser.parse_args()
     facts, roles, outranks = [], Counter(), []
+    chats, questions = (
+        read_lines(options.data / "beam", kind, options.users) for kind in ("messages", "questions")
+    )
     with tempfile.TemporaryDirectory() as folder, Foreword(data=folder) as client:
-        for path in sorted(options.data.glob("beam/*.messages.jsonl"))[: options.users]:
-            messages = read_lines(path)
+        for user, chat in groupby(chats, lambda message: message["user_id"]):
+            messages = list(chat)
             store(client, messages)
             roles.update(message["role"] for message in messages)
-            facts += facts_of(client, messages[0]["user_id"])
-            for question in read_lines(path.with_name(path.name.replace("messages", "questions"))):
+            facts += facts_of(client, user)
+            for question in (each for each in questions if each["user_id"] == user):
                 if question["category"] == UPDATE and (older := older_statement(question, messages)):
                     outranks.append(newer_outranks(client, question, older))
                     if options.pairs:

@@ -8,7 +8,6 @@ The memories are not indexed, so search is not timed here.
 import argparse
 import random
 import shutil
-import statistics
 import tempfile
 import time
 from functools import partial
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.serving import median_ms
 from tests.harness import KEY, Service
 from tests.inspector.conftest import FLAGS
 
@@ -29,12 +29,7 @@ NAVIGATE = """(route) => new Promise((drawn) => {
 
 
 def report(label, action):
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    print(f"{label:60} {statistics.median(times) * 1000:7.0f} ms")
+    print(f"{label:60} {median_ms(lambda _: action(), range(REPEATS)):7.0f} ms")
 
 
 def fill(service, memories, edges):

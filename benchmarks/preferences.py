@@ -15,14 +15,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from benchmarks.serving import read_lines
 from foreword import Foreword
 
 USER = "user"
 MOST = 0.5
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def words(text):
@@ -70,8 +67,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=1)
     options = parser.parse_args()
-    cases = {case["preference"]: case for case in read_lines(options.data / "prefeval/preferences.jsonl")}
-    history = read_lines(min(options.data.glob("beam/*.messages.jsonl")))[: options.history]
+    stated = (options.data / "prefeval/preferences.jsonl").read_bytes().splitlines()
+    cases = {case["preference"]: case for case in map(json.loads, stated)}
+    history = read_lines(options.data / "beam", "messages", users=1)[: options.history]
     runs = []
     for seed in range(options.first_seed, options.first_seed + options.seeds):
         with tempfile.TemporaryDirectory() as folder, Foreword(data=folder) as client:

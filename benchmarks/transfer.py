@@ -1,6 +1,6 @@
 """Time `foreword import` until stored, and `foreword export`, against a service that it starts.
 
-python benchmarks/transfer.py [--messages 100000] [--sessions 200]
+python -m benchmarks.transfer [--messages 100000] [--sessions 200]
 """
 
 import argparse
@@ -9,14 +9,18 @@ import os
 import random
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from foreword.local import served_url
+from benchmarks.serving import Server, serve, timed
 
 WORDS = "ferry garden ticket window harbour lantern meeting recipe bicycle invoice weather library".split()  # noqa: SIM905
-FOREWORD = [sys.executable, "-m", "foreword"]
+# A child's peak memory starts at its parent's, so the command gets a small parent.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "foreword", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
+"""
 
 
 def write_transcript(path: Path, messages: int, sessions: int) -> None:
@@ -29,14 +33,10 @@ def write_transcript(path: Path, messages: int, sessions: int) -> None:
             print(json.dumps(line | {"content": f"Note {n}: {' '.join(choose(WORDS, k=10))}."}), file=file)
 
 
-def measure(label: str, output: Path, *arguments: object) -> None:
-    started = time.perf_counter()
-    with output.open("wb") as out:
-        command = subprocess.Popen([*FOREWORD, *map(str, arguments)], stdout=out)
-        _, status, usage = os.wait4(command.pid, 0)
-    if status:
-        sys.exit(f"{label} failed")
-    print(f"{label}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB in the command")
+def measure(server: Server, label: str, *arguments: str | Path) -> None:
+    command = [sys.executable, "-c", PEAK, *arguments]
+    seconds, peak = timed(subprocess.check_output, command, env=os.environ | server.environment)
+    print(f"{label}: {seconds:.1f} s, {int(peak)} MB in the command")
 
 
 def main() -> None:
@@ -44,21 +44,11 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--sessions", type=int, default=200)
     options = parser.parse_args()
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        data, transcript, log = folder / "data", folder / "in.jsonl", folder / "log"
-        write_transcript(transcript, options.messages, options.sessions)
-        with subprocess.Popen([*FOREWORD, "serve", "--data", data, "--port", "0"]) as service:
-            try:
-                while not served_url(data):
-                    if service.poll() is not None:
-                        sys.exit("the service did not start")
-                    time.sleep(0.1)
-                measure("import", log, "import", transcript, "--no-wait", "--data", data)
-                measure("repeat", log, "import", transcript, "--no-wait", "--data", data)
-                measure("export", folder / "ada.jsonl", "export", "--user", "ada", "--data", data)
-            finally:
-                service.terminate()
+    with TemporaryDirectory() as folder, serve(Path(folder, "data")) as server:
+        write_transcript(transcript := Path(folder, "in.jsonl"), options.messages, options.sessions)
+        measure(server, "import", "import", transcript, "--no-wait")
+        measure(server, "repeat", "import", transcript, "--no-wait")
+        measure(server, "export", "export", "--user", "ada")
 
 
 if __name__ == "__main__":
