@@ -59,7 +59,11 @@ def time_interfaces(server, user, queries):
         server.wait("index")
 
     times = {"message_ms": [], "context_ms": []}
-    figures = {"search_ms": search_ms(server, user, queries)}
+    search_ms(server, user, queries[::-1])  # so that the index's files are in the page cache
+    in_turns = [[search_ms(server, each, [query]) for each in ("small", user)] for query in queries]
+    figures = dict(
+        zip(("small_search_ms", "search_ms"), map(median, zip(*in_turns, strict=True)), strict=True)
+    )
     with Foreword(server.environment["FOREWORD_URL"], KEY) as client:
         figures["client_search_ms"] = median_ms(lambda query: client.search(user, query, limit=20), queries)
     figures["cli_search_ms"] = median_ms(

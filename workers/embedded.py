@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 from typing import Self
 
@@ -24,6 +25,8 @@ from foreword.workers.ticks import fire_due
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
 # A read usually follows a write at once, and takes twice as long if it shares the interpreter with a job.
 GIVE_WAY_SECONDS = 0.02
+# The bulk lane also indexes the facts that backfill finds, but it keeps up with those.
+BEHIND = timedelta(seconds=0.3)
 log = logging.getLogger(__name__)
 
 _NEXT = (
@@ -67,15 +70,15 @@ class EmbeddedWorkers(Chores):
         with self._engine.db.read() as connection:
             return connection.execute(_NEXT, {"lane": lane}).first()
 
-    def _is_due(self, row: Row | None) -> bool:
-        return row is not None and row.due_at <= self._engine.clock()
+    def _is_due(self, row: Row | None, since: timedelta = timedelta()) -> bool:
+        return row is not None and row.due_at <= self._engine.clock() - since
 
     def _work(self, lane: Lane, wake: threading.Event) -> None:
         while not self._stopping.is_set():
             wake.clear()
             try:
                 row = self._next(lane)
-                if lane == "backfill" and row and self._is_due(self._next("bulk")):
+                if lane == "backfill" and row and self._is_due(self._next("bulk"), BEHIND):
                     wake.wait(0.2)  # making an import searchable comes first
                 elif row and self._is_due(row):
                     TASKS[row.job].apply([row.id, self._engine], throw=True)

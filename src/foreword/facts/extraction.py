@@ -14,6 +14,7 @@ from foreword.facts.speech import Speech, load_speech
 from foreword.facts.statements import find_statements
 from foreword.facts.succession import is_refused, mark_passages, replacement_digest, said_order
 from foreword.graph.edges import fold
+from foreword.ingest.indexing import index_memories
 from foreword.jobs.outcome import Item, Outcome
 from foreword.llm.access import writes_with_claude
 from foreword.store.keys import REPLY_TURNS, TURN
@@ -30,6 +31,8 @@ _CITED = select(evidence.c.message, evidence.c.quote).where(among(evidence.c.mes
 
 def extract(engine: Engine, item: Item) -> Outcome:
     assert item.owner is not None
+    if "keys" in item.payload:
+        return index_memories(engine, item)
     if "messages" not in item.payload:
         return _follow_change(engine, item.owner, item)
     keys, now = item.payload["messages"], engine.clock()

@@ -63,7 +63,8 @@ class Ledger:
         self._added: list[int] = []
 
     def close(self, lane: Lane) -> None:
-        self.change.queue_indexing(self._added, lane)
+        """As part of extraction, so that the index job's backlog says when messages are searchable."""
+        self.change.queue_indexing(self._added, lane, "extract")
 
     def enter(self, said: Said) -> Row:
         """Gives the fact that now holds the statement."""

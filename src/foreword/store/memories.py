@@ -16,7 +16,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Scope, User, owned_row, revise
-from foreword.store.work import Lane, enqueue
+from foreword.store.work import Job, Lane, enqueue
 
 INDEX_BATCH = 128
 SLOT_PIN, INSTRUCTION_PIN, PROFILE_PIN, PREFERENCE_PIN, CONSOLIDATED_PIN = 5, 4, 3, 2, 1
@@ -102,11 +102,11 @@ class Change:
     def rows(self, keys: Sequence[int]) -> Sequence[Row]:
         return self.connection.execute(select(memories).where(among(memories.c.key, keys))).all()
 
-    def queue_indexing(self, keys: Sequence[int], lane: Lane) -> None:
+    def queue_indexing(self, keys: Sequence[int], lane: Lane, job: Job = "index") -> None:
         for start in range(0, len(keys), INDEX_BATCH):
             payload: dict[str, object] = {"keys": keys[start : start + INDEX_BATCH]}
             tenant, owner = self.user.tenant, self.user.id
-            enqueue(self.connection, "index", lane, self.now, tenant=tenant, owner=owner, payload=payload)
+            enqueue(self.connection, job, lane, self.now, tenant=tenant, owner=owner, payload=payload)
 
 
 def live_memory(
