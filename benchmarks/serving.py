@@ -20,9 +20,13 @@ class Server:
         self.process = process
         self.environment = {"FOREWORD_URL": f"http://127.0.0.1:{port}", "FOREWORD_API_KEY": KEY}
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+        self._last_call = 0
 
     def call(self, path, body=None, method="POST"):
         headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+        if time.monotonic() - self._last_call > 30:
+            self._connection.close()  # the server may have closed its end
+        self._last_call = time.monotonic()
         encoded = None if body is None else json.dumps(body).encode()
         self._connection.request("GET" if body is None else method, f"/v1/{path}", encoded, headers)
         response = self._connection.getresponse()
@@ -39,7 +43,6 @@ class Server:
             return None
 
     def wait(self, job=None):
-        self._connection.close()  # it may have sat idle for too long
         while True:
             status = self.call("status")
             assert not status["failed"], self.call("failures")

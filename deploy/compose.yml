@@ -19,6 +19,7 @@ x-foreword: &foreword
     args: [FOREWORD_EMBEDDING_MODEL]
   env_file: [{path: .env, required: false}]
   environment:
+    GRAFANA_PASSWORD: ""  # it is in the same file, and is not theirs
     FOREWORD_API_KEY: ${FOREWORD_API_KEY:?run deploy/up}
     FOREWORD_DATABASE_URL: postgresql://foreword:${POSTGRES_PASSWORD:?run deploy/up}@postgres/foreword
     FOREWORD_REDIS_URL: redis://:${REDIS_PASSWORD:?run deploy/up}@redis/0

@@ -7,11 +7,11 @@ ROOT = Path(__file__).parents[1]
 WEB, QUEUE, TERMINAL = {"fastapi", "starlette", "uvicorn"}, {"celery", "kombu"}, {"typer", "rich"}
 EDGES = {f"foreword.{name}" for name in ("api", "cli", "client", "schedules", "workers")}
 RESTRICTED = WEB | QUEUE | TERMINAL | EDGES
-# The client runs a whole service for `data=`, and the MCP server is built on the client.
+# The client runs a whole service for `data=`.
 ALLOWED = {
     "schedules": QUEUE,
     "workers": QUEUE | {"foreword.schedules"},
-    "api": WEB | {"foreword.client"},
+    "api": WEB,
     "client": {"starlette", "foreword.api", "foreword.workers"},
     "cli": TERMINAL | EDGES,
     "__init__": {"foreword.client"},

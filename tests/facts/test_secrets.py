@@ -1,6 +1,6 @@
 import pytest
 
-from foreword.facts.secrets import has_secret
+from foreword.text.secrets import has_secret
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from foreword.facts.secrets import has_secret
-from foreword.facts.statements import Statement, find_statements, form_of
+from foreword.facts.forms import form_of
+from foreword.facts.statements import Statement, find_statements
+from foreword.text.secrets import has_secret
 
 SAID = {
     "fact": [

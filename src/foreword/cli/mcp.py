@@ -15,7 +15,7 @@ def mcp(user: UserId, data: Data = None) -> None:
     """
     import asyncio
 
-    from foreword.api.mcp_server import serve
+    from foreword.cli.mcp_server import serve
 
     with connect(data) as client:
         asyncio.run(serve(client, user))

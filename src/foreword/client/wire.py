@@ -138,4 +138,6 @@ class Wire:
         if response.status_code == 401 and not self.key:
             folder = ", or FOREWORD_DATA to the service's data folder" if self.key_folder else ""
             detail = f"no API key was found: set FOREWORD_API_KEY{folder}"
+        if response.status_code == 429 and (asked := response.headers.get("Retry-After", "")).isdecimal():
+            return errors.RateLimited(detail, int(asked))
         return _BY_STATUS.get(response.status_code, errors.ForewordError)(detail)

@@ -11,7 +11,6 @@ from foreword.consolidate.observations import Observation, Turn, extract_observa
 from foreword.consolidate.summary import SUMMARY_CHARS, load_summary, load_turns, save_summary
 from foreword.engine import Engine
 from foreword.errors import ModelFailed
-from foreword.facts.secrets import has_secret
 from foreword.ingest.messages import COMPRESS_ABOVE_CHARS
 from foreword.jobs.outcome import Item, Outcome
 from foreword.llm.access import ask, writes_with_claude
@@ -24,6 +23,7 @@ from foreword.store.users import User, user_by_id
 from foreword.store.work import enqueue
 from foreword.text.content import is_boundary
 from foreword.text.excerpts import excerpt
+from foreword.text.secrets import has_secret
 
 VERBATIM_CHARS = 2_500
 VERBATIM_MESSAGES = 2

@@ -9,9 +9,9 @@ from itertools import pairwise
 from foreword.facts.assertion import read_clauses
 from foreword.facts.forms import form_of
 from foreword.facts.grounding import LIKING, is_negative, meaning, points, predicates, specifics
-from foreword.facts.secrets import has_secret
 from foreword.facts.wording import FIRST_PERSON, content, fold, names
 from foreword.text.passages import split_sentences
+from foreword.text.secrets import has_secret
 
 # What the date and the speaker add to an observation when it is rendered.
 _LABEL_CHARS = 40

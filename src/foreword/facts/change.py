@@ -7,6 +7,7 @@ from typing import Literal
 from foreword.facts.frames import Frame, read_frame
 from foreword.facts.grounding import LIKING, is_negative, meaning
 from foreword.facts.wording import DIGITS, content, core, fold
+from foreword.store.sql import digest
 from foreword.text.passages import split_sentences
 
 Relation = Literal["same", "replaces", "unsure", "unrelated"]
@@ -51,6 +52,11 @@ _PERSON = re.compile(r"\b(?:i|my|we|our|you|your)\b")
 
 
 @lru_cache(maxsize=4096)
+def wording_digest(text: str) -> str:
+    """What the store knows a statement by, also once its text is gone."""
+    return digest(fingerprint(text))
+
+
 def fingerprint(text: str) -> str:
     """A normal form, equal for repeats that differ in case, punctuation, contractions or filler."""
     spelled = _CONTRACTION.sub(lambda match: _SPELLED_OUT[match[0]], core(text))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.facts.change import fingerprint
+from foreword.facts.change import wording_digest
 from foreword.facts.ledger import Ledger, Said
 from foreword.facts.proposals import doubt_digest, propose
 from foreword.facts.reading import Finding, load_background, one_call, read_with_claude
@@ -78,9 +78,7 @@ def _still_new(
 ) -> Iterator[Finding]:
     """Leaves out what was removed meanwhile, what the user refused, and what an earlier run entered."""
     passages = defaultdict(list, {speech.message.key: speech.passages for speech in speeches})
-    digests = {
-        words: digest(fingerprint(words)) for each in found for words in (each.said.text, each.said.quote)
-    }
+    digests = {words: wording_digest(words) for each in found for words in (each.said.text, each.said.quote)}
     refused = set(connection.scalars(_REFUSED, {"owner": owner, "digests": list(digests.values())}))
     cited = set(records(connection.execute(_CITED, {"keys": list(passages)})))
     for finding in found:
@@ -97,7 +95,7 @@ def _propose_doubt(change: Change, finding: Finding, reason: str) -> bool:
     if edge := finding.edge:
         identity = digest("edge", *map(fold, edge.values()))
         return bool(propose(change, "edge", identity, body | edge, reason, message=message))
-    identity = digest(fingerprint(said.text))
+    identity = wording_digest(said.text)
     believed = select(memories.c.key).where(
         memories.c.owner == change.user.id, memories.c.digest == identity, memories.c.status == "current"
     )

@@ -9,8 +9,8 @@ from foreword.facts.assertion import Clause, Stance, read_clauses
 from foreword.facts.change import fingerprint
 from foreword.facts.frames import read_frame
 from foreword.facts.grounding import LIKING, Point, is_negative, meaning, points, predicates, specifics
-from foreword.facts.secrets import has_secret
 from foreword.facts.wording import content, core, fold, names
+from foreword.text.secrets import has_secret
 
 _LONGEST_QUOTE = 2000
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, func, select
 
-from foreword.facts.change import fingerprint, relate
+from foreword.facts.change import relate, wording_digest
 from foreword.facts.forms import Form, stated_form
 from foreword.facts.succession import is_refused, mark_passages, replace, replacement_digest, said_order
 from foreword.facts.topics import file_fact, refile_fact, rivals, wording
@@ -15,7 +15,7 @@ from foreword.store.evidence import recite
 from foreword.store.keys import FIRST_FACT_PART, TURN
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, digest, records, to_json, upsert
+from foreword.store.sql import Row, records, to_json, upsert
 from foreword.store.tables import events, evidence, memories, messages, sessions
 from foreword.store.work import Lane
 
@@ -69,7 +69,7 @@ class Ledger:
     def enter(self, said: Said) -> Row:
         """Gives the fact that now holds the statement."""
         connection, user, message = self.change.connection, self.change.user, said.message
-        normal = digest(fingerprint(said.text))
+        normal = wording_digest(said.text)
         twins = records(connection.execute(_TWINS, {"owner": user.id, "digest": normal}))
         twins = self._comparable(twins, message.speaker)
         others = rivals(connection, user, message.speaker, said.words, message.at)
@@ -106,7 +106,7 @@ class Ledger:
         replace(self.change, recite(self.change, older) if later else older, newer)
         self.counts["replacements"] += 1
         for row in later:
-            if not is_refused(self.change, digest(fingerprint(row.quote))):
+            if not is_refused(self.change, wording_digest(row.quote)):
                 self.enter(Said(row, row.quote, row.quote, stated_form(row.quote)))
 
     def _comparable(self, facts: Sequence[Row], speaker: str | None) -> list[Row]:

@@ -14,7 +14,6 @@ from foreword.engine import Engine
 from foreword.facts.forms import Form, form_of, stated_form
 from foreword.facts.gate import check, own_words
 from foreword.facts.ledger import Said
-from foreword.facts.secrets import has_secret
 from foreword.facts.speech import Speech
 from foreword.facts.statements import MOST_STATEMENTS, find_statements
 from foreword.facts.topics import related
@@ -24,6 +23,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import Row
 from foreword.store.users import User
 from foreword.text.excerpts import excerpt
+from foreword.text.secrets import has_secret
 
 CALL_CHARS = 12_000  # so that the answer, which quotes them, is not cut off
 EARLIER_TURNS = 2

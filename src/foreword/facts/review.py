@@ -9,11 +9,10 @@ from typing_extensions import TypedDict
 
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, NotFound
-from foreword.facts.change import fingerprint
+from foreword.facts.change import wording_digest
 from foreword.facts.forms import form_of
 from foreword.facts.ledger import MESSAGES, Ledger, Said
 from foreword.facts.proposals import Type, doubt_digest, propose
-from foreword.facts.secrets import has_secret
 from foreword.facts.succession import refuse_digests
 from foreword.facts.topics import wording
 from foreword.fields import Id, Paged, Request, Text
@@ -25,10 +24,11 @@ from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among, digest
+from foreword.store.sql import Row, among
 from foreword.store.tables import memories, messages, proposals, users
 from foreword.store.users import Scope, ensure_user, owned_row, user_by_id
 from foreword.text.content import REMOVED
+from foreword.text.secrets import has_secret
 
 PREFIX = "prop"
 
@@ -83,7 +83,7 @@ def propose_memory(engine: Engine, scope: Scope, new: NewProposal) -> Proposal:
     """For a writer that is not trusted, such as an agent. Proposing it again gives the one that waits."""
     if has_secret(new.text):
         raise Invalid("text: holds a credential")
-    now, normal = engine.clock(), digest(fingerprint(new.text))
+    now, normal = engine.clock(), wording_digest(new.text)
     with engine.db.write() as connection:
         user = ensure_user(connection, scope, new.user_id, now)
         reason = "it was proposed, and the user did not say it"

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from foreword.facts.assertion import LONGEST_CLAUSE, Clause, read_clauses
-from foreword.facts.forms import Form, form_of, stated_form
-from foreword.facts.secrets import has_secret
+from foreword.facts.forms import Form, stated_form
 from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, WEEKDAY, content
-
-__all__ = ["Form", "Statement", "find_statements", "form_of"]
+from foreword.text.secrets import has_secret
 
 MOST_STATEMENTS = 200
 # Beyond this many characters, prose that never mentions its sender is taken for a document.

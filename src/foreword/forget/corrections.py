@@ -10,7 +10,7 @@ from sqlalchemy import select
 from foreword.consolidate.summary import forget_observations
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.change import fingerprint
+from foreword.facts.change import wording_digest
 from foreword.facts.succession import exchanges, facts_in, refuse_digests
 from foreword.fields import Kind, Metadata, Request, Text, Time
 from foreword.forget.erasure import log_erasure
@@ -27,7 +27,7 @@ from foreword.ingest.memories import classify
 from foreword.replies import Memory
 from foreword.store.keys import FIRST_FACT_PART, LOOSE, TURN, message_of
 from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, among, digest, to_json
+from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Scope
 from foreword.store.work import enqueue
@@ -115,7 +115,7 @@ def delete(change: Change, memory: Row) -> None:
 
 def refuse(change: Change, texts: Sequence[str]) -> None:
     """Never extract or propose these again."""
-    refuse_digests(change, [digest(fingerprint(text)) for text in texts])
+    refuse_digests(change, [wording_digest(text) for text in texts])
 
 
 def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:

@@ -9,15 +9,15 @@ from sqlalchemy import select
 
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.change import fingerprint
-from foreword.facts.statements import form_of
+from foreword.facts.change import wording_digest
+from foreword.facts.forms import form_of
 from foreword.fields import Id, Kind, Metadata, Request, Text, Time
 from foreword.ingest.messages import CLOCK_SKEW
 from foreword.replies import Memory
 from foreword.store.keys import loose_key, public_id
 from foreword.store.memories import Change, present
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, digest, to_json
+from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Scope, ensure_user
 from foreword.store.work import Lane, enqueue
@@ -37,7 +37,7 @@ def classify(text: str, kind: str | None) -> dict[str, Any]:
     """The columns that follow from a text that the application wrote."""
     form = {"procedural": "instruction", "episodic": "fact"}.get(kind or "") or form_of(text)
     kind = kind or ("procedural" if form == "instruction" else "semantic")
-    return {"kind": kind, "form": form, "digest": digest(fingerprint(text))}
+    return {"kind": kind, "form": form, "digest": wording_digest(text)}
 
 
 def add_memory(engine: Engine, scope: Scope, new: NewMemory) -> Memory:

@@ -8,7 +8,6 @@ from sqlalchemy import Connection, bindparam, select
 from typing_extensions import TypedDict
 
 from foreword.engine import Engine
-from foreword.facts.secrets import has_secret
 from foreword.prompt.render import PINNED, frame_tokens, framed, line_tokens
 from foreword.replies import Memory
 from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, session_range
@@ -19,6 +18,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import Row, records
 from foreword.store.tables import memories, sessions
 from foreword.store.users import Scope, User, find_user
+from foreword.text.secrets import has_secret
 from foreword.text.tokens import estimate_tokens
 
 CONSIDERED = 300

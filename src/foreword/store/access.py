@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, func, literal, select
 from typing_extensions import TypedDict
 
 from foreword.errors import NotFound, Unauthorized
+from foreword.local import new_key
 from foreword.store.memories import timestamp
 from foreword.store.sql import digest
 from foreword.store.tables import api_keys
@@ -29,7 +30,7 @@ class KeyEntry(TypedDict):
 
 def create_key(connection: Connection, scope: Scope, label: str, now: datetime) -> tuple[str, str]:
     """A new key's id, and the key itself, which cannot be read again."""
-    id, key = f"key_{secrets.token_hex(6)}", f"fw_{secrets.token_urlsafe(32)}"
+    id, key = f"key_{secrets.token_hex(6)}", new_key()
     reach = {"tenant": scope.tenant, "user_name": scope.user, "read_only": scope.read_only}
     connection.execute(
         api_keys.insert().values(id=id, digest=digest(key), label=label, created_at=now, **reach)

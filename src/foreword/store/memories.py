@@ -9,7 +9,6 @@ import orjson
 from sqlalchemy import Connection, select
 
 from foreword.errors import NotFound
-from foreword.facts.secrets import has_secret
 from foreword.replies import Memory
 from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
 from foreword.store.retention import Horizon
@@ -17,6 +16,7 @@ from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Scope, User, owned_row, revise
 from foreword.store.work import Job, Lane, enqueue
+from foreword.text.secrets import has_secret
 
 INDEX_BATCH = 128
 SLOT_PIN, INSTRUCTION_PIN, PROFILE_PIN, PREFERENCE_PIN, CONSOLIDATED_PIN = 5, 4, 3, 2, 1
