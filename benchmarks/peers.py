@@ -78,7 +78,7 @@ def run_foreword(server, folder, users, messages, lengths):
     ]
 
     contexts, tokens = [], []
-    for number, question in enumerate(questions):  # in sessions of ten turns
+    for number, question in enumerate(questions[:: len(questions) // 130 or 1]):  # in sessions of ten turns
         place = {"user_id": question["user_id"], "session_id": f"asking-{number // 10}"}
         server.call("messages", place | {"messages": [{"role": "user", "content": question["query"]}]})
         seconds, context = timed(server.call, "context", place | {"system": "You are a helpful assistant."})
@@ -114,7 +114,7 @@ def main():
             server.wait()
             if arguments.mem0:
                 report[folder.name]["mem0"] = run_mem0(arguments.mem0, folder, arguments.users, lengths)
-    print(json.dumps(report, indent=1))
+            print(json.dumps({folder.name: report[folder.name]}), flush=True)
     if arguments.chart:
         arguments.chart.write_text(draw(report))
 
