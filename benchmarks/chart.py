@@ -25,6 +25,7 @@ def draw(report):
         for system, figures in systems.items():
             left, top, colour = x(figures["search_ms"]), y(figures["recall_at_10"]), COLOURS[system]
             parts.append(f'<circle cx="{left}" cy="{top}" r="5" fill="{colour}"/>')
-            parts.append(f'<text x="{left + 9}" y="{top + 4}" fill="{colour}">{system}, {data}</text>')
+            place = f'x="{left - 9}" y="{top + 4}" text-anchor="end"'
+            parts.append(f'<text {place} fill="{colour}">{system}, {data}</text>')
     opening = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 560 320" style="font:13px sans-serif">'
     return "\n".join([opening, *parts, "</svg>\n"])
