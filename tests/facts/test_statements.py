@@ -31,6 +31,7 @@ SAID = {
         "The spare key is under the blue pot.",
     ],
     "profile": [
+        "My new address is 9 High Street, York.",
         "My name is Oriane.",
         "I'm Teodor.",
         "I live in Leeds",

@@ -33,7 +33,7 @@ _SEVERAL = frozenset(
     )
 )
 _ANYONE = frozenset(content("friend colleague coworker cousin neighbour neighbor client customer"))
-_HABITS = frozenset(content("use own drive play drink eat every day daily job"))
+_HABITS = frozenset(content("use own drive play drink eat answer reply respond every day daily job"))
 _WIDE_PLACES = frozenset(
     content(
         "europe asia africa america us usa uk england scotland wales ireland france germany spain italy"

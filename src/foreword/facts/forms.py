@@ -82,9 +82,10 @@ _PREFERENCE = re.compile(
     r"(?:favou?rite|preferred|go-to) [\w -]{0,30}\b(?:is|are)\b|\b(?:is|are) my (?:favou?rite|go-to)"
 )
 _PROFILE = re.compile(
-    r"(?:my (?:(?:full|first|last) )?(?:name|birthday|pronouns|job|home ?town|home|address|time ?zone"
-    rf"|native language)(?:'s| is| are)\b|my {KIN}(?:'s (?:name|birthday) is|(?: \w+)? is (?:called|named"
-    rf"|allergic|\d+\b))|(?:i|we) {ADVERBS}(?:no longer |don't )?(?:live|reside|work (?:as|at|for|in)"
+    r"(?:my (?:(?:full|first|last|new|current|home) )?(?:name|birthday|pronouns|job|home ?town|home"
+    rf"|address|time ?zone|native language)(?:'s| is| are)\b|my {KIN}(?:'s (?:name|birthday) is|(?: \w+)? is "
+    rf"(?:called|named|allergic|\d+\b))"
+    rf"|(?:i|we) {ADVERBS}(?:no longer |don't )?(?:live|reside|work (?:as|at|for|in)"
     r"|teach|speak|grew up|was born|go by|suffer from|use a wheelchair|(?:have|'ve got) (?:[\w-]+ ){0,3}"
     rf"(?:{KIN}|diabetes|asthma|adhd|epilepsy|arthritis|dyslexia|migraines|disease|disorder|syndrome))\b"
     rf"|(?:i|we)(?:'ve| have)? {ADVERBS}(?:(?:moved|relocated) (?:back )?to(?! an? | the | {PLATFORM})"

@@ -50,6 +50,7 @@ _FORMER = re.compile(
     r" from (?!now)(?:\S+ ){0,2}\S+(?= to\b)|(?:,? instead of|,? rather than|, not)(?: \S+){1,3}$"
 )
 _OPENER = re.compile(r"^(?:from now on|going forward|these days|nowadays|now),? |^(?:the )?user ")
+_STREET = r"\d+[a-z]? (?:\w+ ){1,3}(?:road|rd|street|st|avenue|ave|lane|drive|way|place|square|boulevard)\b"
 # Ways to give a thing's value in the first person, each turned into "the thing is the value".
 _REWRITES = (
     (
@@ -69,6 +70,11 @@ _REWRITES = (
         r"i work at \1",
     ),
     (re.compile(r"^(?:my|(?:the )?user's) name(?: is|'s) "), "call me "),
+    (re.compile(rf"^(?:i|we) (?:no longer|don't) live at (?={_STREET})"), "my address is not "),
+    (
+        re.compile(rf"^(?:(?:i|we) {ADVERBS}live at|i(?:'ve| have)? {ADVERBS}moved to) (?={_STREET})"),
+        "my address is ",
+    ),
 )
 _SENDER = re.compile(r"(?:i|we)\b(?:'m|'re|'ve| am| are)? ?")
 _VERB = re.compile(
@@ -213,6 +219,8 @@ def _attribute(subject: str, predicate: str, named: set[str], copula: bool) -> _
     favourite = "favo" in subject
     if copula and (favourite or _SINGLE.search(subject)):
         given = re.sub(r"^(?:\s*\b(?:is|are|not|has|been|to)\b)+", "", _plain(predicate)).strip()
+        if subject.endswith("address"):
+            given = given.replace(",", "")  # These part its lines, and start no clause.
         is_name = "@" in given or all(token in named or token[0].isdigit() for token in tokens(given))
         if (favourite or is_name) and not _COMPOUND.search(given) and given:
             return "value", {"value": frozenset(content(given) or [given])}, ""
