@@ -61,6 +61,7 @@ REPLACED = [
     ("Call me Robert.", "Call me Bo."),
     ("Always quote prices in euros", "Quote prices in dollars from now on."),
     ("Always answer in French.", "From now on, answer in German."),
+    ("Always reply in Spanish.", "Go back to replying in English."),
     ("Always use emoji.", "Never use emoji."),
     ("I play cello in the town orchestra.", "I no longer play cello."),
     ("I'm vegetarian.", "I'm not vegetarian any more."),

@@ -44,6 +44,7 @@ SAID = {
         "My husband is called Piet.",
     ],
     "preference": [
+        "I started eating meat again, so I'm no longer vegetarian.",
         "I can't stand liquorice.",
         "I’m allergic to walnuts.",
         "I never fly overnight.",
@@ -60,6 +61,7 @@ SAID = {
         "Loud bars are not my thing.",
     ],
     "instruction": [
+        "Go back to replying in English.",
         "Always quote prices in euros",
         "Sign off with Cheers from now on.",
         "Sign off with Regards",

@@ -37,6 +37,7 @@ _INSTRUCTION = re.compile(
     r"(?:all )?(?:your )?(?:answers|replies|responses)\b|stop (?:using|adding|saying|suggesting|apologi)"
     rf"|(?:don't |do not )?(?:use|add|include|avoid) (?:[\w-]+ )?{_STYLE}\W*$"
     r"|(?:don't|do not) .{1,200}, ever\W*$|i(?:'d like| want) .{1,200}(?:from now on|going forward)"
+    r"|(?:go|switch) back to (?:reply|answer|respond)ing in\b"
     r"|(?:reply|respond|speak|talk) (?:to me |only )+in\b)"
 )
 _DIET = r"(?:vegan|vegetarian|pescatarian|teetotal\w*|coeliac|celiac|kosher|halal|(?:gluten|dairy)[- ]free)"
@@ -68,7 +69,7 @@ _PREFERENCE = re.compile(
     r"|distracting|stressful|overwhelming|tedious|un\w+(?:ing|able|ant)|relaxing|enjoyable|easier)\b)"
     # "I am ...", and turns of phrase.
     rf"|(?<!what )(?<!why )\b(?:i'm|i am|we're|we are|i've been|i have been) {ADVERBS}"
-    rf"(?:not {ADVERBS}(?:interested|comfortable|willing|into|keen)|(?:not )?(?:an? )?(?:[\w-]+ )?"
+    rf"(?:not {ADVERBS}(?:interested|comfortable|willing|into|keen)|(?:not |no longer )?(?:an? )?(?:[\w-]+ )?"
     rf"(?:fan of|{_DIET}|allergic|intolerant|\w+ learner|(?:morning|night) (?:person|owl))|an? (?:\w+ )?"
     r"(?:advocate|believer|enthusiast|lover)|(?:afraid|scared|terrified|fond) of|(?:averse|opposed|sensitive"
     r"|partial) to|against(?! (?:it|th\w+)\b)|(?:fascinated|bored|put off) by"

@@ -70,6 +70,7 @@ _REWRITES = (
         r"i work at \1",
     ),
     (re.compile(r"^(?:my|(?:the )?user's) name(?: is|'s) "), "call me "),
+    (re.compile(r"^(?:go|switch) back to (reply|answer|respond)ing "), r"\1 "),
     (re.compile(rf"^(?:i|we) (?:no longer|don't) live at (?={_STREET})"), "my address is not "),
     (
         re.compile(rf"^(?:(?:i|we) {ADVERBS}live at|i(?:'ve| have)? {ADVERBS}moved to) (?={_STREET})"),
