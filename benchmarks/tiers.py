@@ -18,6 +18,7 @@ from statistics import fmean
 from benchmarks.replaying import replay
 from benchmarks.serving import read_lines
 from foreword.jobs.nightly import request_run
+from foreword.recall.search import Search, search
 from foreword.store.users import Scope
 
 QUESTIONS_A_SESSION = 10
@@ -47,6 +48,11 @@ def replay_user(run, user, messages, questions, figures):
             figures["recalled_tokens"].append(context["tokens"]["recalled"])
             figures["pinned_tokens"].append(context["tokens"]["pinned"])
             figures["precision"] += [100 * bool(evidence & sources) for sources in recalled]
+    for question in questions:
+        asked = Search(user_id=user, query=question["query"], at=question["at"], limit=20)
+        results = search(run.engine, Scope(read_only=True), asked)["results"]
+        first = list(dict.fromkeys(s["message_id"] for result in results for s in result["sources"]))[:10]
+        figures["search_recall_at_10"].append(100 * fmean(id in first for id in question["evidence"]))
 
 
 def main():

@@ -43,3 +43,13 @@ def test_disuse_demotes_step_by_step_and_use_brings_back(service):
     assert "Thursdays" in prompt_text(service.ask(QUESTION, "back"))
     service.run("consolidate")
     assert tier(service, kiln) == "recent"
+
+
+def test_a_fact_and_its_passage_are_pinned_once(service):
+    service.say("Morning! The workshop kiln fires on Thursdays. Anyway, how are you?")
+    service.settle()
+    for session in "abc":
+        service.ask(QUESTION, session)
+    service.run("consolidate")
+    assert {memory["form"] for memory in service.memories(tier="consolidated")} == {"fact", "passage"}
+    assert service.get("profile", user_id="ada")["text"].count("Thursdays") == 1

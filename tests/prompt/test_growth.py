@@ -235,3 +235,12 @@ def test_a_corrected_fact_reaches_the_session_that_stated_it(service):
     [fact] = service.memories(kind="semantic")
     service.call("PATCH", f"memories/{fact['id']}", json={"text": "My dog is called Maximilian."})
     assert "Maximilian" in prompt_text(service.ask("What is my dog called?", "s1"))
+
+
+def test_a_budget_holds_for_a_script_that_costs_a_token_a_character(service):
+    for number in range(12):
+        service.remember(
+            f"第{number}把备用钥匙放在蓝色花盆下面，旁边还有一张写着门锁说明的纸条", slot=f"k{number}"
+        )
+    context = service.ask("备用钥匙在哪里？", "s1", budget_tokens=500)
+    assert 0 < sum("一" <= character <= "鿿" for character in prompt_text(context)) < 500 / 1.5

@@ -1,5 +1,6 @@
 """Choosing the pinned block: slots, standing entries, what proved useful, and the last session in brief."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 from foreword.engine import Engine
 from foreword.prompt.render import PINNED, frame_tokens, framed, line_tokens
 from foreword.replies import Memory
-from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, session_range
+from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, message_of, session_range
 from foreword.store.lines import Line, memory_line
 from foreword.store.memories import CONSOLIDATED_PIN, present
 from foreword.store.policy import Choices
@@ -82,10 +83,15 @@ def choose_pinned(connection: Connection, user: User, session: int, allowance: i
     rows = records(connection.execute(_PINNABLE, {"owner": user.id}))
     candidates = [(row, memory_line(row)) for row in rows if not horizon.has_passed(row)]
     candidates += _digest(connection, user, session, horizon)
+    passages = defaultdict(list)  # a fact and its passage are promoted together, and one of them will do
+    for row, _ in candidates:
+        if row.form == "passage":
+            passages[message_of(row.key)].append(row.text)
     room = allowance - frame_tokens(PINNED)
     shown, left_out, said = [], [], set()
     for row, line in candidates:
-        if (wording := (row.text, row.speaker, row.slot)) in said:
+        is_lifted = row.form == "fact" and any(row.text in text for text in passages[message_of(row.key)])
+        if (wording := (row.text, row.speaker, row.slot)) in said or is_lifted:
             continue
         said.add(wording)
         if (cost := line_tokens(line.text)) <= room:
