@@ -20,7 +20,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import Row
 from foreword.store.tables import messages, sessions
 from foreword.store.users import User, user_by_id
-from foreword.store.work import enqueue
+from foreword.store.work import enqueue_compression
 from foreword.text.content import is_boundary
 from foreword.text.excerpts import excerpt
 from foreword.text.secrets import has_secret
@@ -60,8 +60,7 @@ def plan_compression(connection: Connection, user: User, now: datetime) -> Itera
 
 def queue_compression(connection: Connection, user: User, now: datetime) -> None:
     for session in _long_sessions(connection, user):
-        work: dict[str, Any] = {"tenant": user.tenant, "owner": user.id, "payload": {"session": session.id}}
-        enqueue(connection, "compress", "backfill", now, once=session.id, revive=True, **work)
+        enqueue_compression(connection, user, session.id, "backfill", now, revive=True)
 
 
 def compress_session(engine: Engine, item: Item) -> Outcome:

@@ -10,8 +10,8 @@ import orjson
 from sqlalchemy import Connection, select
 
 from foreword.facts.ledger import MESSAGES
-from foreword.store.keys import FIRST_FACT_PART, message_of
-from foreword.store.retention import Horizon
+from foreword.store.keys import message_of
+from foreword.store.retention import IS_PASSAGE_OF_MESSAGE, Horizon
 from foreword.store.sql import Row, among, records
 from foreword.store.tables import memories, messages
 from foreword.store.users import User
@@ -21,7 +21,7 @@ _WANTED = among(messages.c.key, "keys")
 _MESSAGES = MESSAGES.add_columns(messages.c.content).where(_WANTED).order_by(messages.c.key)
 _PASSAGES = (
     select(*memories.c["key", "text", "tier", "used_at", "created_at", "expires_at"])
-    .join(messages, memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1))
+    .join(messages, IS_PASSAGE_OF_MESSAGE)
     .where(_WANTED, memories.c.role == "user", memories.c.status != "withdrawn")
 )
 

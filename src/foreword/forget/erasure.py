@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 from sqlalchemy import Connection, Table, func, select
@@ -19,7 +19,7 @@ from foreword.store.memories import Change
 from foreword.store.sql import Row, among, digest
 from foreword.store.tables import erasures, memories, messages, sessions, users
 from foreword.store.users import Scope, User, find_session, find_user, require_session, revise
-from foreword.store.work import enqueue
+from foreword.store.work import enqueue_compression
 
 BATCH = 1_000
 
@@ -102,12 +102,7 @@ def rewind(engine: Engine, scope: Scope, request: Rewind) -> Erased:
         if turn_of(message.key) < session.summary_end:  # its turns are the latest again, so they are verbatim
             restart = {"summary": "[]", "summary_end": 0}
             connection.execute(sessions.update().where(sessions.c.id == session.id).values(restart))
-            work: dict[str, Any] = {
-                "tenant": user.tenant,
-                "owner": user.id,
-                "payload": {"session": session.id},
-            }
-            enqueue(connection, "compress", "model", change.now, once=session.id, **work)
+            enqueue_compression(connection, user, session.id, "model", change.now)
         recount(connection, session.id)
     return Erased(messages=len(keys), memories=removed, sessions=0)
 

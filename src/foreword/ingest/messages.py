@@ -20,7 +20,7 @@ from foreword.store.memories import Change
 from foreword.store.sql import Row, digest, to_json
 from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Scope, ensure_session, ensure_user
-from foreword.store.work import Lane, enqueue
+from foreword.store.work import Lane, enqueue, enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
 from foreword.text.passages import split_passages
 
@@ -151,14 +151,4 @@ def _store(change: Change, session: Row, fresh: Sequence[Prepared], bulk: bool) 
         payload = {"reply": rows[0]["key"]}
         enqueue(connection, "extract", lane, now, tenant=user.tenant, owner=user.id, payload=payload)
     if unsummarised > COMPRESS_ABOVE_CHARS:
-        payload = {"session": session.id}
-        enqueue(
-            connection,
-            "compress",
-            lane,
-            now,
-            tenant=user.tenant,
-            owner=user.id,
-            payload=payload,
-            once=session.id,
-        )
+        enqueue_compression(connection, user, session.id, lane, now)

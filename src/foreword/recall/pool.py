@@ -1,7 +1,7 @@
 """Choose which memories the ranker reads: Qdrant's hits and the turns around the better ones."""
 
 from foreword.index.protocol import Hits
-from foreword.store.keys import LOOSE, SESSION_SHIFT, TURN, message_key
+from foreword.store.keys import LOOSE, SESSION_SHIFT, TURN, message_key, message_of
 
 # For a distance in turns, the share of each lookup's hits whose neighbour at that distance is read.
 # It leans forward, because what matches a question is often the remark that the answer replies to.
@@ -14,7 +14,7 @@ def pool_keys(hits: list[Hits]) -> list[int]:
     """Ascending keys, some of which may not exist."""
     keys = {key for found in hits for key, _ in found}
     for found in hits:
-        turns = [key - key % TURN for key, _ in found[:MAX_RANKED] if key < LOOSE]
+        turns = [message_of(key) for key, _ in found[:MAX_RANKED] if key < LOOSE]
         for distance, share in REACH.items():
             keys.update([turn + distance * TURN for turn in turns[: int(len(turns) * share) + 1]])
         sessions = {turn >> SESSION_SHIFT for turn in turns[: int(len(turns) * OPENINGS)]}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, case
 from foreword.store.database import QUEUED
 from foreword.store.sql import to_json, upsert
 from foreword.store.tables import work
+from foreword.store.users import User
 
 Job = Literal["index", "extract", "compress", "consolidate", "expire", "purge", "reindex"]
 JOBS: tuple[Job, ...] = get_args(Job)
@@ -43,3 +44,19 @@ def enqueue(
         merge = upsert(connection, work).on_conflict_do_update(index_elements=["name"], set_=again)
         id, lane = connection.execute(merge.returning(work.c.id, work.c.lane), values).one()
     connection.info[QUEUED].append((id, job, lane))
+
+
+def enqueue_compression(
+    connection: Connection, user: User, session: int, lane: Lane, now: datetime, *, revive: bool = False
+) -> None:
+    enqueue(
+        connection,
+        "compress",
+        lane,
+        now,
+        tenant=user.tenant,
+        owner=user.id,
+        payload={"session": session},
+        once=session,
+        revive=revive,
+    )
