@@ -22,9 +22,9 @@ from foreword.api import (
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
 from foreword.api.rate_limit import RateLimiter
+from foreword.contracts.local import ensure_key
 from foreword.engine import Engine
 from foreword.jobs.collector import StoreCollector
-from foreword.local import ensure_key
 
 RESOURCES = [
     conversations,

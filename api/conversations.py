@@ -5,15 +5,25 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.fields import Id, Paged
+from foreword.contracts.fields import Id, Paged
+from foreword.contracts.replies import (
+    Context,
+    Erased,
+    Page,
+    Profile,
+    Results,
+    SessionDetail,
+    SessionEntry,
+    Stored,
+    UserEntry,
+)
 from foreword.forget.erasure import Erase, Rewind, erase, rewind
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import NewMessages
 from foreword.prompt.context import ContextRequest, assemble
-from foreword.prompt.pinned import Profile, profile
+from foreword.prompt.pinned import profile
 from foreword.recall import browse
 from foreword.recall.search import Search, search
-from foreword.replies import Context, Erased, Page, Results, Stored
 
 router = APIRouter(tags=["conversations"])
 
@@ -48,7 +58,7 @@ def erase_data(caller: Writer, body: Erase) -> Response:
     return caller.answer(erase, body)
 
 
-@router.get("/users", response_model=Page[browse.UserEntry])
+@router.get("/users", response_model=Page[UserEntry])
 def list_users(caller: Reader, paged: Annotated[Paged, Query()]) -> Response:
     return caller.answer(browse.list_users, paged)
 
@@ -59,12 +69,12 @@ def read_profile(caller: Reader, user_id: Id) -> Response:
     return caller.answer(profile, user_id)
 
 
-@router.get("/sessions", response_model=Page[browse.SessionEntry])
+@router.get("/sessions", response_model=Page[SessionEntry])
 def list_sessions(caller: Reader, listing: Annotated[browse.SessionListing, Query()]) -> Response:
     return caller.answer(browse.list_sessions, listing)
 
 
-@router.get("/sessions/{session_id:path}", response_model=browse.SessionDetail)
+@router.get("/sessions/{session_id:path}", response_model=SessionDetail)
 def read_session(caller: Reader, session_id: Id, listing: Annotated[browse.UserListing, Query()]) -> Response:
     """A session's summary and its latest turns."""
     return caller.answer(browse.get_session, session_id, listing)

@@ -5,18 +5,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.graph import curation, shapes, walk
+from foreword.contracts import graph as shapes
+from foreword.contracts.graph import Added, Graph
+from foreword.curation import graph as curation
+from foreword.graph import walk
 
 router = APIRouter(prefix="/graph", tags=["graph"])
 
 
-@router.post("", response_model=curation.Added)
+@router.post("", response_model=Added)
 def add_to_graph(caller: Writer, body: shapes.Additions) -> Response:
     """An edge makes the entities that it names. Adding anything twice stores it once."""
     return caller.answer(curation.add_to_graph, body)
 
 
-@router.get("", response_model=walk.Graph)
+@router.get("", response_model=Graph)
 def read_graph(caller: Reader, request: Annotated[walk.Walk, Query()]) -> Response:
     return caller.answer(walk.read_graph, request)
 

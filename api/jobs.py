@@ -6,10 +6,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from foreword.api.access import Reader, Writer
-from foreword.fields import Paged, Request
-from foreword.ingest.reindex import request_reindex
+from foreword.contracts.fields import Paged, Request
+from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, Status
+from foreword.contracts.replies import Page
 from foreword.jobs import nightly, status
-from foreword.replies import Page, Status
+from foreword.jobs.reindex import request_reindex
 
 router = APIRouter(tags=["jobs"])
 
@@ -27,18 +28,18 @@ def read_status(caller: Reader) -> Response:
     return caller.answer(status.status)
 
 
-@router.get("/failures", response_model=Page[status.Failure])
+@router.get("/failures", response_model=Page[Failure])
 def list_failures(caller: Reader, paged: Annotated[Paged, Query()]) -> Response:
     return caller.answer(status.list_failures, paged)
 
 
-@router.post("/failures/retry", response_model=status.Retried)
+@router.post("/failures/retry", response_model=Retried)
 def retry_failures(caller: Writer, body: Retry | None = None) -> Response:
     return caller.answer(status.retry_failures, body.id if body else None)
 
 
-@router.post("/jobs/{job}", response_model=nightly.JobRun)
-def run_job(caller: Writer, job: Literal[nightly.Nightly, "reindex"], body: Run | None = None) -> Response:
+@router.post("/jobs/{job}", response_model=JobRun)
+def run_job(caller: Writer, job: Literal[Nightly, "reindex"], body: Run | None = None) -> Response:
     """Queues a run for the tenant. A dry run changes nothing, and answers with what it would do."""
     dry_run = body is not None and body.dry_run
     if job == "reindex":

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.forget import corrections
+from foreword.contracts.replies import History, Memory, Page
+from foreword.curation import corrections
 from foreword.ingest.memories import NewMemory, add_memory
 from foreword.recall import browse
-from foreword.replies import History, Memory, Page
 
 router = APIRouter(prefix="/memories", tags=["memories"])
 

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foreword import metrics
 from foreword.api.problems import problem
-from foreword.fields import MAX_BODY_BYTES
+from foreword.contracts.fields import MAX_BODY_BYTES
 from foreword.logs import request_id
 
 TOO_LARGE = f"body: is larger than {MAX_BODY_BYTES // 2**20} MiB"

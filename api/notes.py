@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
+from foreword.contracts.replies import Notes
 from foreword.ingest import notes
-from foreword.replies import Notes
 
 router = APIRouter(prefix="/notes", tags=["agents"])
 

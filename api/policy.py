@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.fields import Id
+from foreword.contracts.fields import Id
 from foreword.ingest import policies
 from foreword.store.policy import Choices, Policy, Retention
 

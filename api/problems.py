@@ -10,8 +10,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from typing_extensions import TypedDict
 
 from foreword import metrics
+from foreword.contracts.fields import describe_problems
 from foreword.errors import ForewordError, RateLimited
-from foreword.fields import describe_problems
 from foreword.logs import request_id
 
 log = logging.getLogger(__name__)

@@ -5,25 +5,27 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.facts import feedback, review, succession
-from foreword.replies import Memory, Page
+from foreword.contracts.replies import Memory, Page
+from foreword.contracts.review import Accepted, Noted, Proposal
+from foreword.curation import feedback, review
+from foreword.curation.undo import undo
 
 router = APIRouter(tags=["review"])
 
 
-@router.get("/review", response_model=Page[review.Proposal])
+@router.get("/review", response_model=Page[Proposal])
 def list_proposals(caller: Reader, listing: Annotated[review.ProposalListing, Query()]) -> Response:
     """What is in doubt, newest first. None of it reaches a prompt."""
     return caller.answer(review.list_proposals, listing)
 
 
-@router.post("/review", response_model=review.Proposal)
+@router.post("/review", response_model=Proposal)
 def propose_memory(caller: Writer, body: review.NewProposal) -> Response:
     """Propose a memory, which waits until someone accepts it."""
     return caller.answer(review.propose_memory, body)
 
 
-@router.post("/review/{proposal_id}/accept", response_model=review.Accepted)
+@router.post("/review/{proposal_id}/accept", response_model=Accepted)
 def accept_proposal(caller: Writer, proposal_id: str, body: review.Acceptance | None = None) -> Response:
     return caller.answer(review.accept, proposal_id, body or review.Acceptance())
 
@@ -37,10 +39,10 @@ def reject_proposal(caller: Writer, proposal_id: str) -> Response:
 @router.post("/memories/{memory_id}/undo", response_model=Memory)
 def undo_replacement(caller: Writer, memory_id: str) -> Response:
     """Takes the replaced memory or its replacement, and gives the one that is current again."""
-    return caller.answer(succession.undo, memory_id)
+    return caller.answer(undo, memory_id)
 
 
-@router.post("/feedback", response_model=feedback.Noted)
+@router.post("/feedback", response_model=Noted)
 def give_feedback(caller: Writer, body: feedback.Feedback) -> Response:
     """Counts towards utility. `wrong` with a `memory_id` also withdraws that memory."""
     return caller.answer(feedback.give_feedback, body)

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from foreword.api.access import Reader
+from foreword.contracts.replies import ToolResult
 from foreword.prompt import tools
-from foreword.replies import ToolResult
 
 router = APIRouter(tags=["agents"])
 

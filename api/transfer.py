@@ -4,9 +4,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from foreword.api.access import Reader, Writer
-from foreword.fields import Id
+from foreword.contracts.fields import Id
+from foreword.contracts.replies import Imported
 from foreword.transfer.export import export_user
-from foreword.transfer.importing import Batch, Imported, import_records
+from foreword.transfer.importing import Batch, import_records
 
 router = APIRouter(tags=["transfer"])
 JSON_LINES = "application/x-ndjson"

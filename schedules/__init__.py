@@ -2,7 +2,7 @@
 
 from celery.schedules import crontab
 
-from foreword.jobs.nightly import Nightly
+from foreword.contracts.jobs import Nightly
 
 SCHEDULE: dict[Nightly, crontab] = {
     "consolidate": crontab(hour=3, minute=0),

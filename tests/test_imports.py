@@ -5,14 +5,13 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 WEB, QUEUE, TERMINAL = {"fastapi", "starlette", "uvicorn"}, {"celery", "kombu"}, {"typer", "rich"}
-EDGES = {f"foreword.{name}" for name in ("api", "cli", "client", "schedules", "workers")}
+EDGES = {f"foreword.{name}" for name in ("api", "cli", "client", "in_process", "schedules", "workers")}
 RESTRICTED = WEB | QUEUE | TERMINAL | EDGES
-# The client runs a whole service for `data=`.
 ALLOWED = {
     "schedules": QUEUE,
     "workers": QUEUE | {"foreword.schedules"},
     "api": WEB,
-    "client": {"starlette", "foreword.api", "foreword.workers"},
+    "in_process": {"starlette", "foreword.api", "foreword.workers"},
     "cli": TERMINAL | EDGES,
     "__init__": {"foreword.client"},
     "__main__": {"foreword.cli"},

@@ -10,10 +10,10 @@ from foreword.engine import Engine
 from foreword.facts.extraction import extract
 from foreword.forget.purge import purge
 from foreword.ingest.indexing import index_memories
-from foreword.ingest.reindex import reindex
 from foreword.jobs import nightly
-from foreword.jobs.lease import Handler, attempt
+from foreword.jobs.reindex import reindex
 from foreword.logs import job_id
+from foreword.queue.lease import Handler, attempt
 from foreword.store.database import UNREACHABLE
 from foreword.store.work import Job
 from foreword.workers.application import app

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from foreword.contracts.local import DEFAULT_DATA
 from foreword.errors import Invalid
-from foreword.local import DEFAULT_DATA
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 FLEET_URLS = ("database_url", "redis_url", "qdrant_url")

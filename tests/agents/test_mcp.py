@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
-from foreword.prompt.tool_definitions import MEMORY_TOOLS
+from foreword.contracts.tools import MEMORY_TOOLS
 from tests.harness import Service
 
 

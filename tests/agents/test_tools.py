@@ -3,7 +3,7 @@ import re
 from base64 import b64encode
 
 from foreword import Foreword
-from foreword.prompt.tool_definitions import MEMORY_TOOLS, SKILL_TOOL
+from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.text.tokens import estimate_tokens
 from tests.harness import KEY
 from tests.standins import replies

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from foreword import Foreword
+from foreword.contracts.local import served_url, stored_key
 from foreword.errors import Unavailable
-from foreword.local import served_url, stored_key
 from tests.harness import Service
 from tests.services import eventually, free_port
 

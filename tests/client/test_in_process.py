@@ -15,8 +15,8 @@ from tests.standins import replies
 from tests.standins.anthropic import API_KEY
 
 NEVER_CLOSES = """
-import atexit, sys, foreword.client.in_process, foreword.workers.chores
-foreword.client.in_process.FINISH_SECONDS = foreword.workers.chores.STOP_SECONDS = 0.5
+import atexit, sys, foreword.in_process.service, foreword.workers.chores
+foreword.in_process.service.FINISH_SECONDS = foreword.workers.chores.STOP_SECONDS = 0.5
 chat = foreword.Foreword(data=sys.argv[1]).session("ada", "s1")
 atexit.register(sys.stdin.read)
 atexit.register(chat.add, "I live in Lisbon.")  # runs first, so that all of its work falls within the exit
@@ -73,7 +73,7 @@ def test_an_export_splits_only_at_line_feeds_and_may_be_left_unread(tmp_path):
 def test_work_that_hangs_is_kept_for_next_time(tmp_path, claude, monkeypatch):
     for name, value in choosing(claude).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("foreword.client.in_process.FINISH_SECONDS", 0.1)
+    monkeypatch.setattr("foreword.in_process.service.FINISH_SECONDS", 0.1)
     monkeypatch.setattr("foreword.workers.chores.STOP_SECONDS", 0.1)
     claude.respond = lambda _: replies.hang()
     with Foreword(data=tmp_path) as client:

@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from foreword.facts.change import fingerprint, relate, restates, topic
+from foreword.language.change import fingerprint, relate, restates, topic
 
 REPLACED = [
     ("I work at Acme.", "I joined Globex as a data engineer."),

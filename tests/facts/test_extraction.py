@@ -1,7 +1,7 @@
 """Extraction with no model."""
 
 from foreword.facts.extraction import extract
-from foreword.jobs.outcome import Item
+from foreword.queue.outcome import Item
 from foreword.store.keys import message_key
 from tests.facts.conversation import assistant, facts, prompt, texts
 from tests.harness import prompt_text

@@ -1,6 +1,6 @@
 import pytest
 
-from foreword.facts.gate import check
+from foreword.language.gate import check
 
 HERB = "My neighbour can't stand coriander. I put it on everything."
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from foreword.facts.forms import form_of
-from foreword.facts.statements import Statement, find_statements
+from foreword.language.forms import form_of
+from foreword.language.statements import Statement, find_statements
 from foreword.text.secrets import has_secret
 
 SAID = {

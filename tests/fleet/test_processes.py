@@ -134,7 +134,7 @@ def test_an_unexpected_error_in_a_request_is_logged_by_id_without_its_text(fleet
 
 @pytest.mark.parametrize(
     ("event", "logger"),
-    [("INSERT ON signatures", "foreword.jobs.lease"), ("UPDATE ON work", "celery.app.trace")],
+    [("INSERT ON signatures", "foreword.queue.lease"), ("UPDATE ON work", "celery.app.trace")],
 )
 def test_an_unexpected_error_in_a_worker_is_logged_without_its_text(fleet, event, logger):
     def errors():

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from typer.testing import CliRunner
 
 from foreword.cli import app
+from foreword.contracts.local import announce
 from foreword.errors import NotFound, Unavailable
 from foreword.index.embedder import fingerprint
-from foreword.local import announce
 from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
@@ -26,8 +26,8 @@ def models(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("foreword.ingest.reindex.BATCH", 2)
-    monkeypatch.setattr("foreword.ingest.reindex.DROP_BATCH", 2)
+    monkeypatch.setattr("foreword.jobs.reindex.BATCH", 2)
+    monkeypatch.setattr("foreword.jobs.reindex.DROP_BATCH", 2)
 
 
 def reindex(data, model=None):
@@ -90,7 +90,7 @@ def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, model
         store(old, "kettle")
     reindex(tmp_path, models[64])
     with monkeypatch.context() as stopped_early:
-        stopped_early.setattr("foreword.ingest.reindex._drop_unused", lambda *_: False)
+        stopped_early.setattr("foreword.jobs.reindex._drop_unused", lambda *_: False)
         with Service(tmp_path, embedding_model=models[64]) as new:
             store(new, "atlas")
     with Service(tmp_path) as old:
@@ -117,7 +117,7 @@ def test_lost_points_are_refilled_without_embedding(start, monkeypatch):
     service = start(lease_seconds=0.6)
     store(service, *THINGS)
     with monkeypatch.context() as no_model:
-        no_model.setattr("foreword.ingest.indexing.sign", None)
+        no_model.setattr("foreword.index.points.sign", None)
         service.engine.index.drop()
         eventually(lambda: service.engine.index.count() == len(THINGS), "the refill")
     assert finds(service, *THINGS)

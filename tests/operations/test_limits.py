@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from foreword.fields import MAX_BODY_BYTES
+from foreword.contracts.fields import MAX_BODY_BYTES
 from tests.harness import Service, using
 from tests.standins import replies
 

@@ -112,9 +112,9 @@ def test_a_nul_in_a_message_is_kept(service):
 
 @pytest.mark.parametrize("recovers", [True, False])
 def test_one_text_that_cannot_be_embedded_holds_back_no_other(service, monkeypatch, recovers):
-    from foreword.ingest import indexing
+    from foreword.index import points
 
-    sign, failures = indexing.sign, []
+    sign, failures = points.sign, []
 
     def flaky(embedder, entries):
         if "banjo" in entries[0].text and not (recovers and failures):
@@ -122,7 +122,7 @@ def test_one_text_that_cannot_be_embedded_holds_back_no_other(service, monkeypat
             raise EmbeddingFailed("the model failed")
         return sign(embedder, entries)
 
-    monkeypatch.setattr(indexing, "sign", flaky)
+    monkeypatch.setattr(points, "sign", flaky)
     notes = ["Tune the harp?", "Restring the banjo?", "Polish the tuba?"]
     service.say(*notes)
     service.settle(failed=0 if recovers else 1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foreword.local import served_url, stored_key
+from foreword.contracts.local import served_url, stored_key
 
 if TYPE_CHECKING:
     from foreword.client import Foreword

@@ -9,8 +9,8 @@ import typer
 
 from foreword.cli.connection import Data, connect
 from foreword.cli.store import opened
+from foreword.contracts.local import served_url
 from foreword.errors import Invalid, Unavailable
-from foreword.local import served_url
 
 if TYPE_CHECKING:
     from foreword.settings import Settings
@@ -97,7 +97,7 @@ def _ask_service(data: Path | None) -> None:
 
 def _rebuild_here(settings: "Settings") -> None:
     from foreword.engine import Engine
-    from foreword.ingest.reindex import rebuild
+    from foreword.jobs.reindex import rebuild
     from foreword.logs import describe
     from foreword.store.database import UNREACHABLE
 

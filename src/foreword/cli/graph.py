@@ -28,7 +28,7 @@ def import_graph(file: Path, user: UserId, data: Data = None, as_json: Json = Fa
 
     Example: foreword graph import team.jsonl --user ada
     """
-    from foreword.graph.shapes import MAX_PER_CALL
+    from foreword.contracts.graph import MAX_PER_CALL
 
     found: dict[str, list[Any]] = {"entities": [], "edges": []}
     for kind, value in _read(file):
@@ -63,8 +63,8 @@ def show(
 
 
 def _read(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    from foreword.fields import validating
-    from foreword.graph.shapes import NewEdge, NewEntity
+    from foreword.contracts.fields import validating
+    from foreword.contracts.graph import NewEdge, NewEntity
 
     for place, value in _objects(file):
         kind, shape = ("edges", NewEdge) if value.keys() & {"source", "target"} else ("entities", NewEntity)

@@ -115,7 +115,7 @@ def set_policy(
 
     Example: foreword tenants set acme requests_per_minute=600 allow_claude=false max_age_days=365
     """
-    from foreword.fields import validating
+    from foreword.contracts.fields import validating
     from foreword.store.policy import Policy, Retention, change_policy, lock_tenant, parse_policy
 
     _check_ids({"TENANT": tenant})
@@ -141,7 +141,7 @@ def _flat(policy: dict[str, Any]) -> dict[str, Any]:
 def _check_ids(given: dict[str, str | None]) -> None:
     from pydantic import TypeAdapter
 
-    from foreword.fields import Id, validating
+    from foreword.contracts.fields import Id, validating
 
     with validating():
         TypeAdapter(dict[str, Id | None]).validate_python(given)

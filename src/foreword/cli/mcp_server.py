@@ -9,9 +9,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from foreword.client import Foreword
+from foreword.contracts.replies import ToolResult
+from foreword.contracts.tools import MEMORY_TOOLS, PROFILE_TOOL, PROPOSE_TOOL
 from foreword.errors import ForewordError
-from foreword.prompt.tool_definitions import MEMORY_TOOLS, PROFILE_TOOL, PROPOSE_TOOL
-from foreword.replies import ToolResult
 
 INSTRUCTIONS = (
     f"Long-term memory about the user. Call {PROFILE_TOOL['name']} when a conversation starts, "

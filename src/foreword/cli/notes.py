@@ -17,7 +17,7 @@ from foreword.cli.output import emit, printable, report
 from foreword.errors import Conflict, ForewordError, Invalid
 
 if TYPE_CHECKING:
-    from foreword.replies import Notes
+    from foreword.contracts.replies import Notes
 
 app = typer.Typer()
 notes = typer.Typer(

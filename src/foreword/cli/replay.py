@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import func, select
 
-from foreword.consolidate.observations import Observation
 from foreword.consolidate.summary import load_summary
+from foreword.contracts.replies import Context
 from foreword.engine import Engine, wall_clock
 from foreword.errors import Unavailable
 from foreword.ingest.policies import NewRetention, set_retention
 from foreword.jobs.status import status
 from foreword.prompt.context import ContextRequest, assemble
-from foreword.replies import Context
 from foreword.store.keys import message_key, parse_id
+from foreword.store.lines import Observation
 from foreword.store.sql import Row
 from foreword.store.tables import events, memories, messages, sessions
 from foreword.store.users import Scope

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from foreword.cli.store import Folder
-from foreword.local import DEFAULT_PORT, announce
+from foreword.contracts.local import DEFAULT_PORT, announce
 
 app = typer.Typer()
 

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from foreword.cli.output import printable
 from foreword.cli.replay import ARCHIVED_DAYS, Compression, Happening, Story
+from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS
 from foreword.consolidate.tiers import PROMOTION_SESSIONS
-from foreword.ingest.messages import COMPRESS_ABOVE_CHARS
-from foreword.replies import Context
+from foreword.contracts.replies import Context
 from foreword.text.content import blocks_of, spoken
 
 QUOTE_CHARS = 200

@@ -14,18 +14,27 @@ from foreword.client.wire import Wire, given, segment
 from foreword.errors import Unavailable
 
 if TYPE_CHECKING:
-    from foreword.facts.feedback import Noted
-    from foreword.facts.review import Accepted, Proposal
-    from foreword.graph.curation import Added
-    from foreword.graph.walk import Graph
-    from foreword.jobs.nightly import JobRun, Nightly
-    from foreword.jobs.status import Failure, Retried
-    from foreword.prompt.pinned import Profile
-    from foreword.prompt.receipts import Comparison, Receipt, ReceiptEntry
-    from foreword.recall.browse import SessionDetail, SessionEntry, UserEntry
-    from foreword.replies import Erased, History, Memory, Notes, Page, Results, Status, Stored, ToolResult
-    from foreword.skills.catalog import SkillEntry, Skills
-    from foreword.transfer.importing import Imported
+    from foreword.contracts.graph import Added, Graph
+    from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, Status
+    from foreword.contracts.receipts import Comparison, Receipt, ReceiptEntry
+    from foreword.contracts.replies import (
+        Erased,
+        History,
+        Imported,
+        Memory,
+        Notes,
+        Page,
+        Profile,
+        Results,
+        SessionDetail,
+        SessionEntry,
+        SkillEntry,
+        Skills,
+        Stored,
+        ToolResult,
+        UserEntry,
+    )
+    from foreword.contracts.review import Accepted, Noted, Proposal
 
 
 class Calls:

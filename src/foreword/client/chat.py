@@ -12,11 +12,11 @@ from foreword.client.messages import Item, Role, Turns, as_messages
 from foreword.client.options import ContextOptions, SearchOptions
 from foreword.client.steps import Awaiting, Blocking, Steps, operation
 from foreword.client.wire import Wire, given, plain
+from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.errors import Invalid
-from foreword.prompt.tool_definitions import MEMORY_TOOLS, SKILL_TOOL
 
 if TYPE_CHECKING:
-    from foreword.replies import Erased, Results, Stored, Tokens
+    from foreword.contracts.replies import Erased, Results, Stored, Tokens
 
 OWN_TOOLS = frozenset(tool["name"] for tool in [*MEMORY_TOOLS, SKILL_TOOL])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -38,9 +39,8 @@ class _Client(Calls):
         elif url:
             raise Invalid("give either url or data, not both")
         else:
-            from foreword.client.in_process import InProcess
-
-            transport = InProcess(Path(data))
+            # Loaded by name: the client works without the service's code, which is slow to import.
+            transport = import_module("foreword.in_process.service").InProcess(Path(data))
             self._wire = Wire("http://in-process", api_key or transport.key, None, timeout, retries)
             self._http = self._http_type(transport=transport)
 

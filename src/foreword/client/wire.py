@@ -14,7 +14,7 @@ import httpx2
 
 from foreword import errors
 from foreword.client.steps import Steps
-from foreword.local import DEFAULT_DATA, DEFAULT_PORT, is_loopback, served_url, stored_key
+from foreword.contracts.local import DEFAULT_DATA, DEFAULT_PORT, is_loopback, served_url, stored_key
 
 FIRST_PAUSE = 0.15
 LONGEST_PAUSE = 10

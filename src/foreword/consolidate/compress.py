@@ -7,14 +7,20 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
-from foreword.consolidate.observations import Observation, Turn, extract_observations, supported, weigh
-from foreword.consolidate.summary import SUMMARY_CHARS, load_summary, load_turns, save_summary
+from foreword.consolidate.summary import (
+    COMPRESS_ABOVE_CHARS,
+    SUMMARY_CHARS,
+    load_summary,
+    load_turns,
+    save_summary,
+)
 from foreword.engine import Engine
 from foreword.errors import ModelFailed
-from foreword.ingest.messages import COMPRESS_ABOVE_CHARS
-from foreword.jobs.outcome import Item, Outcome
+from foreword.language.observations import Turn, extract_observations, supported, weigh
 from foreword.llm.access import ask, writes_with_claude
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import message_key, session_range, turn_of
+from foreword.store.lines import Observation
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row

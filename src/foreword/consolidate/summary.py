@@ -7,9 +7,15 @@ from itertools import groupby
 import orjson
 from sqlalchemy import Connection, func, select
 
-from foreword.consolidate.observations import Observation, Turn, bound, extract_observations
-from foreword.store.keys import FIRST_FACT_PART, SESSION_SHIFT, message_key, message_of, session_range
-from foreword.store.lines import keep_lines, observation_line, observation_of
+from foreword.language.observations import Turn, bound, extract_observations
+from foreword.store.keys import (
+    FIRST_FACT_PART,
+    SESSION_SHIFT,
+    message_key,
+    message_of,
+    session_range,
+)
+from foreword.store.lines import Observation, keep_lines, observation_line, observation_of
 from foreword.store.memories import Change
 from foreword.store.retention import IS_PASSAGE_OF_MESSAGE, Horizon
 from foreword.store.sql import Row, among, to_json
@@ -93,3 +99,6 @@ def recount(connection: Connection, session_id: int) -> None:
     unsummarised = messages.c.key.between(message_key(session_id, end), session_range(session_id)[1])
     chars = connection.scalar(select(func.sum(messages.c.chars)).where(unsummarised))
     connection.execute(sessions.update().where(sessions.c.id == session_id).values(unsummarised=chars or 0))
+
+
+COMPRESS_ABOVE_CHARS = 20_000

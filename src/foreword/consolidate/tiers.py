@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.jobs.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import public_id
 from foreword.store.memories import STANDING_PINS, Change, pin_of
 from foreword.store.retention import Horizon

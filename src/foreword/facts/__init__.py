@@ -1,1 +1,1 @@
-"""Facts lifted from the user's own words."""
+"""The extract job: statements from the user's own words, and how later ones bear on earlier ones."""

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.facts.change import wording_digest
 from foreword.facts.ledger import Ledger, Said
 from foreword.facts.proposals import doubt_digest, propose
 from foreword.facts.reading import Finding, load_background, one_call, read_with_claude
 from foreword.facts.speech import Speech, load_speech
-from foreword.facts.statements import find_statements
 from foreword.facts.succession import is_refused, mark_passages, replacement_digest, said_order
 from foreword.graph.edges import fold
 from foreword.ingest.indexing import index_memories
-from foreword.jobs.outcome import Item, Outcome
+from foreword.language.change import wording_digest
+from foreword.language.statements import find_statements
 from foreword.llm.access import writes_with_claude
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import REPLY_TURNS, TURN
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among, digest, records
+from foreword.store.sql import Row, among, records
 from foreword.store.tables import evidence, memories, refusals
 from foreword.store.users import user_by_id
+from foreword.text.digests import digest
 
 _REFUSED = select(refusals.c.digest).where(
     refusals.c.owner == bindparam("owner"), refusals.c.digest.in_(bindparam("digests", expanding=True))

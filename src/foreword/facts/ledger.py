@@ -7,10 +7,10 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, func, select
 
-from foreword.facts.change import relate, wording_digest
-from foreword.facts.forms import Form, stated_form
 from foreword.facts.succession import is_refused, mark_passages, replace, replacement_digest, said_order
 from foreword.facts.topics import file_fact, refile_fact, rivals, wording
+from foreword.language.change import relate, wording_digest
+from foreword.language.forms import Form, stated_form
 from foreword.store.evidence import recite
 from foreword.store.keys import FIRST_FACT_PART, TURN
 from foreword.store.memories import Change

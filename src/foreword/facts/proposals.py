@@ -1,14 +1,14 @@
 """What waits for review. A proposal reaches no prompt, and one that was rejected is not made again."""
 
-from typing import Any, Literal
+from typing import Any
 
-from foreword.facts.change import fingerprint
+from foreword.contracts.review import ProposalType
 from foreword.facts.succession import is_refused
+from foreword.language.change import fingerprint
 from foreword.store.memories import Change
-from foreword.store.sql import Row, digest, to_json, upsert
+from foreword.store.sql import Row, to_json, upsert
 from foreword.store.tables import proposals
-
-Type = Literal["fact", "replacement", "edge", "memory"]
+from foreword.text.digests import digest
 
 
 def doubt_digest(quote: str) -> str:
@@ -18,7 +18,7 @@ def doubt_digest(quote: str) -> str:
 
 def propose(
     change: Change,
-    type: Type,
+    type: ProposalType,
     identity: str,
     body: dict[str, Any],
     reason: str,

@@ -11,12 +11,12 @@ from sqlalchemy import Connection
 
 from foreword.consolidate.summary import load_turns
 from foreword.engine import Engine
-from foreword.facts.forms import Form, form_of, stated_form
-from foreword.facts.gate import check, own_words
 from foreword.facts.ledger import Said
 from foreword.facts.speech import Speech
-from foreword.facts.statements import MOST_STATEMENTS, find_statements
 from foreword.facts.topics import related
+from foreword.language.forms import Form, form_of, stated_form
+from foreword.language.gate import check, own_words
+from foreword.language.statements import MOST_STATEMENTS, find_statements
 from foreword.llm.access import ask
 from foreword.store.keys import TURN, turn_of
 from foreword.store.retention import Horizon

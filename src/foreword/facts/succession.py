@@ -6,17 +6,13 @@ from itertools import takewhile
 
 from sqlalchemy import bindparam, select
 
-from foreword.engine import Engine
-from foreword.errors import Conflict
-from foreword.facts.change import restates
 from foreword.facts.topics import wording
-from foreword.forget.removal import relink
-from foreword.replies import Memory
+from foreword.language.change import restates
 from foreword.store.keys import REPLY_TURNS, TURN, message_of, public_id
-from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, among, digest, records, upsert
+from foreword.store.memories import Change
+from foreword.store.sql import Row, records, upsert
 from foreword.store.tables import evidence, memories, refusals
-from foreword.store.users import Scope
+from foreword.text.digests import digest
 
 LATER_PASSAGES = 300
 
@@ -49,7 +45,7 @@ def is_refused(change: Change, identity: str) -> bool:
 
 def replace(change: Change, older: Row, newer: Row) -> None:
     marks = {"status": "outdated", "replaced_by": newer.key, "valid_until": newer.at}
-    for memory in (older, *_stating(change, older, newer)):
+    for memory in (older, *passages_stating(change, older, newer)):
         if memory.status == "current" or memory.replaced_by == older.replaced_by:
             change.update(memory, "replaced", {"by": public_id(newer.key)}, **marks)
 
@@ -58,7 +54,7 @@ def mark_passages(change: Change, fact: Row) -> None:
     """Mark the passages that came to state a fact after it was replaced."""
     for newer in change.rows([fact.replaced_by] if fact.status == "outdated" and fact.replaced_by else []):
         marks = {"status": "outdated", "replaced_by": newer.key, "valid_until": fact.valid_until}
-        for passage in _stating(change, fact, newer):
+        for passage in passages_stating(change, fact, newer):
             if passage.status == "current":
                 change.update(passage, "replaced", {"by": public_id(newer.key)}, **marks)
 
@@ -82,7 +78,7 @@ def facts_in(change: Change, passage: Row) -> Sequence[Row]:
     return [fact for fact in change.rows(keys) if fact.status != "withdrawn"]
 
 
-def _stating(change: Change, older: Row, newer: Row) -> list[Row]:
+def passages_stating(change: Change, older: Row, newer: Row) -> list[Row]:
     old, new = wording(older), wording(newer)
     found = {
         passage.key: passage
@@ -100,46 +96,3 @@ def _stating(change: Change, older: Row, newer: Row) -> list[Row]:
         if is_reply and restates(passage.text, old, new, elsewhere=True):
             found[passage.key] = passage
     return list(found.values())
-
-
-def undo(engine: Engine, scope: Scope, memory_id: str) -> Memory:
-    """Given either side of a replacement, make the older value current again. Gives that memory."""
-    with engine.db.write() as connection:
-        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
-        change = Change(connection, user, engine.clock(), "api")
-        meant = [memory, *facts_in(change, memory)] if memory.form == "passage" else [memory]
-        older = [row for row in meant if row.status == "outdated"]
-        if not older:
-            replaced = select(memories).where(among(memories.c.replaced_by, [row.key for row in meant]))
-            older = list(connection.execute(replaced.where(memories.c.status == "outdated")))
-        if not older:
-            raise Conflict("this memory neither replaced another nor was replaced")
-        if memory.slot:
-            _give_back_slot(change, older[0].replaced_by)
-        else:
-            _restore(change, older)
-        restored = max(older, key=lambda row: (row.key == memory.key, row.form != "passage", row.at))
-        return present(change.rows([restored.key])[0])
-
-
-def _restore(change: Change, older: Sequence[Row]) -> None:
-    rows = {row.key: row for row in older}
-    for fact in (row for row in older if row.form != "passage"):
-        if fact.replaced_by is None:  # its replacement was deleted
-            passages = [passage for passage, _ in exchanges(change, fact)]
-        else:
-            [newer] = change.rows([fact.replaced_by])
-            passages = _stating(change, fact, newer)
-            refuse_digests(change, [replacement_digest(fact, newer)])
-        rows |= {p.key: p for p in passages if p.status == "outdated" and p.replaced_by == fact.replaced_by}
-    for row in rows.values():
-        change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
-
-
-def _give_back_slot(change: Change, successor: int | None) -> None:
-    """A slot holds one value, so the newer one has to go."""
-    if successor is None:
-        raise Conflict("the value that replaced this one is gone: write the slot again")
-    newer = change.rows([successor])[0]
-    relink(change, {newer.key: newer}, unsay=True)
-    change.update(newer, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)

@@ -7,12 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, bindparam, select, union_all
 
-from foreword.facts.change import topic
-from foreword.facts.frames import read_frame
+from foreword.language.change import topic
+from foreword.language.frames import read_frame
 from foreword.store.memories import Change
-from foreword.store.sql import Row, digest, records
+from foreword.store.sql import Row, records
 from foreword.store.tables import memories, topics
 from foreword.store.users import User
+from foreword.text.digests import digest
 
 MOST_TERMS = 6
 NEAREST = 8  # for each term, before the statement and after it

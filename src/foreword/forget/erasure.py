@@ -8,18 +8,19 @@ from pydantic import Field, model_validator
 from sqlalchemy import Connection, Table, func, select
 
 from foreword.consolidate.summary import recount
+from foreword.contracts.fields import Id, Request
+from foreword.contracts.replies import Erased
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.fields import Id, Request
 from foreword.forget.purge import queue_purge
 from foreword.forget.removal import blank_messages, remove_derived
-from foreword.replies import Erased
 from foreword.store.keys import session_range, turn_of
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among, digest
+from foreword.store.sql import Row, among
 from foreword.store.tables import erasures, memories, messages, sessions, users
 from foreword.store.users import Scope, User, find_session, find_user, require_session, revise
 from foreword.store.work import enqueue_compression
+from foreword.text.digests import digest
 
 BATCH = 1_000
 

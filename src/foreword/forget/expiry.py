@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from foreword.engine import Engine
 from foreword.forget.removal import blank_messages, remove_memories
-from foreword.jobs.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import LOOSE, message_of, public_id
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon

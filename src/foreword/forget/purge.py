@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from foreword.engine import Engine
-from foreword.jobs.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.memories import Change
 from foreword.store.work import enqueue
 

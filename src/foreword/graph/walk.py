@@ -5,11 +5,11 @@ from datetime import datetime
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import Id, Request
+from foreword.contracts.graph import Entity, Graph
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.fields import Id, Request
 from foreword.graph.edges import fold
 from foreword.store.keys import public_id
 from foreword.store.memories import timestamp
@@ -27,28 +27,6 @@ class Walk(Request):
     entity: Id | None = Field(None, description="Where to start. Without it, the newest of the whole graph.")
     hops: int = Field(DEFAULT_HOPS, ge=1, le=MAX_HOPS)
     limit: int = Field(200, ge=1, le=1000, description="The most edges to give.")
-
-
-class Entity(TypedDict):
-    id: str
-    name: str
-    type: str | None
-    description: str | None
-
-
-class Edge(TypedDict):
-    id: str
-    source: str
-    type: str
-    target: str
-    curated: bool  # false if it was proposed by a conversation, and lasts as long as its message
-    created_at: str
-
-
-class Graph(TypedDict):
-    entities: list[Entity]
-    edges: list[Edge]  # of a walk, the nearest first
-    truncated: bool
 
 
 def read_graph(engine: Engine, scope: Scope, request: Walk) -> Graph:

@@ -1,17 +1,20 @@
 """How a memory's row becomes a signature, and a signature a point in Qdrant."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import orjson
 from sqlalchemy import select
 
+from foreword.errors import EmbeddingFailed
+from foreword.index.embedder import Embedder
 from foreword.index.protocol import Index, Point
-from foreword.recall.signature import Entry, index_vectors
+from foreword.index.signature import Entry, index_vectors, sign
 from foreword.store.database import Database
-from foreword.store.sql import Row, digest
+from foreword.store.sql import Row
 from foreword.store.tables import memories, signatures
+from foreword.text.digests import digest
 
 REFILL_BATCH = 1_000
 STANDING = "standing"
@@ -62,3 +65,16 @@ def refill(db: Database, index: Index, space: str, after: int) -> int | None:
     if rows:
         index.upsert([point_of(row, row.signature) for row in rows])
     return rows[-1].key if len(rows) == REFILL_BATCH else None
+
+
+def sign_each(
+    embedder: Embedder, rows: Sequence[Row]
+) -> tuple[list[tuple[Row, bytes]], EmbeddingFailed | None]:
+    """One at a time, so that a text which the model cannot take holds back no other."""
+    signed, failure = [], None
+    for row in rows:
+        try:
+            signed.append((row, sign(embedder, [entry_of(row)])[0]))
+        except EmbeddingFailed as error:
+            failure = error
+    return signed, failure

@@ -6,10 +6,8 @@ from itertools import groupby
 from sqlalchemy import bindparam, select
 
 from foreword.engine import Engine
-from foreword.errors import EmbeddingFailed
-from foreword.index.points import entry_of, point_of
-from foreword.jobs.outcome import Item, Outcome
-from foreword.recall.signature import sign
+from foreword.index.points import point_of, sign_each
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.sql import Row, among
 from foreword.store.tables import memories, signatures
 from foreword.store.users import user_by_id
@@ -28,22 +26,11 @@ _MARK_INDEXED = memories.update().where(_WANTED).values(unindexed=None)
 def index_memories(engine: Engine, item: Item) -> Outcome:
     with engine.db.read() as connection:
         rows = connection.execute(_UNSIGNED, {"keys": item.payload["keys"], "space": engine.space}).all()
-    signed, failure = sign_each(engine, rows)
+    signed, failure = sign_each(engine.embedder, rows)
     changed = store_signed(engine, signed)
     if failure:
         raise failure
     return Outcome({"memories": len(signed) - len(changed)}, {"keys": changed} if changed else None)
-
-
-def sign_each(engine: Engine, rows: Sequence[Row]) -> tuple[list[tuple[Row, bytes]], EmbeddingFailed | None]:
-    """One at a time, so that a text which the model cannot take holds back no other."""
-    signed, failure = [], None
-    for row in rows:
-        try:
-            signed.append((row, sign(engine.embedder, [entry_of(row)])[0]))
-        except EmbeddingFailed as error:
-            failure = error
-    return signed, failure
 
 
 def store_signed(engine: Engine, signed: Sequence[tuple[Row, bytes]]) -> list[int]:

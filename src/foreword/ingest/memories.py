@@ -7,13 +7,13 @@ import orjson
 from pydantic import Field
 from sqlalchemy import select
 
+from foreword.contracts.fields import Id, Kind, Metadata, Request, Text, Time
+from foreword.contracts.replies import Memory
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.change import wording_digest
-from foreword.facts.forms import form_of
-from foreword.fields import Id, Kind, Metadata, Request, Text, Time
 from foreword.ingest.messages import CLOCK_SKEW
-from foreword.replies import Memory
+from foreword.language.change import wording_digest
+from foreword.language.forms import form_of
 from foreword.store.keys import loose_key, public_id
 from foreword.store.memories import Change, present
 from foreword.store.retention import Horizon

@@ -11,20 +11,21 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
+from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS
+from foreword.contracts.replies import Stored
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.shapes import Message, NewMessages
-from foreword.replies import Stored
 from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, REPLY_TURNS, message_key
 from foreword.store.memories import Change
-from foreword.store.sql import Row, digest, to_json
+from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Scope, ensure_session, ensure_user
 from foreword.store.work import Lane, enqueue, enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
+from foreword.text.digests import digest
 from foreword.text.passages import split_passages
 
-COMPRESS_ABOVE_CHARS = 20_000
 BULK_ABOVE_PASSAGES = 64
 EXTRACT_BATCH = 20
 CLOCK_SKEW = timedelta(days=1)

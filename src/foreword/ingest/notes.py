@@ -5,10 +5,10 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection, func, select
 
+from foreword.contracts.fields import MAX_MEMORY_CHARS, Id, NoNul, Request, Storable
+from foreword.contracts.replies import Notes
 from foreword.engine import Engine
 from foreword.errors import Conflict, TooLarge
-from foreword.fields import MAX_MEMORY_CHARS, Id, NoNul, Request, Storable
-from foreword.replies import Notes
 from foreword.store.memories import timestamp
 from foreword.store.sql import upsert
 from foreword.store.tables import notes

@@ -1,7 +1,7 @@
 """Reading and setting a tenant's policy, and one user's retention."""
 
+from foreword.contracts.fields import Id
 from foreword.engine import Engine
-from foreword.fields import Id
 from foreword.store.policy import Choices, Policy, Retention, change_policy, policy_of
 from foreword.store.tables import users
 from foreword.store.users import Scope, ensure_user, find_user, revise

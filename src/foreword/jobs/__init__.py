@@ -1,1 +1,1 @@
-"""Running queued work, whatever carries it."""
+"""Work that spans stages: the nightly runs, reindexing, audits, status and job metrics."""

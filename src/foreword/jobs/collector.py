@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from sqlalchemy import case, func, select
 
+from foreword.contracts.fields import Kind, Tier
 from foreword.engine import Engine
-from foreword.fields import Kind, Tier
-from foreword.jobs.lease import DURATION_BUCKETS
 from foreword.jobs.status import backlog
+from foreword.queue.lease import DURATION_BUCKETS
 from foreword.store.database import UNREACHABLE
 from foreword.store.tables import memories, proposals, tallies
 from foreword.store.work import JOBS

@@ -4,30 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import Connection, select
-from typing_extensions import TypedDict
 
 from foreword.consolidate.compress import compress_session, plan_compression, queue_compression
 from foreword.consolidate.tiers import consolidate_user, plan_moves
+from foreword.contracts.jobs import JobRun, Nightly
 from foreword.engine import Engine
 from foreword.forget.expiry import expire_user, has_expiry_work, plan_expiry
-from foreword.jobs.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.tables import users
 from foreword.store.users import Scope, User, user_by_id
 from foreword.store.work import EVERY_TENANT, enqueue
 
-Nightly = Literal["compress", "consolidate", "expire"]
 USER_BATCH = 200
 PLAN_EXAMPLES = 100
-
-
-class JobRun(TypedDict):
-    job: str
-    dry_run: bool
-    counts: dict[str, int]  # what a dry run would do
-    examples: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

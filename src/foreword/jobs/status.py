@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select, true
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import Paged
+from foreword.contracts.jobs import Failure, JobStatus, Retried, Status
+from foreword.contracts.replies import Page
 from foreword.engine import Engine
-from foreword.fields import Paged
-from foreword.replies import JobStatus, Page, Status
 from foreword.store.database import QUEUED
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
@@ -15,18 +15,6 @@ from foreword.store.sql import Row
 from foreword.store.tables import tallies, work
 from foreword.store.users import Scope
 from foreword.store.work import EVERY_TENANT, JOBS
-
-
-class Failure(TypedDict):
-    id: int
-    job: str
-    error: str
-    attempts: int
-    queued_at: str
-
-
-class Retried(TypedDict):
-    retried: int
 
 
 def backlog(connection: Connection, scope: Scope | None, now: datetime) -> Status:

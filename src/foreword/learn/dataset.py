@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from foreword.contracts.fields import MAX_MESSAGES, Id, Text, Time, validating
 from foreword.engine import Engine
 from foreword.errors import Invalid, Unavailable
-from foreword.fields import MAX_MESSAGES, Id, Text, Time, validating
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.jobs.status import status

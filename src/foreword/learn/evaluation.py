@@ -8,11 +8,11 @@ from statistics import fmean
 
 import numpy as np
 
+from foreword.contracts.replies import Result
 from foreword.engine import Engine
 from foreword.learn.dataset import Dataset, Question, Source
 from foreword.recall.ranker import RELEVANT
 from foreword.recall.search import Search, search
-from foreword.replies import Result
 from foreword.store.policy import Policy
 from foreword.text.content import spoken
 from foreword.text.tokens import estimate_tokens

@@ -10,9 +10,12 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
+from foreword.contracts.fields import Id, Request, Storable, Tokens
+from foreword.contracts.replies import Context
+from foreword.contracts.replies import Tokens as TokenCounts
+from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid
-from foreword.fields import Id, Request, Storable, Tokens
 from foreword.ingest.shapes import CheckedContent
 from foreword.prompt.draft import Draft
 from foreword.prompt.history import summary_tokens, tokens_of
@@ -20,11 +23,8 @@ from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material
 from foreword.prompt.receipts import Reasons, receipt_id
 from foreword.prompt.render import fingerprint
-from foreword.prompt.tool_definitions import MEMORY_TOOLS, SKILL_TOOL
 from foreword.prompt.turns import replayable, text_block
 from foreword.recall.search import useful
-from foreword.replies import Context
-from foreword.replies import Tokens as TokenCounts
 from foreword.skills.disclosure import disclose
 from foreword.store.keys import message_key, public_id
 from foreword.store.lines import caller_line, keep_lines

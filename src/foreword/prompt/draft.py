@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import orjson
 
+from foreword.contracts.receipts import Candidate
 from foreword.engine import Engine
 from foreword.prompt.history import (
     current_turn,
@@ -16,7 +17,7 @@ from foreword.prompt.history import (
 from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material, Message
 from foreword.prompt.pinned import choose_pinned, pinned_allowance
-from foreword.prompt.recalled import Candidate, ask_for, choose_recalled
+from foreword.prompt.recalled import ask_for, choose_recalled
 from foreword.prompt.render import (
     PINNED,
     RECALLED,

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
-from typing_extensions import TypedDict
 
+from foreword.contracts.replies import Profile
 from foreword.engine import Engine
 from foreword.prompt.render import PINNED, frame_tokens, framed, line_tokens
-from foreword.replies import Memory
 from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, message_of, session_range
 from foreword.store.lines import Line, memory_line
 from foreword.store.memories import CONSOLIDATED_PIN, present
@@ -53,17 +52,6 @@ _LAST_FACTS = (
     .order_by(memories.c.key.desc())
     .limit(DIGEST_FACTS)
 )
-
-
-class Profile(TypedDict):
-    """What a session that began now would have pinned."""
-
-    user_id: str
-    slots: dict[str, str]
-    pinned: list[Memory]
-    did_not_fit: list[Memory]
-    tokens: int
-    text: str
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,8 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from typing_extensions import TypedDict
-
+from foreword.contracts.receipts import Candidate, Decision
 from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material, Message
 from foreword.prompt.render import RECALLED, frame_tokens, line_tokens
@@ -25,17 +23,6 @@ NEAR_MISS = 0.25 * RELEVANT  # receipts list candidates down to here
 DISTINCTIVE_CHARS = 24
 SHORT_CHARS = 200
 MAX_LENGTH_FACTOR = 4
-
-Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
-
-
-class Candidate(TypedDict):
-    memory_id: str
-    score: float
-    tier: str
-    tokens: int
-    via: Literal["ranker", "standing"]  # a standing entry's score is its similarity to the turn
-    decision: Decision
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from typing import Any
 
 import orjson
 from sqlalchemy import Connection, select
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import Id, Paged
+from foreword.contracts.receipts import Comparison, Outline, Receipt, ReceiptEntry, Selection
+from foreword.contracts.replies import Page
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.fields import Id, Paged
 from foreword.prompt.layout import Layout
 from foreword.prompt.material import Material
-from foreword.prompt.recalled import Candidate
 from foreword.prompt.render import fingerprint, render
-from foreword.replies import Page, Tokens
 from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
@@ -29,52 +28,9 @@ class ReceiptListing(Paged):
     session_id: Id
 
 
-class _Outline(TypedDict):
-    preview: bool
-    rebuilt: list[str]  # why it does not extend the request before it
-    degraded: bool
-    tokens: Tokens
-
-
-class _Choices(_Outline):
-    ranker: str | None
-    candidates: list[Candidate]
-    did_not_fit: list[str]  # in the pinned block, when this receipt chose it
-
-
-class Reasons(_Choices):
+class Reasons(Selection):
     previous: int | None
     digest: str
-
-
-class ReceiptEntry(_Outline):
-    id: str
-    at: str
-
-
-class Receipt(_Choices):
-    id: str
-    at: str
-    user_id: str
-    session_id: str
-    previous_id: str | None
-    model: str | None
-    request: dict[str, Any]
-    redacted: bool  # something in it was since erased or has expired, so `request` is not as it was sent
-    skills: dict[str, str]
-    pinned: list[str]
-    recalled: list[str]
-    turns_left_out: int  # neither verbatim nor summarised, because of the ceiling on history
-    turns_excerpted: list[int]
-
-
-class Comparison(TypedDict):
-    extends: bool  # the second request begins with all of the first, so it finds that in the cache
-    shared_blocks: int
-    broke_at: str | None
-    before: Any
-    after: Any
-    rebuilt: list[str]
 
 
 def receipt_id(id: int) -> str:
@@ -98,7 +54,7 @@ def get_receipt(engine: Engine, scope: Scope, id: str) -> Receipt:
     reasons = orjson.loads(row.reasons)
     request = render(layout, material, messages).with_breakpoints(layout.bridge)
     previous, digest = reasons.pop("previous"), reasons.pop("digest")
-    choices: _Choices = reasons
+    choices: Selection = reasons
     shown = [(id, line.memory) for id in layout.memory_lines() if (line := material.lines.get(id))]
     return {
         "id": id,
@@ -121,7 +77,7 @@ def get_receipt(engine: Engine, scope: Scope, id: str) -> Receipt:
 def list_receipts(engine: Engine, scope: Scope, listing: ReceiptListing) -> Page[ReceiptEntry]:
     def entry(row: Row) -> ReceiptEntry:
         reasons = orjson.loads(row.reasons)
-        outline: Any = {name: reasons[name] for name in _Outline.__annotations__}
+        outline: Any = {name: reasons[name] for name in Outline.__annotations__}
         return {"id": receipt_id(row.id), "at": timestamp(row.at), **outline}  # type: ignore[typeddict-item]
 
     with engine.db.read() as connection:

@@ -7,15 +7,16 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 from sqlalchemy import Connection, select
 
+from foreword.contracts.fields import Id, Request, Text, describe_problems
+from foreword.contracts.graph import Edge, Entity
+from foreword.contracts.replies import ToolResult
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable, Invalid, NotFound
-from foreword.fields import Id, Request, Text, describe_problems
-from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, Edge, Entity, GraphView, present_entity
+from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, GraphView, present_entity
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import NEAR_MISS
 from foreword.prompt.render import RECALLED, frame_tokens, framed, line_tokens
 from foreword.recall.search import Ask, recall, useful
-from foreword.replies import ToolResult
 from foreword.skills.disclosure import read_skill
 from foreword.store.keys import SESSION_SHIFT, TURN, message_of, parse_id, public_id, session_range
 from foreword.store.lines import escape, memory_line

@@ -1,17 +1,25 @@
 """Listing what is stored: memories and their history, users, and sessions."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 from sqlalchemy import Connection, select
-from typing_extensions import TypedDict
 
 from foreword.consolidate.summary import load_summary
+from foreword.contracts.fields import Id, Kind, Paged, Tier
+from foreword.contracts.replies import (
+    Event,
+    History,
+    Memory,
+    Page,
+    SessionDetail,
+    SessionEntry,
+    TurnEntry,
+    UserEntry,
+)
 from foreword.engine import Engine
 from foreword.errors import Conflict
-from foreword.fields import Id, Kind, Paged, Tier
-from foreword.replies import Event, History, Memory, Page
 from foreword.store.keys import public_id, session_range, turn_of
 from foreword.store.lines import tagged
 from foreword.store.memories import live_memory, present, timestamp
@@ -38,36 +46,6 @@ class MemoryListing(UserListing):
 
 class SessionListing(Paged):
     user_id: Id | None = None
-
-
-class UserEntry(TypedDict):
-    user_id: str
-    created_at: str
-
-
-class SessionEntry(TypedDict):
-    user_id: str
-    session_id: str
-    created_at: str
-    last_at: str
-    summary: str
-    summarised_turns: int
-    unsummarised_characters: int
-
-
-class TurnEntry(TypedDict):
-    id: str
-    role: str
-    name: str | None
-    content: Any
-    at: str
-    summarised: bool
-    removed: bool
-
-
-class SessionDetail(SessionEntry):
-    turns: list[TurnEntry]  # the latest, oldest first; the cursor leads to earlier ones
-    next_cursor: str | None
 
 
 def list_memories(engine: Engine, scope: Scope, listing: MemoryListing) -> Page[Memory]:

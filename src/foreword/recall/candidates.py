@@ -6,8 +6,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
 from foreword.engine import Engine
+from foreword.index.points import sign_each
 from foreword.index.protocol import Hits
-from foreword.ingest.indexing import sign_each
 from foreword.recall.pool import pool_keys
 from foreword.store.sql import among, unindexed
 from foreword.store.tables import memories, signatures
@@ -44,7 +44,7 @@ def unindexed_candidates(
             for key in having:
                 scores[key] += 1 / len(having)
         rows.sort(key=lambda row: -scores[row.key])
-    return {row.key: signature for row, signature in sign_each(engine, rows[:UNINDEXED_SIGNED])[0]}
+    return {row.key: signature for row, signature in sign_each(engine.embedder, rows[:UNINDEXED_SIGNED])[0]}
 
 
 def load_pool(

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreword.index.embedder import unit
+from foreword.index.signature import SKETCH_BYTES, Trait, Unpacked, saturate, sketch, unpack
 from foreword.recall.query import Intent, Query
-from foreword.recall.signature import SKETCH_BYTES, Trait, Unpacked, saturate, sketch, unpack
 from foreword.store.keys import LOOSE, MAX_TURNS, PART_BITS, SESSION_SHIFT, TURN
 
 Array = NDArray[Any]

@@ -10,9 +10,10 @@ from foreword.engine import Engine
 from foreword.errors import ModelFailed
 from foreword.llm.access import ask, may_ask
 from foreword.recall.recheck import Found
-from foreword.store.sql import among, digest, upsert
+from foreword.store.sql import among, upsert
 from foreword.store.tables import verdicts
 from foreword.store.users import User, user_by_id
+from foreword.text.digests import digest
 
 JUDGED = 20
 QUERY_CHARS = 2_000

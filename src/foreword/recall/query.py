@@ -10,7 +10,7 @@ import numpy as np
 
 from foreword.index.embedder import Embedder, Vectors, unit
 from foreword.index.protocol import Lookup, Sparse
-from foreword.recall.signature import asks, term_hash, words_to_embed
+from foreword.index.signature import asks, term_hash, words_to_embed
 from foreword.text.dates import Period, periods
 from foreword.text.terms import terms
 

@@ -12,8 +12,8 @@ from importlib.resources import files
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from foreword.contracts.fields import describe_problems
 from foreword.errors import Invalid
-from foreword.fields import describe_problems
 from foreword.recall.features import Array, Features, describe
 from foreword.recall.query import Query
 

@@ -12,9 +12,10 @@ from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
+from foreword.contracts.fields import Id, Kind, Metadata, Request, Storable, Time, Tokens
+from foreword.contracts.replies import Result, Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
-from foreword.fields import Id, Kind, Metadata, Request, Storable, Time, Tokens
 from foreword.index.points import STANDING, labels_until, metadata_labels
 from foreword.index.protocol import Hits, Lookup
 from foreword.recall.candidates import load_pool, unindexed_candidates
@@ -22,7 +23,6 @@ from foreword.recall.judge import judge
 from foreword.recall.query import Query, read_query
 from foreword.recall.ranker import RELEVANT, Ranker
 from foreword.recall.recheck import Found, recheck
-from foreword.replies import Result, Results
 from foreword.store.memories import present
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row

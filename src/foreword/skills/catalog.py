@@ -5,11 +5,11 @@ import base64
 import orjson
 from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import Id, Request
+from foreword.contracts.replies import SkillEntry, Skills
 from foreword.engine import Engine
 from foreword.errors import Invalid, NotFound
-from foreword.fields import Id, Request
 from foreword.skills.manifest import parse_skill
 from foreword.store.policy import lock_tenant, set_tenant
 from foreword.store.sql import to_json, upsert
@@ -28,18 +28,6 @@ class Enabling(Request):
     name: Id
     enabled: bool = True
     user_id: Id | None = Field(None, description="Leave it out to set the tenant's default.")
-
-
-class SkillEntry(TypedDict):
-    name: str
-    description: str
-    version: str
-    versions: list[str]  # oldest first
-    enabled: bool
-
-
-class Skills(TypedDict):
-    results: list[SkillEntry]
 
 
 def add_skill(engine: Engine, scope: Scope, new: NewSkill) -> SkillEntry:

@@ -6,12 +6,12 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, literal, select
 from typing_extensions import TypedDict
 
+from foreword.contracts.local import new_key
 from foreword.errors import NotFound, Unauthorized
-from foreword.local import new_key
 from foreword.store.memories import timestamp
-from foreword.store.sql import digest
 from foreword.store.tables import api_keys
 from foreword.store.users import Scope
+from foreword.text.digests import digest
 
 _VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only).where(
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)

@@ -5,21 +5,31 @@ close the block around it nor forge another line.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import Connection, text
 
-from foreword.consolidate.observations import Observation
-from foreword.store.sql import Row, digest, to_json
+from foreword.store.sql import Row, to_json
 from foreword.store.users import User
+from foreword.text.digests import digest
 
 _KEEP = text(
     "INSERT INTO lines (id, tenant, owner, memory, version, session, observation, text) VALUES "
     "(:id, :tenant, :owner, :memory, :version, :session, :observation, :text) ON CONFLICT (id) DO NOTHING"
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    text: str
+    cites: tuple[int, ...]
+    role: str
+    speaker: str | None
+    at: datetime
+    weight: float
 
 
 class Line(NamedTuple):

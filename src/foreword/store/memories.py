@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, select
 
+from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
-from foreword.replies import Memory
 from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, to_json

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, literal, tuple_
 
+from foreword.contracts.fields import Paged
+from foreword.contracts.replies import Page
 from foreword.errors import Invalid
-from foreword.fields import Paged
-from foreword.replies import Page
 from foreword.store.sql import Row
 
 T = TypeVar("T")

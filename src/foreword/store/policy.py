@@ -7,7 +7,7 @@ import orjson
 from pydantic import Field
 from sqlalchemy import Connection, select
 
-from foreword.fields import Request, Tokens
+from foreword.contracts.fields import Request, Tokens
 from foreword.store.sql import Row, to_json, upsert
 from foreword.store.tables import tenants
 

@@ -1,6 +1,5 @@
 """The few statements and encodings that differ between the databases, or that every stage needs."""
 
-import hashlib
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -29,10 +28,6 @@ def records(result: Result[*tuple[Any, ...]]) -> list[Row]:
 @cache
 def _record_type(names: tuple[str, ...]) -> Callable[[Any], Row]:
     return partial(tuple.__new__, namedtuple("Record", names))
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -8,13 +8,14 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from foreword.fields import Id, Request, Time, validating
-from foreword.forget.corrections import delete
+from foreword.contracts.fields import Id, Request, Time, validating
+from foreword.curation.corrections import delete
 from foreword.forget.erasure import erase_message, erase_session, erase_user
 from foreword.store.memories import Change
-from foreword.store.sql import Row, digest
+from foreword.store.sql import Row
 from foreword.store.tables import api_keys, erasures, memories, messages, sessions, users
 from foreword.store.users import user_by_id
+from foreword.text.digests import digest
 from foreword.transfer.files import read_objects
 
 

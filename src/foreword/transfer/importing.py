@@ -6,17 +6,17 @@ from itertools import groupby
 from typing import Any
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import MAX_MESSAGES, Request, validating
+from foreword.contracts.replies import Imported
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.fields import MAX_MESSAGES, Request, validating
 from foreword.ingest.memories import draft_of, queue_comparison
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import LOOSE
 from foreword.store.memories import Change
-from foreword.store.sql import digest
 from foreword.store.users import Scope, ensure_user
+from foreword.text.digests import digest
 from foreword.transfer import load_conversations, load_memories, load_rest, records
 from foreword.transfer.load_memories import Counts, Numbered
 from foreword.transfer.names import owners_of
@@ -27,12 +27,6 @@ class Batch(Request):
         max_length=MAX_MESSAGES,
         description="An export's lines in order, or records of the types `new_message` and `new_memory`.",
     )
-
-
-class Imported(TypedDict):
-    stored: int
-    duplicates: int  # here already, or deleted here since
-    skipped: int  # receipts, what has expired, and what names a message or memory that is not here
 
 
 def _add_messages(change: Change, lines: Numbered[records.NewMessage]) -> Counts:

@@ -6,11 +6,11 @@ from typing import Any
 import orjson
 from sqlalchemy import select
 
-from foreword.consolidate.observations import Observation
 from foreword.consolidate.summary import recount, save_summary
 from foreword.errors import TooLarge
 from foreword.ingest.messages import Prepared, prepare, unseen
 from foreword.store.keys import MAX_TURNS, message_key, turn_of
+from foreword.store.lines import Observation
 from foreword.store.memories import Change
 from foreword.store.sql import to_json
 from foreword.store.tables import memories, messages, sessions, users

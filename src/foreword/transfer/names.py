@@ -13,12 +13,13 @@ from urllib.parse import quote, unquote
 from pydantic import Field
 from sqlalchemy import Connection, bindparam, select, union
 
-from foreword.fields import MAX_MESSAGES
-from foreword.replies import Source
+from foreword.contracts.fields import MAX_MESSAGES
+from foreword.contracts.replies import Source
 from foreword.store.keys import LOOSE, TURN, message_of
-from foreword.store.sql import Row, among, digest
+from foreword.store.sql import Row, among
 from foreword.store.tables import events, memories, messages, sessions
 from foreword.store.users import User
+from foreword.text.digests import digest
 
 STRAY = LOOSE >> 1  # from here up to LOOSE are the keys of sessions that no store reaches
 _PART = "(?:[0-9]{1,3}|[1-3][0-9]{3}|40[0-8][0-9]|409[0-5])"

@@ -5,12 +5,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from foreword.facts.forms import Form
-from foreword.fields import MAX_MESSAGE_CHARS, Id, Kind, Metadata, NoNul, Request, Storable, Text, Tier, Time
-from foreword.graph.shapes import NewEdge, NewEntity
+from foreword.contracts.fields import (
+    MAX_MESSAGE_CHARS,
+    Id,
+    Kind,
+    Metadata,
+    NoNul,
+    Request,
+    Storable,
+    Text,
+    Tier,
+    Time,
+)
+from foreword.contracts.graph import NewEdge, NewEntity
 from foreword.ingest.memories import NewMemory
 from foreword.ingest.notes import NewNotes
 from foreword.ingest.shapes import Message
+from foreword.language.forms import Form
 from foreword.store.keys import FIRST_FACT_PART
 from foreword.store.policy import Retention
 from foreword.store.tables import memories

@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx2
 
 from foreword.api.application import create_app
-from foreword.client.bridge import Exchange
 from foreword.engine import Engine
 from foreword.errors import Unavailable
+from foreword.in_process.bridge import Exchange
 from foreword.jobs.status import status
 from foreword.settings import load_settings
 from foreword.store.users import Scope

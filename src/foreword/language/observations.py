@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from foreword.facts.assertion import read_clauses
-from foreword.facts.forms import form_of
-from foreword.facts.grounding import LIKING, is_negative, meaning, points, predicates, specifics
-from foreword.facts.wording import FIRST_PERSON, content, fold, names
+from foreword.language.assertion import read_clauses
+from foreword.language.forms import form_of
+from foreword.language.grounding import LIKING, is_negative, meaning, points, predicates, specifics
+from foreword.language.wording import FIRST_PERSON, content, fold, names
+from foreword.store.lines import Observation
 from foreword.text.passages import split_sentences
 from foreword.text.secrets import has_secret
 
@@ -75,16 +76,6 @@ class Turn:
     speaker: str | None
     at: datetime
     text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Observation:
-    text: str
-    cites: tuple[int, ...]
-    role: str
-    speaker: str | None
-    at: datetime
-    weight: float
 
 
 def weigh(text: str, role: str) -> float:

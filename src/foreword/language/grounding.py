@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from foreword.facts.assertion import Clause
-from foreword.facts.wording import DISLIKE, KIN, LIKE, NEGATION, content, fold, names
+from foreword.language.assertion import Clause
+from foreword.language.wording import DISLIKE, KIN, LIKE, NEGATION, content, fold, names
 
 LIKING = "~like"
 

@@ -5,17 +5,17 @@ from typing import Literal, Self
 import orjson
 from pydantic import model_validator
 from sqlalchemy import Connection, select
-from typing_extensions import TypedDict
 
 from foreword.consolidate.summary import forget_observations
+from foreword.contracts.fields import Id, Request
+from foreword.contracts.review import Noted
+from foreword.curation.corrections import disown
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.facts.succession import exchanges, facts_in
 from foreword.facts.topics import wording
-from foreword.facts.wording import content, fold
-from foreword.fields import Id, Request
-from foreword.forget.corrections import disown
 from foreword.forget.removal import relink
+from foreword.language.wording import content, fold
 from foreword.prompt.layout import Layout
 from foreword.prompt.receipts import find_receipt
 from foreword.recall.judge import QUERY_CHARS, store_verdicts
@@ -41,11 +41,6 @@ class Feedback(Request):
         if not (self.memory_id or self.receipt_id):
             raise ValueError("give memory_id, receipt_id or both")
         return self
-
-
-class Noted(TypedDict):
-    memories: list[str]  # whose utility it counts towards
-    withdrawn: list[str]
 
 
 def give_feedback(engine: Engine, scope: Scope, feedback: Feedback) -> Noted:

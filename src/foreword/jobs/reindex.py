@@ -10,11 +10,12 @@ from typing import Any
 
 from sqlalchemy import func, select, true
 
+from foreword.contracts.jobs import JobRun
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
-from foreword.ingest.indexing import sign_each, store_signed
-from foreword.jobs.nightly import JobRun
-from foreword.jobs.outcome import Item, Outcome
+from foreword.index.points import sign_each
+from foreword.ingest.indexing import store_signed
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.tables import memories, signatures, spaces, work
 from foreword.store.users import DEFAULT_TENANT, Scope
 from foreword.store.work import enqueue
@@ -72,7 +73,7 @@ def _next_batch(engine: Engine, payload: dict[str, Any]) -> tuple[int, dict[str,
     )
     with engine.db.read() as connection:
         rows = connection.execute(statement.order_by(memories.c.key).limit(BATCH)).all()
-    signed, failure = sign_each(engine, [row for row in rows if row.signature is None])
+    signed, failure = sign_each(engine.embedder, [row for row in rows if row.signature is None])
     edited = store_signed(engine, signed + [(row, row.signature) for row in rows if row.signature])
     if failure:
         raise failure

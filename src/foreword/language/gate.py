@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from foreword.facts.assertion import Clause, Stance, read_clauses
-from foreword.facts.change import fingerprint
-from foreword.facts.frames import read_frame
-from foreword.facts.grounding import LIKING, Point, is_negative, meaning, points, predicates, specifics
-from foreword.facts.wording import content, core, fold, names
+from foreword.language.assertion import Clause, Stance, read_clauses
+from foreword.language.change import fingerprint
+from foreword.language.frames import read_frame
+from foreword.language.grounding import LIKING, Point, is_negative, meaning, points, predicates, specifics
+from foreword.language.wording import content, core, fold, names
 from foreword.text.secrets import has_secret
 
 _LONGEST_QUOTE = 2000

@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from foreword.facts.frames import Frame, read_frame
-from foreword.facts.grounding import LIKING, is_negative, meaning
-from foreword.facts.wording import DIGITS, content, core, fold
-from foreword.store.sql import digest
+from foreword.language.frames import Frame, read_frame
+from foreword.language.grounding import LIKING, is_negative, meaning
+from foreword.language.wording import DIGITS, content, core, fold
+from foreword.text.digests import digest
 from foreword.text.passages import split_sentences
 
 Relation = Literal["same", "replaces", "unsure", "unrelated"]

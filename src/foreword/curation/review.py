@@ -5,21 +5,21 @@ from typing import Any
 
 import orjson
 from sqlalchemy import Connection, select
-from typing_extensions import TypedDict
 
+from foreword.contracts.fields import Id, Paged, Request, Text
+from foreword.contracts.replies import Page
+from foreword.contracts.review import Accepted, Proposal
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, NotFound
-from foreword.facts.change import wording_digest
-from foreword.facts.forms import form_of
 from foreword.facts.ledger import MESSAGES, Ledger, Said
-from foreword.facts.proposals import Type, doubt_digest, propose
+from foreword.facts.proposals import doubt_digest, propose
 from foreword.facts.succession import refuse_digests
 from foreword.facts.topics import wording
-from foreword.fields import Id, Paged, Request, Text
 from foreword.forget.purge import queue_purge
 from foreword.graph.edges import add_edge
 from foreword.ingest.memories import NewMemory, write_memory
-from foreword.replies import Memory, Page, Source
+from foreword.language.change import wording_digest
+from foreword.language.forms import form_of
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
 from foreword.store.paging import page
@@ -44,23 +44,6 @@ class NewProposal(Request):
 
 class Acceptance(Request):
     text: Text | None = None  # a better wording, for a fact or a memory
-
-
-class Proposal(TypedDict):
-    id: str
-    user_id: str
-    type: Type
-    text: str
-    quote: str | None
-    reason: str
-    sources: list[Source]
-    created_at: str
-
-
-class Accepted(TypedDict):
-    id: str
-    type: Type
-    memory: Memory | None  # the one that is now current; none for an edge
 
 
 def list_proposals(engine: Engine, scope: Scope, listing: ProposalListing) -> Page[Proposal]:

@@ -101,15 +101,60 @@ class ToolResult(TypedDict):
     is_error: bool
 
 
-class Backlog(TypedDict):
-    pending: int
-    failed: int
+class Profile(TypedDict):
+    """What a session that began now would have pinned."""
+
+    user_id: str
+    slots: dict[str, str]
+    pinned: list[Memory]
+    did_not_fit: list[Memory]
+    tokens: int
+    text: str
 
 
-class JobStatus(Backlog):
-    oldest_seconds: float
-    last_success: str | None
+class UserEntry(TypedDict):
+    user_id: str
+    created_at: str
 
 
-class Status(Backlog):
-    jobs: dict[str, JobStatus]
+class SessionEntry(TypedDict):
+    user_id: str
+    session_id: str
+    created_at: str
+    last_at: str
+    summary: str
+    summarised_turns: int
+    unsummarised_characters: int
+
+
+class TurnEntry(TypedDict):
+    id: str
+    role: str
+    name: str | None
+    content: Any
+    at: str
+    summarised: bool
+    removed: bool
+
+
+class SessionDetail(SessionEntry):
+    turns: list[TurnEntry]  # the latest, oldest first; the cursor leads to earlier ones
+    next_cursor: str | None
+
+
+class SkillEntry(TypedDict):
+    name: str
+    description: str
+    version: str
+    versions: list[str]  # oldest first
+    enabled: bool
+
+
+class Skills(TypedDict):
+    results: list[SkillEntry]
+
+
+class Imported(TypedDict):
+    stored: int
+    duplicates: int  # here already, or deleted here since
+    skipped: int  # receipts, what has expired, and what names a message or memory that is not here

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, bindparam
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
-from foreword.jobs.outcome import Item, Outcome
 from foreword.logs import describe, job_id
+from foreword.queue.outcome import Item, Outcome
 from foreword.store.database import QUEUED, UNREACHABLE
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import work

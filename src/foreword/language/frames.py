@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from foreword.facts.forms import form_of
-from foreword.facts.grounding import meaning
-from foreword.facts.wording import (
+from foreword.language.forms import form_of
+from foreword.language.grounding import meaning
+from foreword.language.wording import (
     ADVERBS,
     MONTH,
     NEGATION,

@@ -1,22 +1,16 @@
 """The application's own changes to a user's graph."""
 
 from sqlalchemy import or_
-from typing_extensions import TypedDict
 
+from foreword.contracts.graph import Added, Additions
 from foreword.engine import Engine
 from foreword.forget.purge import queue_purge
 from foreword.forget.removal import forget_quotes, remove_edges
 from foreword.graph.edges import add_edge, add_entity
-from foreword.graph.shapes import Additions
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change
 from foreword.store.tables import edges, entities
 from foreword.store.users import Scope, ensure_user, owned_row
-
-
-class Added(TypedDict):
-    entities: list[str]  # their ids, in the order given
-    edges: list[str]
 
 
 def add_to_graph(engine: Engine, scope: Scope, new: Additions) -> Added:

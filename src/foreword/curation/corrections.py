@@ -8,11 +8,11 @@ from pydantic import model_validator
 from sqlalchemy import select
 
 from foreword.consolidate.summary import forget_observations
+from foreword.contracts.fields import Kind, Metadata, Request, Text, Time
+from foreword.contracts.replies import Memory
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.change import wording_digest
 from foreword.facts.succession import exchanges, facts_in, refuse_digests
-from foreword.fields import Kind, Metadata, Request, Text, Time
 from foreword.forget.erasure import log_erasure
 from foreword.forget.expiry import blank_uncited
 from foreword.forget.purge import queue_purge
@@ -24,7 +24,7 @@ from foreword.forget.removal import (
     withdraw_evidence,
 )
 from foreword.ingest.memories import classify
-from foreword.replies import Memory
+from foreword.language.change import wording_digest
 from foreword.store.keys import FIRST_FACT_PART, LOOSE, TURN, message_of
 from foreword.store.memories import Change, live_memory, present
 from foreword.store.sql import Row, among, to_json

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from foreword.facts.wording import ADVERBS, DISLIKE, KIN, LIKE, PLATFORM, TRADE, core
+from foreword.language.wording import ADVERBS, DISLIKE, KIN, LIKE, PLATFORM, TRADE, core
 
 Form = Literal["fact", "profile", "preference", "instruction"]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from foreword.facts.assertion import LONGEST_CLAUSE, Clause, read_clauses
-from foreword.facts.forms import Form, stated_form
-from foreword.facts.wording import ADVERBS, FIRST_PERSON, MONTH, WEEKDAY, content
+from foreword.language.assertion import LONGEST_CLAUSE, Clause, read_clauses
+from foreword.language.forms import Form, stated_form
+from foreword.language.wording import ADVERBS, FIRST_PERSON, MONTH, WEEKDAY, content
 from foreword.text.secrets import has_secret
 
 MOST_STATEMENTS = 200

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from foreword.facts.forms import is_instruction, preference_end
-from foreword.facts.pasted import own_spans
-from foreword.facts.wording import ADVERBS, DISLIKE, FIRST_PERSON, LIKE, content, core
+from foreword.language.forms import is_instruction, preference_end
+from foreword.language.pasted import own_spans
+from foreword.language.wording import ADVERBS, DISLIKE, FIRST_PERSON, LIKE, content, core
 from foreword.text.passages import split_sentences
 
 Stance = Literal["asserted", "question", "request", "hypothesis", "reported", "taste of another", "withdrawn"]

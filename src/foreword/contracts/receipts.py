@@ -1,0 +1,61 @@
+"""The shapes of replies about receipts."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from foreword.contracts.replies import Tokens
+
+Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
+
+
+class Candidate(TypedDict):
+    memory_id: str
+    score: float
+    tier: str
+    tokens: int
+    via: Literal["ranker", "standing"]  # a standing entry's score is its similarity to the turn
+    decision: Decision
+
+
+class Outline(TypedDict):
+    preview: bool
+    rebuilt: list[str]  # why it does not extend the request before it
+    degraded: bool
+    tokens: Tokens
+
+
+class Selection(Outline):
+    ranker: str | None
+    candidates: list[Candidate]
+    did_not_fit: list[str]  # in the pinned block, when this receipt chose it
+
+
+class ReceiptEntry(Outline):
+    id: str
+    at: str
+
+
+class Receipt(Selection):
+    id: str
+    at: str
+    user_id: str
+    session_id: str
+    previous_id: str | None
+    model: str | None
+    request: dict[str, Any]
+    redacted: bool  # something in it was since erased or has expired, so `request` is not as it was sent
+    skills: dict[str, str]
+    pinned: list[str]
+    recalled: list[str]
+    turns_left_out: int  # neither verbatim nor summarised, because of the ceiling on history
+    turns_excerpted: list[int]
+
+
+class Comparison(TypedDict):
+    extends: bool  # the second request begins with all of the first, so it finds that in the cache
+    shared_blocks: int
+    broke_at: str | None
+    before: Any
+    after: Any
+    rebuilt: list[str]

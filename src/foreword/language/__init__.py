@@ -1,0 +1,1 @@
+"""Reading what a text says. Functions of text, with no database."""
