@@ -1,4 +1,4 @@
-"""Who is calling. Every `/v1` route takes a `Reader` or a `Writer`, and hands its scope to the core."""
+"""Who is calling. Every `/v1` route takes a `Reader` or a `Writer`, and hands its access to the core."""
 
 import hmac
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from starlette.concurrency import run_in_threadpool
 
 from foreword.engine import Engine
 from foreword.errors import Forbidden, Unauthorized
-from foreword.store.access import scope_of
-from foreword.store.users import Scope
+from foreword.store.access import access_of
+from foreword.store.users import Access
 
 P = ParamSpec("P")
 _bearer = HTTPBearer(auto_error=False)
@@ -23,21 +23,21 @@ _bearer = HTTPBearer(auto_error=False)
 @dataclass(frozen=True, slots=True)
 class Caller:
     engine: Engine
-    scope: Scope
+    access: Access
 
     def answer(
-        self, call: Callable[Concatenate[Engine, Scope, P], object], *args: P.args, **kwargs: P.kwargs
+        self, call: Callable[Concatenate[Engine, Access, P], object], *args: P.args, **kwargs: P.kwargs
     ) -> Response:
         """The core's reply as JSON. The core's types already vouch for its shape."""
-        reply = call(self.engine, self.scope, *args, **kwargs)
+        reply = call(self.engine, self.access, *args, **kwargs)
         if reply is None:
             return Response(status_code=204)
         return Response(orjson.dumps(reply, default=BaseModel.model_dump), media_type="application/json")
 
 
-def _look_up(engine: Engine, key: str) -> Scope:
+def _look_up(engine: Engine, key: str) -> Access:
     with engine.db.read() as connection:
-        return scope_of(connection, key)
+        return access_of(connection, key)
 
 
 async def _reader(
@@ -47,18 +47,18 @@ async def _reader(
         raise Unauthorized("Authorization: send the header `Authorization: Bearer KEY`")
     state: Any = request.app.state
     if state.key and hmac.compare_digest(credentials.credentials.encode(), state.key.encode()):
-        scope = Scope()
+        access = Access()
     else:
-        scope = await run_in_threadpool(_look_up, state.engine, credentials.credentials)
-    await state.limiter.admit(scope)
-    return Caller(state.engine, scope)
+        access = await run_in_threadpool(_look_up, state.engine, credentials.credentials)
+    await state.limiter.admit(access)
+    return Caller(state.engine, access)
 
 
 Reader = Annotated[Caller, Depends(_reader)]
 
 
 async def _writer(caller: Reader) -> Caller:
-    if caller.scope.read_only:
+    if caller.access.read_only:
         raise Forbidden("Authorization: this key is read-only")
     return caller
 

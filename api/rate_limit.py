@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from foreword.engine import Engine
 from foreword.errors import RateLimited
 from foreword.ingest.policies import get_policy
-from foreword.store.users import Scope
+from foreword.store.users import Access
 
 POLICY_SECONDS = 1  # how long a tenant's limit is used before it is read again
 
@@ -28,12 +28,12 @@ class RateLimiter:
         self._engine = engine
         self._buckets: dict[str, _Bucket] = {}
 
-    async def admit(self, scope: Scope) -> None:
+    async def admit(self, access: Access) -> None:
         now = self._engine.clock().timestamp()
-        bucket = self._buckets.get(scope.tenant)
+        bucket = self._buckets.get(access.tenant)
         if bucket is None or abs(now - bucket.read_at) >= POLICY_SECONDS:
-            policy = await run_in_threadpool(get_policy, self._engine, scope)
-            bucket = self._buckets.setdefault(scope.tenant, _Bucket(policy.requests_per_minute, now))
+            policy = await run_in_threadpool(get_policy, self._engine, access)
+            bucket = self._buckets.setdefault(access.tenant, _Bucket(policy.requests_per_minute, now))
             bucket.per_minute, bucket.read_at = policy.requests_per_minute, now
         limit = bucket.per_minute
         repaid = max(now - bucket.spent_at, 0) * limit / 60

@@ -16,7 +16,7 @@ JSON_LINES = "application/x-ndjson"
 @router.get("/export", response_class=Response, responses={200: {"content": {JSON_LINES: {}}}})
 def export(caller: Reader, user_id: Id) -> Response:
     """All that is held about a user, as JSON Lines. It is whole if its last record is of the type `end`."""
-    return StreamingResponse(export_user(caller.engine, caller.scope, user_id), media_type=JSON_LINES)
+    return StreamingResponse(export_user(caller.engine, caller.access, user_id), media_type=JSON_LINES)
 
 
 @router.post("/import", response_model=Imported)

@@ -14,7 +14,7 @@ from statistics import fmean
 from benchmarks.replaying import replay
 from benchmarks.serving import read_lines
 from foreword.recall.search import Search, search
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from tests.standins.cache import PromptCache
 
 CHARS_PER_TOKEN = 4
@@ -43,7 +43,7 @@ def usual_memories(run, user, query, recent):
     """The best 1,000 tokens by Foreword's own ranker, from outside the window."""
     shown = {message["id"] for message in recent}
     request = Search(user_id=user, query=query[:100_000], limit=60, budget_tokens=10**6)
-    results = search(run.engine, Scope(read_only=True), request)["results"]
+    results = search(run.engine, Access(read_only=True), request)["results"]
     results = [result for result in results if result["sources"][0]["message_id"] not in shown]
     return results[: sum(spent <= MEMORY_CHARS for spent in accumulate(len(r["text"]) for r in results))]
 

@@ -17,7 +17,7 @@ from foreword.settings import Settings
 from foreword.store.keys import parse_id
 from foreword.store.sql import among
 from foreword.store.tables import memories, work
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.workers.tasks import TASKS
 
 
@@ -33,18 +33,18 @@ class Replay:
             {name: m[name] for name in ("id", "role", "name", "content", "at") if name in m} for m in messages
         ]
         return add_messages(
-            self.engine, Scope(), NewMessages(user_id=user, session_id=session, messages=turns)
+            self.engine, Access(), NewMessages(user_id=user, session_id=session, messages=turns)
         )["ids"]
 
     def context(self, user, session, **options):
-        return assemble(self.engine, Scope(), ContextRequest(user_id=user, session_id=session, **options))
+        return assemble(self.engine, Access(), ContextRequest(user_id=user, session_id=session, **options))
 
     def ask(self, user, session, query, **options):
         """The context and the receipt for a question, which is then taken back."""
         [id] = self.add(user, session, {"role": "user", "content": query})
         context = self.context(user, session, **options)
-        receipt = get_receipt(self.engine, Scope(), context["receipt_id"])
-        rewind(self.engine, Scope(), Rewind(user_id=user, session_id=session, message_id=id, keep=False))
+        receipt = get_receipt(self.engine, Access(), context["receipt_id"])
+        rewind(self.engine, Access(), Rewind(user_id=user, session_id=session, message_id=id, keep=False))
         return context, receipt
 
     def sources(self, memory_ids):

@@ -25,7 +25,7 @@ from foreword.index.points import refill
 from foreword.settings import Settings
 from foreword.store.keys import SESSION_SHIFT
 from foreword.store.tables import memories, signatures
-from foreword.store.users import Scope, ensure_user
+from foreword.store.users import Access, ensure_user
 
 SMALL = 1_000
 SESSION_MESSAGES = 50
@@ -142,7 +142,7 @@ def crowd(folder, source, queries, size):
                 select(func.min(memories.c.owner), func.count(), func.max(memories.c.key))
             ).one()
             for copy in range(1, -(-size // entries)):
-                user = ensure_user(connection, Scope(), f"copy{copy}", engine.clock())
+                user = ensure_user(connection, Access(), f"copy{copy}", engine.clock())
                 shift = copy * ((last >> SESSION_SHIFT) + 1) << SESSION_SHIFT
                 for table, key in ((memories, "key"), (signatures, "memory")):
                     changed = {key: table.c[key] + shift, "owner": literal(user.id)}

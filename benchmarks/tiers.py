@@ -19,7 +19,7 @@ from benchmarks.replaying import replay
 from benchmarks.serving import read_lines
 from foreword.jobs.nightly import request_run
 from foreword.recall.search import Search, search
-from foreword.store.users import Scope
+from foreword.store.users import Access
 
 QUESTIONS_A_SESSION = 10
 ARMS = {"tiers": (), "no_tiers": ("consolidate",), "no_extraction": ("extract",)}
@@ -34,7 +34,7 @@ def replay_user(run, user, messages, questions, figures):
     for session, turns in groupby(messages, lambda message: message["session_id"]):
         turns = list(turns)
         run.now = datetime.fromisoformat(turns[-1]["at"])
-        request_run(run.engine, Scope(), "consolidate", dry_run=False)
+        request_run(run.engine, Access(), "consolidate", dry_run=False)
         run.add(user, session, *turns)
         run.work()
         said.update(turn["id"] for turn in turns)
@@ -50,7 +50,7 @@ def replay_user(run, user, messages, questions, figures):
             figures["precision"] += [100 * bool(evidence & sources) for sources in recalled]
     for question in questions:
         asked = Search(user_id=user, query=question["query"], at=question["at"], limit=20)
-        results = search(run.engine, Scope(read_only=True), asked)["results"]
+        results = search(run.engine, Access(read_only=True), asked)["results"]
         first = list(dict.fromkeys(s["message_id"] for result in results for s in result["sources"]))[:10]
         figures["search_recall_at_10"].append(100 * fmean(id in first for id in question["evidence"]))
 

@@ -16,7 +16,7 @@ from foreword.index.embedder import Embedder
 from foreword.settings import Settings
 from foreword.store.access import create_key
 from foreword.store.tables import metadata, ticks
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.workers.embedded import run_workers
 from tests.services import eventually
 from tests.standins.anthropic import API_KEY
@@ -79,7 +79,7 @@ class Service:
     def key(self, tenant, user=None, read_only=False):
         """Headers that carry a new key."""
         with self.engine.db.write() as connection:
-            _, key = create_key(connection, Scope(tenant, user, read_only), "test", self.now())
+            _, key = create_key(connection, Access(tenant, user, read_only), "test", self.now())
         return {"Authorization": f"Bearer {key}"}
 
     def call(self, method, path, **options):

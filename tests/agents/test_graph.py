@@ -6,7 +6,7 @@ from sqlalchemy import select
 from foreword.graph.edges import add_edge
 from foreword.store.memories import Change
 from foreword.store.tables import messages
-from foreword.store.users import Scope, find_user
+from foreword.store.users import Access, find_user
 
 
 def edge(source, type, target):
@@ -23,7 +23,7 @@ def conclude(service, message_id, *triple):
     """What accepting a proposed edge does."""
     with service.engine.db.write() as connection:
         key = connection.scalar(select(messages.c.key).where(messages.c.name == message_id))
-        user = find_user(connection, Scope(), "ada", lock=True)
+        user = find_user(connection, Access(), "ada", lock=True)
         add_edge(Change(connection, user, service.now(), "review"), *triple, key)
 
 

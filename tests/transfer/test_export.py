@@ -10,7 +10,7 @@ from foreword.graph.edges import add_edge
 from foreword.store import tables
 from foreword.store.keys import parse_id
 from foreword.store.memories import Change
-from foreword.store.users import Scope, find_user
+from foreword.store.users import Access, find_user
 from foreword.transfer import export
 from tests.harness import Service, chatter, prompt_text
 
@@ -74,7 +74,7 @@ def live_a_little(service):
     service.call("PUT", "retention", json={"user_id": "ada", "archived_days": 900})
     older, newer = (parse_id(fact(service, words)["id"]) for words in ("oboe", "Leeds"))
     with service.engine.db.write() as connection:
-        change = Change(connection, find_user(connection, Scope(), "ada", lock=True), service.now(), "test")
+        change = Change(connection, find_user(connection, Access(), "ada", lock=True), service.now(), "test")
         message = connection.scalar(select(tables.messages.c.key).filter_by(name="a/b c"))
         add_edge(change, "Ada", "lives in", "Leeds", message)
         sides = {"older": older, "newer": newer}
@@ -86,7 +86,7 @@ def live_a_little(service):
 def rows_of(service, tenant):
     owned = [table for table in tables.metadata.sorted_tables if "owner" in table.c]
     with service.engine.db.read() as connection:
-        ada = find_user(connection, Scope(tenant), "ada").id
+        ada = find_user(connection, Access(tenant), "ada").id
         count = select(func.count())
         return {
             t.name: connection.scalar(count.where(t.c.owner == ada)) for t in owned if t.name not in DERIVED

@@ -34,11 +34,11 @@ def create(
     """
     from foreword.engine import wall_clock
     from foreword.store.access import create_key
-    from foreword.store.users import Scope
+    from foreword.store.users import Access
 
     _check_ids({"--tenant": tenant, "--user": user, "--label": label})
     with opened(data, create=True) as database, database.write() as connection:
-        id, key = create_key(connection, Scope(tenant, user, read_only), label or "", wall_clock())
+        id, key = create_key(connection, Access(tenant, user, read_only), label or "", wall_clock())
     if as_json:
         emit({"id": id, "key": key})
     else:

@@ -21,7 +21,7 @@ from foreword.store.keys import message_key, parse_id
 from foreword.store.lines import Observation
 from foreword.store.sql import Row
 from foreword.store.tables import events, memories, messages, sessions
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.text.content import step_of
 from foreword.transfer.files import Entry
 from foreword.transfer.importing import Batch, import_records
@@ -84,7 +84,7 @@ class Replay:
         self._engine, self._clock = engine, clock
         self._memories: dict[int, Row] = {}
         self._last_event = 0
-        set_retention(engine, Scope(), NewRetention(user_id=user_id, archived_days=ARCHIVED_DAYS))
+        set_retention(engine, Access(), NewRetention(user_id=user_id, archived_days=ARCHIVED_DAYS))
 
     def session(self, lines: Sequence[Line]) -> datetime:
         """Let the nights before these turns pass, then take them. Gives when they began."""
@@ -103,7 +103,7 @@ class Replay:
                     request = ContextRequest.model_validate(
                         {**first.model_dump(include={"user_id", "session_id"}), "system": SYSTEM}
                     )
-                    self.story.prompt = assemble(self._engine, Scope(), request)
+                    self.story.prompt = assemble(self._engine, Access(), request)
         self._settle()
         self._note_compression(first.session_id)
         return began
@@ -111,10 +111,10 @@ class Replay:
     def _store(self, lines: Sequence[Line]) -> None:
         self._clock.reach(max(message.at or self._clock() for _, message in lines))
         entries = [Entry(place, message.model_dump(mode="json")) for place, message in lines]
-        list(send(entries, lambda records: import_records(self._engine, Scope(), Batch(records=records))))
+        list(send(entries, lambda records: import_records(self._engine, Access(), Batch(records=records))))
 
     def _settle(self) -> None:
-        while (state := status(self._engine, Scope()))["pending"]:
+        while (state := status(self._engine, Access()))["pending"]:
             time.sleep(POLL_SECONDS)
         if failed := [job for job, backlog in state["jobs"].items() if backlog["failed"]]:
             raise Unavailable(f"the {' and '.join(failed)} job failed")

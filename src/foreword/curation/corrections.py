@@ -29,7 +29,7 @@ from foreword.store.keys import FIRST_FACT_PART, LOOSE, TURN, message_of
 from foreword.store.memories import Change, live_memory, present
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.store.work import enqueue
 from foreword.text.content import REMOVED, blanked, blocks_of, rewritten
 
@@ -47,9 +47,9 @@ class MemoryEdit(Request):
         return self
 
 
-def edit_memory(engine: Engine, scope: Scope, memory_id: str, edit: MemoryEdit) -> Memory:
+def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit) -> Memory:
     with engine.db.write() as connection:
-        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         values: dict[str, Any] = {}
         if "expires_at" in edit.model_fields_set:
@@ -94,9 +94,9 @@ def _copies(change: Change, memory: Row) -> list[Row]:
     return [fact for fact in facts if fact.key not in supported]
 
 
-def delete_memory(engine: Engine, scope: Scope, memory_id: str) -> None:
+def delete_memory(engine: Engine, access: Access, memory_id: str) -> None:
     with engine.db.write() as connection:
-        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         delete(Change(connection, user, engine.clock(), "api"), memory)
 
 

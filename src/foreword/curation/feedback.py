@@ -23,7 +23,7 @@ from foreword.store.keys import message_of, parse_id, public_id, session_range
 from foreword.store.memories import Change, live_memory
 from foreword.store.sql import Row, among
 from foreword.store.tables import lines, messages, proposals
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.store.uses import occasion_of, store_uses
 from foreword.text.content import said
 
@@ -43,16 +43,16 @@ class Feedback(Request):
         return self
 
 
-def give_feedback(engine: Engine, scope: Scope, feedback: Feedback) -> Noted:
+def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
     """Only `wrong` on a memory withdraws it. A receipt does not say which of its memories was at fault."""
     now, helpful = engine.clock(), feedback.verdict == "helpful"
     with engine.db.write() as connection:
         receipt = memory = turn = None
         if feedback.receipt_id:
-            user, receipt = find_receipt(connection, scope, feedback.receipt_id, lock=True)
+            user, receipt = find_receipt(connection, access, feedback.receipt_id, lock=True)
             turn = _request_behind(connection, receipt)
         if feedback.memory_id:
-            user, memory = live_memory(connection, scope, feedback.memory_id, now, lock=True)
+            user, memory = live_memory(connection, access, feedback.memory_id, now, lock=True)
         if memory and receipt and memory.owner != receipt.owner:
             raise Invalid("memory_id: belongs to another user than the receipt")
         change, session = Change(connection, user, now, "feedback"), receipt and receipt.session

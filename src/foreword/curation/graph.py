@@ -10,13 +10,13 @@ from foreword.graph.edges import add_edge, add_entity
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change
 from foreword.store.tables import edges, entities
-from foreword.store.users import Scope, ensure_user, owned_row
+from foreword.store.users import Access, ensure_user, owned_row
 
 
-def add_to_graph(engine: Engine, scope: Scope, new: Additions) -> Added:
+def add_to_graph(engine: Engine, access: Access, new: Additions) -> Added:
     now = engine.clock()
     with engine.db.write() as connection:
-        change = Change(connection, ensure_user(connection, scope, new.user_id, now), now, "api")
+        change = Change(connection, ensure_user(connection, access, new.user_id, now), now, "api")
         named = [add_entity(change, e.name, e.type, e.description) for e in new.entities]
         linked = [add_edge(change, e.source, e.type, e.target, None) for e in new.edges]
     return {
@@ -25,17 +25,17 @@ def add_to_graph(engine: Engine, scope: Scope, new: Additions) -> Added:
     }
 
 
-def delete_edge(engine: Engine, scope: Scope, edge_id: str) -> None:
+def delete_edge(engine: Engine, access: Access, edge_id: str) -> None:
     with engine.db.write() as connection:
-        user, edge = owned_row(connection, scope, edges.c.id, parse_id(edge_id, "edge"), lock=True)
+        user, edge = owned_row(connection, access, edges.c.id, parse_id(edge_id, "edge"), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         remove_edges(change, edges.c.id == edge.id)
         queue_purge(change)
 
 
-def delete_entity(engine: Engine, scope: Scope, entity_id: str) -> None:
+def delete_entity(engine: Engine, access: Access, entity_id: str) -> None:
     with engine.db.write() as connection:
-        user, entity = owned_row(connection, scope, entities.c.id, parse_id(entity_id, "ent"), lock=True)
+        user, entity = owned_row(connection, access, entities.c.id, parse_id(entity_id, "ent"), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         remove_edges(change, or_(edges.c.source == entity.id, edges.c.target == entity.id))
         connection.execute(entities.delete().where(entities.c.id == entity.id))

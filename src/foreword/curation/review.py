@@ -26,7 +26,7 @@ from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among
 from foreword.store.tables import memories, messages, proposals, users
-from foreword.store.users import Scope, ensure_user, owned_row, user_by_id
+from foreword.store.users import Access, ensure_user, owned_row, user_by_id
 from foreword.text.content import REMOVED
 from foreword.text.secrets import has_secret
 
@@ -46,14 +46,14 @@ class Acceptance(Request):
     text: Text | None = None  # a better wording, for a fact or a memory
 
 
-def list_proposals(engine: Engine, scope: Scope, listing: ProposalListing) -> Page[Proposal]:
+def list_proposals(engine: Engine, access: Access, listing: ProposalListing) -> Page[Proposal]:
     if listing.user_id:
-        scope.admit(listing.user_id)
-        scope = Scope(scope.tenant, listing.user_id)
+        access.admit(listing.user_id)
+        access = Access(access.tenant, listing.user_id)
     waiting = select(proposals, users.c.name).join(users, users.c.id == proposals.c.owner)
     with engine.db.read() as connection:
         found = page(
-            connection, waiting.where(scope.covers(proposals)), [proposals.c.id], listing, lambda p: p
+            connection, waiting.where(access.covers(proposals)), [proposals.c.id], listing, lambda p: p
         )
         live = [p for p in found["results"] if not _has_expired(connection, p, engine.clock())]
         return {
@@ -62,13 +62,13 @@ def list_proposals(engine: Engine, scope: Scope, listing: ProposalListing) -> Pa
         }
 
 
-def propose_memory(engine: Engine, scope: Scope, new: NewProposal) -> Proposal:
+def propose_memory(engine: Engine, access: Access, new: NewProposal) -> Proposal:
     """For a writer that is not trusted, such as an agent. Proposing it again gives the one that waits."""
     if has_secret(new.text):
         raise Invalid("text: holds a credential")
     now, normal = engine.clock(), wording_digest(new.text)
     with engine.db.write() as connection:
-        user = ensure_user(connection, scope, new.user_id, now)
+        user = ensure_user(connection, access, new.user_id, now)
         reason = "it was proposed, and the user did not say it"
         propose(Change(connection, user, now, "api"), "memory", normal, {"text": new.text}, reason)
         same = select(proposals).where(proposals.c.owner == user.id, proposals.c.digest == normal)
@@ -77,9 +77,9 @@ def propose_memory(engine: Engine, scope: Scope, new: NewProposal) -> Proposal:
         return _present(connection, proposal, user.name)
 
 
-def accept(engine: Engine, scope: Scope, id: str, acceptance: Acceptance) -> Accepted:
+def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> Accepted:
     with engine.db.write() as connection:
-        change, proposal, body = _take(engine, connection, scope, id)
+        change, proposal, body = _take(engine, connection, access, id)
         ledger, memory = Ledger(change), None
         reworded = acceptance.text if acceptance.text != body.get("text") else None
         if reworded and proposal.type in ("edge", "replacement"):
@@ -106,9 +106,9 @@ def accept(engine: Engine, scope: Scope, id: str, acceptance: Acceptance) -> Acc
         return {"id": id, "type": proposal.type, "memory": memory and present(change.rows([memory.key])[0])}
 
 
-def reject(engine: Engine, scope: Scope, id: str) -> None:
+def reject(engine: Engine, access: Access, id: str) -> None:
     with engine.db.write() as connection:
-        change, proposal, body = _take(engine, connection, scope, id)
+        change, proposal, body = _take(engine, connection, access, id)
         refuse_digests(change, [proposal.digest])
         if proposal.type == "fact":
             refuse_digests(change, [doubt_digest(body["quote"])])
@@ -116,9 +116,9 @@ def reject(engine: Engine, scope: Scope, id: str) -> None:
 
 
 def _take(
-    engine: Engine, connection: Connection, scope: Scope, id: str
+    engine: Engine, connection: Connection, access: Access, id: str
 ) -> tuple[Change, Row, dict[str, Any]]:
-    user, proposal = owned_row(connection, scope, proposals.c.id, parse_id(id, PREFIX), lock=True)
+    user, proposal = owned_row(connection, access, proposals.c.id, parse_id(id, PREFIX), lock=True)
     if _has_expired(connection, proposal, engine.clock()):
         raise NotFound("nothing has that id")
     connection.execute(proposals.delete().where(proposals.c.id == proposal.id))

@@ -18,13 +18,13 @@ from foreword.forget.removal import relink
 from foreword.store.memories import Change, live_memory, present
 from foreword.store.sql import Row, among
 from foreword.store.tables import memories
-from foreword.store.users import Scope
+from foreword.store.users import Access
 
 
-def undo(engine: Engine, scope: Scope, memory_id: str) -> Memory:
+def undo(engine: Engine, access: Access, memory_id: str) -> Memory:
     """Given either side of a replacement, make the older value current again. Gives that memory."""
     with engine.db.write() as connection:
-        user, memory = live_memory(connection, scope, memory_id, engine.clock(), lock=True)
+        user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         meant = [memory, *facts_in(change, memory)] if memory.form == "passage" else [memory]
         older = [row for row in meant if row.status == "outdated"]

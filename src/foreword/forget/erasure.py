@@ -18,7 +18,7 @@ from foreword.store.keys import session_range, turn_of
 from foreword.store.memories import Change
 from foreword.store.sql import Row, among
 from foreword.store.tables import erasures, memories, messages, sessions, users
-from foreword.store.users import Scope, User, find_session, find_user, require_session, revise
+from foreword.store.users import Access, User, find_session, find_user, require_session, revise
 from foreword.store.work import enqueue_compression
 from foreword.text.digests import digest
 
@@ -44,11 +44,11 @@ class Rewind(Request):
     keep: bool = Field(True, description="Keep this message, to regenerate its reply; or not, to edit it.")
 
 
-def erase(engine: Engine, scope: Scope, request: Erase) -> Erased:
+def erase(engine: Engine, access: Access, request: Erase) -> Erased:
     """Erasing what is not there succeeds with zero counts, so a retry is safe."""
     nothing = Erased(messages=0, memories=0, sessions=0)
     with engine.db.write() as connection:
-        if (user := find_user(connection, scope, request.user_id, lock=True)) is None:
+        if (user := find_user(connection, access, request.user_id, lock=True)) is None:
             return nothing
         change = Change(connection, user, engine.clock(), "erase")
         if request.session_id is None:
@@ -90,9 +90,9 @@ def erase_message(change: Change, session: Row, message: Row) -> Erased:
     return Erased(messages=int(message.digest is not None), memories=removed, sessions=0)
 
 
-def rewind(engine: Engine, scope: Scope, request: Rewind) -> Erased:
+def rewind(engine: Engine, access: Access, request: Rewind) -> Erased:
     with engine.db.write() as connection:
-        user, session = require_session(connection, scope, request.user_id, request.session_id, lock=True)
+        user, session = require_session(connection, access, request.user_id, request.session_id, lock=True)
         if (message := _message(connection, session, request.message_id)) is None:
             raise NotFound("message_id: this session has no such message")
         keys = _keys_from(connection, session, message.key + request.keep)

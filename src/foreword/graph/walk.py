@@ -16,7 +16,7 @@ from foreword.store.memories import timestamp
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among
 from foreword.store.tables import edges, entities, messages
-from foreword.store.users import Scope, User, find_user
+from foreword.store.users import Access, User, find_user
 
 DEFAULT_HOPS, MAX_HOPS = 2, 4
 UNKNOWN = "entity: nothing in the graph has that name"
@@ -29,9 +29,9 @@ class Walk(Request):
     limit: int = Field(200, ge=1, le=1000, description="The most edges to give.")
 
 
-def read_graph(engine: Engine, scope: Scope, request: Walk) -> Graph:
+def read_graph(engine: Engine, access: Access, request: Walk) -> Graph:
     with engine.db.read() as connection:
-        if (user := find_user(connection, scope, request.user_id)) is None:
+        if (user := find_user(connection, access, request.user_id)) is None:
             if request.entity:
                 raise NotFound(UNKNOWN)
             return {"entities": [], "edges": [], "truncated": False}

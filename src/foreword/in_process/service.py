@@ -16,7 +16,7 @@ from foreword.errors import Unavailable
 from foreword.in_process.bridge import Exchange
 from foreword.jobs.status import status
 from foreword.settings import load_settings
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.workers.embedded import run_workers
 
 FINISH_SECONDS = 5
@@ -58,7 +58,7 @@ class _Service:
         deadline = time.monotonic() + FINISH_SECONDS
         with self._engine:
             self._thread.join(FINISH_SECONDS)
-            while status(self._engine, Scope())["pending"] and time.monotonic() < deadline:
+            while status(self._engine, Access())["pending"] and time.monotonic() < deadline:
                 time.sleep(0.01)
 
 

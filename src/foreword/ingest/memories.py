@@ -19,7 +19,7 @@ from foreword.store.memories import Change, present
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories
-from foreword.store.users import Scope, ensure_user
+from foreword.store.users import Access, ensure_user
 from foreword.store.work import Lane, enqueue
 
 
@@ -40,10 +40,10 @@ def classify(text: str, kind: str | None) -> dict[str, Any]:
     return {"kind": kind, "form": form, "digest": wording_digest(text)}
 
 
-def add_memory(engine: Engine, scope: Scope, new: NewMemory) -> Memory:
+def add_memory(engine: Engine, access: Access, new: NewMemory) -> Memory:
     now = engine.clock()
     with engine.db.write() as connection:
-        user = ensure_user(connection, scope, new.user_id, now)
+        user = ensure_user(connection, access, new.user_id, now)
         return present(write_memory(Change(connection, user, now, "api"), new))
 
 

@@ -20,7 +20,7 @@ from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, REPLY_TURNS, message
 from foreword.store.memories import Change
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories, messages, sessions
-from foreword.store.users import Scope, ensure_session, ensure_user
+from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.store.work import Lane, enqueue, enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
 from foreword.text.digests import digest
@@ -49,11 +49,11 @@ class Prepared:
     has_user_words: bool
 
 
-def add_messages(engine: Engine, scope: Scope, batch: NewMessages) -> Stored:
+def add_messages(engine: Engine, access: Access, batch: NewMessages) -> Stored:
     now = engine.clock()
     prepared = [prepare(f"messages.{number}", message, now) for number, message in enumerate(batch.messages)]
     with engine.db.write() as connection:
-        user = ensure_user(connection, scope, batch.user_id, now)
+        user = ensure_user(connection, access, batch.user_id, now)
         fresh = append(Change(connection, user, now, "ingest"), batch.session_id, prepared, batch.bulk)
     for number in fresh:
         if usage := batch.messages[number].usage:

@@ -12,7 +12,7 @@ from foreword.errors import Conflict, TooLarge
 from foreword.store.memories import timestamp
 from foreword.store.sql import upsert
 from foreword.store.tables import notes
-from foreword.store.users import Scope, User, ensure_user, find_user
+from foreword.store.users import Access, User, ensure_user, find_user
 
 MAX_NAMES = 100
 
@@ -27,16 +27,16 @@ class NewNotes(NotesName):
     version: int = Field(ge=0, description="The version that was read, which is 0 before the first write.")
 
 
-def read_notes(engine: Engine, scope: Scope, request: NotesName) -> Notes:
+def read_notes(engine: Engine, access: Access, request: NotesName) -> Notes:
     with engine.db.read() as connection:
-        return _current(connection, find_user(connection, scope, request.user_id), request.name)
+        return _current(connection, find_user(connection, access, request.user_id), request.name)
 
 
-def write_notes(engine: Engine, scope: Scope, new: NewNotes) -> Notes:
+def write_notes(engine: Engine, access: Access, new: NewNotes) -> Notes:
     """The user's lock orders rival writers, those that both create the notes included."""
     now = engine.clock()
     with engine.db.write() as connection:
-        user = ensure_user(connection, scope, new.user_id, now)
+        user = ensure_user(connection, access, new.user_id, now)
         version = _current(connection, user, new.name)["version"]
         if version != new.version:
             raise Conflict(

@@ -4,41 +4,41 @@ from foreword.contracts.fields import Id
 from foreword.engine import Engine
 from foreword.store.policy import Choices, Policy, Retention, change_policy, policy_of
 from foreword.store.tables import users
-from foreword.store.users import Scope, ensure_user, find_user, revise
+from foreword.store.users import Access, ensure_user, find_user, revise
 
 
 class NewRetention(Retention):
     user_id: Id | None = None  # without it, the tenant's
 
 
-def get_retention(engine: Engine, scope: Scope, user_id: str | None) -> Retention:
+def get_retention(engine: Engine, access: Access, user_id: str | None) -> Retention:
     with engine.db.read() as connection:
-        user = find_user(connection, scope, user_id) if user_id else None
-        return user.retention if user else policy_of(connection, scope.tenant).retention
+        user = find_user(connection, access, user_id) if user_id else None
+        return user.retention if user else policy_of(connection, access.tenant).retention
 
 
-def set_retention(engine: Engine, scope: Scope, new: NewRetention) -> Retention:
+def set_retention(engine: Engine, access: Access, new: NewRetention) -> Retention:
     """A user's retention stands in for the tenant's as a whole; with no field given, the tenant's applies."""
     retention = Retention(**new.model_dump(exclude={"user_id"}, exclude_unset=True))
     engine.uses.flush()
     with engine.db.write() as connection:
         if new.user_id is None:
-            scope.admit_tenant()
-            return change_policy(connection, scope.tenant, Choices(retention=retention)).retention
-        user = ensure_user(connection, scope, new.user_id, engine.clock())
+            access.admit_tenant()
+            return change_policy(connection, access.tenant, Choices(retention=retention)).retention
+        user = ensure_user(connection, access, new.user_id, engine.clock())
         own = retention.model_dump_json() if retention.model_fields_set else None
         connection.execute(users.update().where(users.c.id == user.id).values(retention=own))
         revise(connection, user)
         return retention if own else user.policy.retention
 
 
-def get_policy(engine: Engine, scope: Scope) -> Policy:
+def get_policy(engine: Engine, access: Access) -> Policy:
     with engine.db.read() as connection:
-        return policy_of(connection, scope.tenant)
+        return policy_of(connection, access.tenant)
 
 
-def set_policy(engine: Engine, scope: Scope, changes: Choices) -> Policy:
-    scope.admit_tenant()
+def set_policy(engine: Engine, access: Access, changes: Choices) -> Policy:
+    access.admit_tenant()
     engine.uses.flush()
     with engine.db.write() as connection:
-        return change_policy(connection, scope.tenant, changes)
+        return change_policy(connection, access.tenant, changes)

@@ -15,7 +15,7 @@ from foreword.engine import Engine
 from foreword.forget.expiry import expire_user, has_expiry_work, plan_expiry
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.tables import users
-from foreword.store.users import Scope, User, user_by_id
+from foreword.store.users import Access, User, user_by_id
 from foreword.store.work import EVERY_TENANT, enqueue
 
 USER_BATCH = 200
@@ -39,15 +39,15 @@ def start(connection: Connection, job: Nightly, tenant: str, now: datetime) -> N
     enqueue(connection, job, "nightly", now, tenant=tenant, once=f"tenant:{tenant}", revive=True)
 
 
-def request_run(engine: Engine, scope: Scope, job: Nightly, dry_run: bool) -> JobRun:
-    scope.admit_tenant()
+def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> JobRun:
+    access.admit_tenant()
     engine.uses.flush()
     now = engine.clock()
     counts: Counter[str] = Counter()
     examples: list[dict[str, Any]] = []
     if dry_run:
         with engine.db.read() as connection:
-            for id in connection.scalars(select(users.c.id).where(scope.covers(users))).all():
+            for id in connection.scalars(select(users.c.id).where(access.covers(users))).all():
                 if user := user_by_id(connection, id):
                     for step in _STAGES[job].plan(connection, user, now):
                         counts[step["action"]] += 1
@@ -55,7 +55,7 @@ def request_run(engine: Engine, scope: Scope, job: Nightly, dry_run: bool) -> Jo
                             examples.append({"user_id": user.name, **step})
     else:
         with engine.db.write() as connection:
-            start(connection, job, scope.tenant, now)
+            start(connection, job, access.tenant, now)
     return {"job": job, "dry_run": dry_run, "counts": dict(counts), "examples": examples}
 
 

@@ -17,7 +17,7 @@ from foreword.index.points import sign_each
 from foreword.ingest.indexing import store_signed
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.tables import memories, signatures, spaces, work
-from foreword.store.users import DEFAULT_TENANT, Scope
+from foreword.store.users import DEFAULT_TENANT, Access
 from foreword.store.work import enqueue
 
 BATCH = 256
@@ -25,18 +25,18 @@ DROP_BATCH = 5_000
 SILENT_LEASES = 2  # processes report three times in a lease, so after this long they are gone
 
 
-def request_reindex(engine: Engine, scope: Scope, dry_run: bool) -> JobRun:
+def request_reindex(engine: Engine, access: Access, dry_run: bool) -> JobRun:
     """The default tenant is the operator's, so its request covers all tenants."""
-    scope.admit_tenant()
-    payload: dict[str, object] = {} if scope.tenant == DEFAULT_TENANT else {"tenant": scope.tenant}
+    access.admit_tenant()
+    payload: dict[str, object] = {} if access.tenant == DEFAULT_TENANT else {"tenant": access.tenant}
     counts = {}
     if dry_run:
         with engine.db.read() as connection:
-            counted = select(func.count()).where(scope.covers(memories))
+            counted = select(func.count()).where(access.covers(memories))
             counts["memories"] = connection.execute(counted).scalar_one()
     else:
         with engine.db.write() as connection:
-            named: dict[str, Any] = {"tenant": scope.tenant, "once": f"tenant:{scope.tenant}"}
+            named: dict[str, Any] = {"tenant": access.tenant, "once": f"tenant:{access.tenant}"}
             enqueue(connection, "reindex", "bulk", engine.clock(), payload=payload, revive=True, **named)
     return {"job": "reindex", "dry_run": dry_run, "counts": counts, "examples": []}
 

@@ -15,7 +15,7 @@ from foreword.errors import Invalid, Unavailable
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.jobs.status import status
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.transfer.files import Entry, read_objects
 from foreword.transfer.transcripts import Transcript
 
@@ -59,9 +59,9 @@ class Dataset:
     questions: list[Question]
 
     @property
-    def scope(self) -> Scope:
+    def access(self) -> Access:
         """Each data set is a tenant. Read-only searches count as no use, so one cannot sway the next."""
-        return Scope(self.name, read_only=True)
+        return Access(self.name, read_only=True)
 
 
 def read_dataset(folder: Path) -> Dataset:
@@ -103,16 +103,16 @@ def read_dataset(folder: Path) -> Dataset:
 
 def load(engine: Engine, dataset: Dataset) -> float:
     """Store the messages and wait for the workers. Gives the seconds until all were searchable."""
-    scope, started, searchable = Scope(dataset.name), time.perf_counter(), None
+    access, started, searchable = Access(dataset.name), time.perf_counter(), None
     for (user, session), run in groupby(dataset.messages, key=lambda line: line[:2]):
         messages = [message for _, _, message in run]
         for start in range(0, len(messages), MAX_MESSAGES):
             batch = messages[start : start + MAX_MESSAGES]
             add_messages(
-                engine, scope, NewMessages(user_id=user, session_id=session, messages=batch, bulk=True)
+                engine, access, NewMessages(user_id=user, session_id=session, messages=batch, bulk=True)
             )
     while True:
-        state = status(engine, scope)
+        state = status(engine, access)
         if state["failed"]:
             raise Unavailable(f"{dataset.name}: {state['failed']} jobs failed while it was stored")
         if searchable is None and not state["jobs"]["index"]["pending"]:

@@ -76,7 +76,9 @@ def _measure(
 
 def _search(engine: Engine, dataset: Dataset, question: Question, user: str, limit: int) -> list[Result]:
     request = {"user_id": user, "query": question.query, "at": question.at, "limit": limit}
-    return search(engine, dataset.scope, Search.model_validate(request | {"budget_tokens": 10**6}))["results"]
+    return search(engine, dataset.access, Search.model_validate(request | {"budget_tokens": 10**6}))[
+        "results"
+    ]
 
 
 def _sources(results: Iterable[Result]) -> Iterator[Source]:

@@ -31,7 +31,7 @@ from foreword.store.lines import caller_line, keep_lines
 from foreword.store.policy import policy_of
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import receipts, sessions
-from foreword.store.users import Scope, User, ensure_session, find_session, find_user, user_by_id
+from foreword.store.users import Access, User, ensure_session, find_session, find_user, user_by_id
 from foreword.text.content import Content, blocks_of
 from foreword.text.tokens import estimate_tokens
 
@@ -62,18 +62,18 @@ class ContextRequest(Request):
     preview: bool = Field(False, description="For evaluation: the session does not move, and nothing is use.")
 
 
-def assemble(engine: Engine, scope: Scope, request: ContextRequest) -> Context:
+def assemble(engine: Engine, access: Access, request: ContextRequest) -> Context:
     """Reads hold no lock, so a removal or a rival request may void an attempt."""
     for _ in range(ATTEMPTS):
-        if context := _attempt(engine, scope, request):
+        if context := _attempt(engine, access, request):
             return context
     raise Conflict("the session kept changing while its context was assembled: ask again")
 
 
-def _attempt(engine: Engine, scope: Scope, request: ContextRequest) -> Context | None:
+def _attempt(engine: Engine, access: Access, request: ContextRequest) -> Context | None:
     now = engine.clock()
     with engine.db.read() as connection:
-        user, session = _find(engine, connection, scope, request, now)
+        user, session = _find(engine, connection, access, request, now)
         last = (
             connection.execute(_RECEIPT, {"id": session.last_receipt}).first()
             if session.last_receipt
@@ -100,7 +100,7 @@ def _attempt(engine: Engine, scope: Scope, request: ContextRequest) -> Context |
     tokens = _count(draft)
     degraded = bool(draft.recalled and draft.recalled.degraded)
     context = Context(request=sent, receipt_id=None, tokens=tokens, rebuilt=draft.rebuilt, degraded=degraded)
-    if scope.read_only or not session.id:
+    if access.read_only or not session.id:
         return context
     if layout == previous:
         return context | {"receipt_id": receipt_id(session.last_receipt)}
@@ -115,17 +115,17 @@ def _attempt(engine: Engine, scope: Scope, request: ContextRequest) -> Context |
 
 
 def _find(
-    engine: Engine, connection: Connection, scope: Scope, request: ContextRequest, now: datetime
+    engine: Engine, connection: Connection, access: Access, request: ContextRequest, now: datetime
 ) -> tuple[User, Row]:
     """Asking about an unknown user, who may have been erased, stores nothing."""
-    user = find_user(connection, scope, request.user_id)
+    user = find_user(connection, access, request.user_id)
     session = find_session(connection, user, request.session_id) if user else None
-    if user and not session and not scope.read_only:
+    if user and not session and not access.read_only:
         with engine.db.write(durable=False) as writing:
             user = user_by_id(writing, user.id, lock=True)
             session = ensure_session(writing, user, request.session_id, now) if user else None
-    policy = user.policy if user else policy_of(connection, scope.tenant)
-    nobody = User(0, scope.tenant, request.user_id, 0, policy, policy.retention, None)
+    policy = user.policy if user else policy_of(connection, access.tenant)
+    nobody = User(0, access.tenant, request.user_id, 0, policy, policy.retention, None)
     return user or nobody, session or SimpleNamespace(id=0, last_receipt=None, summary="[]", summary_end=0)
 
 

@@ -17,7 +17,7 @@ from foreword.store.policy import Choices
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, records
 from foreword.store.tables import memories, sessions
-from foreword.store.users import Scope, User, find_user
+from foreword.store.users import Access, User, find_user
 from foreword.text.secrets import has_secret
 from foreword.text.tokens import estimate_tokens
 
@@ -108,10 +108,10 @@ def _digest(connection: Connection, user: User, session: int, horizon: Horizon) 
     return digest
 
 
-def profile(engine: Engine, scope: Scope, user_id: str) -> Profile:
+def profile(engine: Engine, access: Access, user_id: str) -> Profile:
     pinned = Pinned([], [], False)
     with engine.db.read() as connection:
-        if user := find_user(connection, scope, user_id):
+        if user := find_user(connection, access, user_id):
             allowance = pinned_allowance(user.policy, user.policy.budget_tokens)
             pinned = choose_pinned(connection, user, 0, allowance, engine.clock())
     rows = [row for row, _ in pinned.shown]

@@ -20,7 +20,7 @@ from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.sql import Row
 from foreword.store.tables import receipts, sessions
-from foreword.store.users import Scope, User, owned_row, require_session
+from foreword.store.users import Access, User, owned_row, require_session
 
 
 class ReceiptListing(Paged):
@@ -37,13 +37,13 @@ def receipt_id(id: int) -> str:
     return public_id(id, "rcpt")
 
 
-def find_receipt(connection: Connection, scope: Scope, id: str, *, lock: bool = False) -> tuple[User, Row]:
-    return owned_row(connection, scope, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
+def find_receipt(connection: Connection, access: Access, id: str, *, lock: bool = False) -> tuple[User, Row]:
+    return owned_row(connection, access, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
 
 
-def get_receipt(engine: Engine, scope: Scope, id: str) -> Receipt:
+def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
     with engine.db.read() as connection:
-        user, row = find_receipt(connection, scope, id)
+        user, row = find_receipt(connection, access, id)
         session = connection.scalar(select(sessions.c.name).where(sessions.c.id == row.session))
         if session is None:
             raise NotFound("nothing has that id")
@@ -74,20 +74,20 @@ def get_receipt(engine: Engine, scope: Scope, id: str) -> Receipt:
     }
 
 
-def list_receipts(engine: Engine, scope: Scope, listing: ReceiptListing) -> Page[ReceiptEntry]:
+def list_receipts(engine: Engine, access: Access, listing: ReceiptListing) -> Page[ReceiptEntry]:
     def entry(row: Row) -> ReceiptEntry:
         reasons = orjson.loads(row.reasons)
         outline: Any = {name: reasons[name] for name in Outline.__annotations__}
         return {"id": receipt_id(row.id), "at": timestamp(row.at), **outline}  # type: ignore[typeddict-item]
 
     with engine.db.read() as connection:
-        _, session = require_session(connection, scope, listing.user_id, listing.session_id)
+        _, session = require_session(connection, access, listing.user_id, listing.session_id)
         statement = select(receipts).where(receipts.c.session == session.id)
         return page(connection, statement, [receipts.c.at, receipts.c.id], listing, entry)
 
 
-def compare_receipts(engine: Engine, scope: Scope, first: str, second: str) -> Comparison:
-    one, other = get_receipt(engine, scope, first), get_receipt(engine, scope, second)
+def compare_receipts(engine: Engine, access: Access, first: str, second: str) -> Comparison:
+    one, other = get_receipt(engine, access, first), get_receipt(engine, access, second)
     shared = 0
     for before, after in zip_longest(_cache_order(one), _cache_order(other), fillvalue=(None, None)):
         if before[0] is None:

@@ -23,7 +23,7 @@ from foreword.store.lines import escape, memory_line
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row
 from foreword.store.tables import evidence, memories, receipts
-from foreword.store.users import Scope, User, find_session, find_user
+from foreword.store.users import Access, User, find_session, find_user
 from foreword.text.excerpts import excerpt
 from foreword.text.tokens import estimate_tokens
 
@@ -66,7 +66,7 @@ class _Skill(Request):
 @dataclass(frozen=True)
 class _Tools:
     engine: Engine
-    scope: Scope
+    access: Access
     connection: Connection
     user: User
     session: Row | None
@@ -79,7 +79,7 @@ class _Tools:
             raise IndexUnavailable("memory cannot be searched just now")
         lines = [_cited(found.memory) for found in recalled.found]
         kept = _fitting(lines)
-        if not self.scope.read_only:
+        if not self.access.read_only:
             self.engine.uses.record(self.user, session, useful(recalled.found[: len(kept)]), now)
         return _result(kept, len(kept) < len(lines)) if kept else NOTHING
 
@@ -148,10 +148,10 @@ _ANSWERS: dict[str, tuple[type[Request], Callable[[_Tools, Any], str]]] = {
 }
 
 
-def answer_tool(engine: Engine, scope: Scope, call: ToolCall) -> ToolResult:
+def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
     """The model's mistakes are results, since the model is who can correct them."""
     with engine.db.read() as connection:
-        user = find_user(connection, scope, call.user_id)
+        user = find_user(connection, access, call.user_id)
         try:
             if call.name not in _ANSWERS:
                 raise Invalid(f"name: there is no such tool. Foreword answers {', '.join(_ANSWERS)}")
@@ -161,7 +161,7 @@ def answer_tool(engine: Engine, scope: Scope, call: ToolCall) -> ToolResult:
                 return {"content": "Nothing is remembered about this user.", "is_error": False}
             session = find_session(connection, user, call.session_id) if call.session_id else None
             return {
-                "content": answer(_Tools(engine, scope, connection, user, session), asked),
+                "content": answer(_Tools(engine, access, connection, user, session), asked),
                 "is_error": False,
             }
         except ValidationError as error:

@@ -27,7 +27,7 @@ from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among
 from foreword.store.tables import events, memories, messages, sessions, users
-from foreword.store.users import Scope, User, find_user, require_session, user_by_id
+from foreword.store.users import Access, User, find_user, require_session, user_by_id
 from foreword.text.content import Content, blanked, unquoted
 
 MAX_VERSIONS = 200
@@ -48,9 +48,9 @@ class SessionListing(Paged):
     user_id: Id | None = None
 
 
-def list_memories(engine: Engine, scope: Scope, listing: MemoryListing) -> Page[Memory]:
+def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Page[Memory]:
     with engine.db.read() as connection:
-        if (user := find_user(connection, scope, listing.user_id)) is None:
+        if (user := find_user(connection, access, listing.user_id)) is None:
             return {"results": [], "next_cursor": None}
         wanted = {"owner": user.id, "kind": listing.kind, "tier": listing.tier, "slot": listing.slot}
         wanted["status"] = None if listing.status == "any" else listing.status
@@ -59,16 +59,16 @@ def list_memories(engine: Engine, scope: Scope, listing: MemoryListing) -> Page[
         return page(connection, statement, [memories.c.at, memories.c.key], listing, present)
 
 
-def get_memory(engine: Engine, scope: Scope, memory_id: str) -> Memory:
+def get_memory(engine: Engine, access: Access, memory_id: str) -> Memory:
     with engine.db.read() as connection:
-        return present(live_memory(connection, scope, memory_id, engine.clock())[1])
+        return present(live_memory(connection, access, memory_id, engine.clock())[1])
 
 
-def history(engine: Engine, scope: Scope, memory_id: str) -> History:
+def history(engine: Engine, access: Access, memory_id: str) -> History:
     """Why Foreword believes this: its events, with those of the values before and after it."""
     now = engine.clock()
     with engine.db.read() as connection:
-        user, memory = live_memory(connection, scope, memory_id, now)
+        user, memory = live_memory(connection, access, memory_id, now)
         chain, frontier = {memory.key: memory}, [memory]
         while frontier and len(chain) < MAX_VERSIONS:
             later = among(memories.c.key, [row.replaced_by for row in frontier if row.replaced_by])
@@ -102,18 +102,18 @@ def present_event(event: Row) -> Event:
     }
 
 
-def list_users(engine: Engine, scope: Scope, paged: Paged) -> Page[UserEntry]:
+def list_users(engine: Engine, access: Access, paged: Paged) -> Page[UserEntry]:
     def entry(user: Row) -> UserEntry:
         return {"user_id": user.name, "created_at": timestamp(user.created_at)}
 
     with engine.db.read() as connection:
-        return page(connection, select(users).where(scope.covers(users)), [users.c.id], paged, entry)
+        return page(connection, select(users).where(access.covers(users)), [users.c.id], paged, entry)
 
 
-def list_sessions(engine: Engine, scope: Scope, listing: SessionListing) -> Page[SessionEntry]:
+def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
     if listing.user_id:
-        scope.admit(listing.user_id)
-        scope = Scope(scope.tenant, listing.user_id)
+        access.admit(listing.user_id)
+        access = Access(access.tenant, listing.user_id)
     with engine.db.read() as connection:
 
         def entry(session: Row) -> SessionEntry:
@@ -123,13 +123,13 @@ def list_sessions(engine: Engine, scope: Scope, listing: SessionListing) -> Page
             return _session_entry(connection, user, session, Horizon.at(engine.clock(), user.retention))
 
         return page(
-            connection, select(sessions).where(scope.covers(sessions)), [sessions.c.id], listing, entry
+            connection, select(sessions).where(access.covers(sessions)), [sessions.c.id], listing, entry
         )
 
 
-def get_session(engine: Engine, scope: Scope, session_id: str, listing: UserListing) -> SessionDetail:
+def get_session(engine: Engine, access: Access, session_id: str, listing: UserListing) -> SessionDetail:
     with engine.db.read() as connection:
-        user, session = require_session(connection, scope, listing.user_id, session_id)
+        user, session = require_session(connection, access, listing.user_id, session_id)
         horizon = Horizon.at(engine.clock(), user.retention)
         statement = select(messages).where(messages.c.key.between(*session_range(session.id)))
         found = page(connection, statement, [messages.c.key], listing, lambda row: row)

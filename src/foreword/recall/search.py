@@ -27,7 +27,7 @@ from foreword.store.memories import present
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row
 from foreword.store.tables import signatures
-from foreword.store.users import Scope, User, find_session, find_user
+from foreword.store.users import Access, User, find_session, find_user
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
@@ -76,10 +76,10 @@ class Recalled:
     degraded: bool = False
 
 
-def search(engine: Engine, scope: Scope, request: Search) -> Results:
+def search(engine: Engine, access: Access, request: Search) -> Results:
     now = engine.clock()
     with engine.db.read() as connection:
-        if (user := find_user(connection, scope, request.user_id)) is None:
+        if (user := find_user(connection, access, request.user_id)) is None:
             return {"results": []}
         session = find_session(connection, user, request.session_id) if request.session_id else None
         ask = Ask(
@@ -102,7 +102,7 @@ def search(engine: Engine, scope: Scope, request: Search) -> Results:
         if (cost := estimate_tokens(found.memory.text)) <= room:
             room -= cost
             kept.append(found)
-    if not (scope.read_only or request.preview):
+    if not (access.read_only or request.preview):
         engine.uses.record(user, ask.session, useful(kept), now)
     return {"results": [present_result(found) for found in kept]}
 

@@ -14,7 +14,7 @@ from foreword.skills.manifest import parse_skill
 from foreword.store.policy import lock_tenant, set_tenant
 from foreword.store.sql import to_json, upsert
 from foreword.store.tables import skill_files, skills, tenants, users
-from foreword.store.users import Scope, ensure_user, find_user
+from foreword.store.users import Access, ensure_user, find_user
 
 _DEFAULTS = select(tenants.c.skills).where(tenants.c.tenant == bindparam("tenant"))
 _OWN = select(users.c.skills).where(users.c.id == bindparam("user"))
@@ -30,14 +30,14 @@ class Enabling(Request):
     user_id: Id | None = Field(None, description="Leave it out to set the tenant's default.")
 
 
-def add_skill(engine: Engine, scope: Scope, new: NewSkill) -> SkillEntry:
+def add_skill(engine: Engine, access: Access, new: NewSkill) -> SkillEntry:
     """The version becomes current, for sessions that begin from now on. A new skill starts disabled."""
-    scope.admit_tenant()
+    access.admit_tenant()
     try:
         skill = parse_skill({path: base64.b64decode(text, validate=True) for path, text in new.files.items()})
     except ValueError:
         raise Invalid("files: every file's content must be base64") from None
-    identity = {"tenant": scope.tenant, "name": skill.name, "version": skill.version}
+    identity = {"tenant": access.tenant, "name": skill.name, "version": skill.version}
     now = engine.clock()
     with engine.db.write() as connection:
         version = upsert(connection, skills).values(
@@ -48,34 +48,37 @@ def add_skill(engine: Engine, scope: Scope, new: NewSkill) -> SkillEntry:
         )
         files = [identity | {"path": path, "content": content} for path, content in skill.files.items()]
         connection.execute(upsert(connection, skill_files).on_conflict_do_nothing(), files)
-        return _entries(connection, scope.tenant, 0)[skill.name]
+        return _entries(connection, access.tenant, 0)[skill.name]
 
 
-def list_skills(engine: Engine, scope: Scope, user_id: str | None) -> Skills:
+def list_skills(engine: Engine, access: Access, user_id: str | None) -> Skills:
     with engine.db.read() as connection:
-        user = find_user(connection, scope, user_id) if user_id else None
-        return {"results": list(_entries(connection, scope.tenant, user.id if user else 0).values())}
+        user = find_user(connection, access, user_id) if user_id else None
+        return {"results": list(_entries(connection, access.tenant, user.id if user else 0).values())}
 
 
-def enable_skill(engine: Engine, scope: Scope, request: Enabling) -> SkillEntry:
-    scope.admit(request.user_id) if request.user_id else scope.admit_tenant()
+def enable_skill(engine: Engine, access: Access, request: Enabling) -> SkillEntry:
+    access.admit(request.user_id) if request.user_id else access.admit_tenant()
     with engine.db.write() as connection:
-        if request.name not in _entries(connection, scope.tenant, 0):
+        if request.name not in _entries(connection, access.tenant, 0):
             raise NotFound("name: there is no such skill")
         if request.user_id:
-            user = ensure_user(connection, scope, request.user_id, engine.clock()).id
+            user = ensure_user(connection, access, request.user_id, engine.clock()).id
             own = orjson.loads(connection.execute(_OWN, {"user": user}).scalar_one()) | {
                 request.name: request.enabled
             }
             connection.execute(users.update().where(users.c.id == user).values(skills=to_json(own)))
         else:
-            user, others = 0, set(orjson.loads(lock_tenant(connection, scope.tenant).skills)) - {request.name}
+            user, others = (
+                0,
+                set(orjson.loads(lock_tenant(connection, access.tenant).skills)) - {request.name},
+            )
             set_tenant(
                 connection,
-                scope.tenant,
+                access.tenant,
                 skills=to_json(sorted(others | {request.name} if request.enabled else others)),
             )
-        return _entries(connection, scope.tenant, user)[request.name]
+        return _entries(connection, access.tenant, user)[request.name]
 
 
 def enabled_names(connection: Connection, tenant: str, user: int) -> list[str]:

@@ -10,7 +10,7 @@ from foreword.contracts.local import new_key
 from foreword.errors import NotFound, Unauthorized
 from foreword.store.memories import timestamp
 from foreword.store.tables import api_keys
-from foreword.store.users import Scope
+from foreword.store.users import Access
 from foreword.text.digests import digest
 
 _VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only).where(
@@ -28,10 +28,10 @@ class KeyEntry(TypedDict):
     revoked_at: str | None
 
 
-def create_key(connection: Connection, scope: Scope, label: str, now: datetime) -> tuple[str, str]:
+def create_key(connection: Connection, access: Access, label: str, now: datetime) -> tuple[str, str]:
     """A new key's id, and the key itself, which cannot be read again."""
     id, key = f"key_{secrets.token_hex(6)}", new_key()
-    reach = {"tenant": scope.tenant, "user_name": scope.user, "read_only": scope.read_only}
+    reach = {"tenant": access.tenant, "user_name": access.user, "read_only": access.read_only}
     connection.execute(
         api_keys.insert().values(id=id, digest=digest(key), label=label, created_at=now, **reach)
     )
@@ -61,8 +61,8 @@ def revoke_key(connection: Connection, id: str, now: datetime) -> None:
         raise NotFound("no key has that id: `foreword keys list` shows the ids")
 
 
-def scope_of(connection: Connection, key: str) -> Scope:
+def access_of(connection: Connection, key: str) -> Access:
     found = connection.execute(_VALID, {"digest": digest(key)}).first()
     if found is None:
         raise Unauthorized("Authorization: the key is unknown or revoked")
-    return Scope(*found)
+    return Access(*found)

@@ -14,7 +14,7 @@ from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import events, memories, signatures
-from foreword.store.users import Scope, User, owned_row, revise
+from foreword.store.users import Access, User, owned_row, revise
 from foreword.store.work import Job, Lane, enqueue
 from foreword.text.secrets import has_secret
 
@@ -110,9 +110,9 @@ class Change:
 
 
 def live_memory(
-    connection: Connection, scope: Scope, memory_id: str, now: datetime, *, lock: bool = False
+    connection: Connection, access: Access, memory_id: str, now: datetime, *, lock: bool = False
 ) -> tuple[User, Row]:
-    user, memory = owned_row(connection, scope, memories.c.key, parse_id(memory_id), lock=lock)
+    user, memory = owned_row(connection, access, memories.c.key, parse_id(memory_id), lock=lock)
     if Horizon.at(now, user.retention).has_passed(memory):
         raise NotFound("nothing has that id")
     return user, memory

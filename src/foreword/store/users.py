@@ -14,7 +14,7 @@ DEFAULT_TENANT = "default"
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Access:
     """What a key reaches: one tenant, and perhaps only one of its users."""
 
     tenant: str = DEFAULT_TENANT
@@ -76,10 +76,10 @@ def _user(row: Row | None) -> User | None:
     return User(id, tenant, name, revision, policy, retention, ranker)
 
 
-def find_user(connection: Connection, scope: Scope, name: str, *, lock: bool = False) -> User | None:
-    scope.admit(name)
+def find_user(connection: Connection, access: Access, name: str, *, lock: bool = False) -> User | None:
+    access.admit(name)
     statement = _LOCK_BY_NAME if lock else _BY_NAME
-    return _user(connection.execute(statement, {"tenant": scope.tenant, "name": name}).first())
+    return _user(connection.execute(statement, {"tenant": access.tenant, "name": name}).first())
 
 
 def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User | None:
@@ -87,20 +87,20 @@ def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User |
     return _user(connection.execute(_LOCK_BY_ID if lock else _BY_ID, {"id": id}).first())
 
 
-def ensure_user(connection: Connection, scope: Scope, name: str, now: datetime) -> User:
+def ensure_user(connection: Connection, access: Access, name: str, now: datetime) -> User:
     """The user, made if need be, and locked until the transaction ends."""
-    while (user := find_user(connection, scope, name, lock=True)) is None:
-        new = upsert(connection, users).values(tenant=scope.tenant, name=name, created_at=now)
+    while (user := find_user(connection, access, name, lock=True)) is None:
+        new = upsert(connection, users).values(tenant=access.tenant, name=name, created_at=now)
         connection.execute(new.on_conflict_do_nothing())
     return user
 
 
 def owned_row(
-    connection: Connection, scope: Scope, column: ColumnElement[int], id: int, *, lock: bool = False
+    connection: Connection, access: Access, column: ColumnElement[int], id: int, *, lock: bool = False
 ) -> tuple[User, Row]:
-    """The row whose `column` is `id`, with its owner, if the scope reaches it."""
+    """The row whose `column` is `id`, with its owner, if the caller may reach it."""
     table = column.table
-    statement = select(table).where(column == id, scope.covers(table))
+    statement = select(table).where(column == id, access.covers(table))
     row = connection.execute(statement).first()
     user = user_by_id(connection, row.owner, lock=lock) if row else None
     if lock:  # it may have changed while this transaction waited
@@ -120,9 +120,9 @@ def find_session(connection: Connection, user: User, name: str) -> Row | None:
 
 
 def require_session(
-    connection: Connection, scope: Scope, user_id: str, session_id: str, *, lock: bool = False
+    connection: Connection, access: Access, user_id: str, session_id: str, *, lock: bool = False
 ) -> tuple[User, Row]:
-    user = find_user(connection, scope, user_id, lock=lock)
+    user = find_user(connection, access, user_id, lock=lock)
     session = find_session(connection, user, session_id) if user else None
     if user is None or session is None:
         raise NotFound("session_id: this user has no such session")

@@ -17,7 +17,7 @@ from foreword.prompt.receipts import get_receipt, receipt_id
 from foreword.store import tables
 from foreword.store.retention import Horizon
 from foreword.store.sql import Row, records
-from foreword.store.users import Scope, User, find_user, user_by_id
+from foreword.store.users import Access, User, find_user, user_by_id
 from foreword.transfer.records import VERSION
 from foreword.transfer.rendering import EVENTS, FACTS, MESSAGES, Json, Renderer
 
@@ -27,22 +27,22 @@ PAGE_CHARS = 2_000_000
 Render = Callable[[Connection, Sequence[Row]], Iterable[Json]]
 
 
-def export_user(engine: Engine, scope: Scope, user_id: str) -> Iterator[bytes]:
+def export_user(engine: Engine, access: Access, user_id: str) -> Iterator[bytes]:
     """Whole lines of JSON. A refusal comes from this call, before any of them."""
     engine.uses.flush()
     with engine.db.read() as connection:
-        if (user := find_user(connection, scope, user_id)) is None:
+        if (user := find_user(connection, access, user_id)) is None:
             raise NotFound("user_id: nothing is held about this user")
-    return _lines(engine, scope, user)
+    return _lines(engine, access, user)
 
 
-def _lines(engine: Engine, scope: Scope, user: User) -> Iterator[bytes]:
+def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
     def line(record: Json) -> bytes:
         record = {"type": record["type"], "user_id": user.name} | record
         return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
 
     count = 0
-    for page in _pages(engine, scope, user):
+    for page in _pages(engine, access, user):
         count += len(page)
         yield b"".join(map(line, page))
     with engine.db.read() as connection:
@@ -51,7 +51,7 @@ def _lines(engine: Engine, scope: Scope, user: User) -> Iterator[bytes]:
         yield line({"type": "end", "records": count})
 
 
-def _pages(engine: Engine, scope: Scope, user: User) -> Iterator[list[Json]]:
+def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     """Each record comes after those that it names."""
     horizon = Horizon.at(engine.clock(), user.retention)
     render, read = Renderer(user, horizon), partial(_read, engine, user)
@@ -84,7 +84,7 @@ def _pages(engine: Engine, scope: Scope, user: User) -> Iterator[list[Json]]:
     for page in read(ids, lambda _, rows: [row._asdict() for row in rows], select(ids)):
         for row in page:
             with suppress(NotFound):  # its session was erased meanwhile
-                yield [{"type": "receipt", "receipt": get_receipt(engine, scope, receipt_id(row["id"]))}]
+                yield [{"type": "receipt", "receipt": get_receipt(engine, access, receipt_id(row["id"]))}]
 
 
 def _header(user: Row) -> Json:

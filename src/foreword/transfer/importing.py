@@ -15,7 +15,7 @@ from foreword.ingest.memories import draft_of, queue_comparison
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import LOOSE
 from foreword.store.memories import Change
-from foreword.store.users import Scope, ensure_user
+from foreword.store.users import Access, ensure_user
 from foreword.text.digests import digest
 from foreword.transfer import load_conversations, load_memories, load_rest, records
 from foreword.transfer.load_memories import Counts, Numbered
@@ -80,14 +80,14 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
 }
 
 
-def import_records(engine: Engine, scope: Scope, batch: Batch) -> Imported:
+def import_records(engine: Engine, access: Access, batch: Batch) -> Imported:
     """All of the batch is stored, or none. An error names its record as `records.N`."""
     now, counts = engine.clock(), Counts()
     lines = [(f"records.{n}", checked(f"records.{n}", given)) for n, given in enumerate(batch.records)]
     lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order
     with engine.db.write() as connection:
         for user_id, own in groupby(lines, lambda line: line[1].user_id):
-            change = Change(connection, ensure_user(connection, scope, user_id, now), now, "import")
+            change = Change(connection, ensure_user(connection, access, user_id, now), now, "import")
             for kind, run in groupby(own, lambda line: line[1].type):
                 counts += _TYPES[kind][1](change, list(run))
     return Imported(stored=counts["stored"], duplicates=counts["duplicates"], skipped=counts["skipped"])
