@@ -5,7 +5,8 @@ import os
 from celery import Celery
 
 from foreword.schedules import CATCH_UP_SECONDS, SCHEDULE
-from foreword.store.work import LANES, Lane
+from foreword.store.rows import Lane
+from foreword.store.work import LANES
 
 # A worker that serves several lanes takes the lowest number first, and alternates between equals.
 PRIORITIES: dict[Lane, int] = {"index": 0, "model": 3, "bulk": 6, "nightly": 6, "backfill": 9}

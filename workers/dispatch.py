@@ -15,8 +15,9 @@ from sqlalchemy import or_, select
 from foreword.engine import Engine
 from foreword.jobs.audit import audit
 from foreword.store.database import QUEUED
+from foreword.store.rows import Lane
 from foreword.store.tables import work
-from foreword.store.work import LANES, Lane
+from foreword.store.work import LANES
 from foreword.workers.application import CONFIGURATION, PRIORITIES
 from foreword.workers.chores import Chores
 

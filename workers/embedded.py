@@ -14,9 +14,9 @@ from foreword.jobs.audit import audit
 from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
+from foreword.store.rows import Lane
 from foreword.store.sql import Row
 from foreword.store.tables import work
-from foreword.store.work import Lane
 from foreword.workers.chores import Chores
 from foreword.workers.dispatch import Dispatcher
 from foreword.workers.tasks import TASKS

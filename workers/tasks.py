@@ -15,7 +15,7 @@ from foreword.jobs.reindex import reindex
 from foreword.logs import job_id
 from foreword.queue.lease import Handler, attempt
 from foreword.store.database import UNREACHABLE
-from foreword.store.work import Job
+from foreword.store.rows import Job
 from foreword.workers.application import app
 from foreword.workers.lifecycle import worker_engine
 from foreword.workers.ticks import fire_due

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select
 from foreword.language.observations import Turn, bound, extract_observations
 from foreword.store.keys import (
     FIRST_FACT_PART,
+    IS_PASSAGE_OF_MESSAGE,
     SESSION_SHIFT,
     message_key,
     message_of,
@@ -17,7 +18,7 @@ from foreword.store.keys import (
 )
 from foreword.store.lines import Observation, keep_lines, observation_line, observation_of
 from foreword.store.memories import Change
-from foreword.store.retention import IS_PASSAGE_OF_MESSAGE, Horizon
+from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import lines, memories, messages, sessions
 

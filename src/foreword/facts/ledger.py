@@ -15,9 +15,9 @@ from foreword.store.evidence import recite
 from foreword.store.keys import FIRST_FACT_PART, TURN
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
+from foreword.store.rows import Lane
 from foreword.store.sql import Row, records, to_json, upsert
 from foreword.store.tables import events, evidence, memories, messages, sessions
-from foreword.store.work import Lane
 
 MOST_TWINS = 20
 

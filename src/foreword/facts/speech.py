@@ -10,8 +10,8 @@ import orjson
 from sqlalchemy import Connection, select
 
 from foreword.facts.ledger import MESSAGES
-from foreword.store.keys import message_of
-from foreword.store.retention import IS_PASSAGE_OF_MESSAGE, Horizon
+from foreword.store.keys import IS_PASSAGE_OF_MESSAGE, message_of
+from foreword.store.retention import Horizon
 from foreword.store.sql import Row, among, records
 from foreword.store.tables import memories, messages
 from foreword.store.users import User

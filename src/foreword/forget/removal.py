@@ -8,9 +8,8 @@ from sqlalchemy import ColumnElement, exists, or_, select
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.forget.purge import queue_purge
 from foreword.store.evidence import recite
-from foreword.store.keys import LOOSE, SESSION_SHIFT, message_of, public_id
+from foreword.store.keys import IS_PASSAGE_OF_MESSAGE, LOOSE, SESSION_SHIFT, message_of, public_id
 from foreword.store.memories import Change
-from foreword.store.retention import IS_PASSAGE_OF_MESSAGE
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import (
     edges,

@@ -17,10 +17,11 @@ from foreword.language.forms import form_of
 from foreword.store.keys import loose_key, public_id
 from foreword.store.memories import Change, present
 from foreword.store.retention import Horizon
+from foreword.store.rows import Lane
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Access, ensure_user
-from foreword.store.work import Lane, enqueue
+from foreword.store.work import enqueue
 
 
 class NewMemory(Request):

@@ -18,10 +18,11 @@ from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, REPLY_TURNS, message_key
 from foreword.store.memories import Change
+from foreword.store.rows import Lane
 from foreword.store.sql import Row, to_json
 from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Access, ensure_session, ensure_user
-from foreword.store.work import Lane, enqueue, enqueue_compression
+from foreword.store.work import enqueue, enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
 from foreword.text.digests import digest
 from foreword.text.passages import split_passages

@@ -7,8 +7,9 @@ from datetime import timedelta
 from sqlalchemy import func, select
 
 from foreword.engine import Engine
+from foreword.store.rows import Lane
 from foreword.store.tables import signatures, spaces, work
-from foreword.store.work import EVERY_TENANT, Lane, enqueue
+from foreword.store.work import EVERY_TENANT, enqueue
 
 SLOW_COUNT_SECONDS = 0.25
 REST_FACTOR = 20  # after a slow count, all processes rest this many times as long

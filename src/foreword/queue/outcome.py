@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from foreword.store.work import Lane
+from foreword.store.rows import Lane
 
 
 @dataclass(frozen=True)

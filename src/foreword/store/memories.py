@@ -12,10 +12,11 @@ from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
 from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
 from foreword.store.retention import Horizon
+from foreword.store.rows import Job, Lane
 from foreword.store.sql import Row, among, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Access, User, owned_row, revise
-from foreword.store.work import Job, Lane, enqueue
+from foreword.store.work import enqueue
 from foreword.text.secrets import has_secret
 
 INDEX_BATCH = 128

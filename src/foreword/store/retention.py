@@ -7,13 +7,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, and_, bindparam, exists, or_, select, union
 
-from foreword.store.keys import FIRST_FACT_PART, TURN
+from foreword.store.keys import IS_MEMORY_OF_MESSAGE, IS_PASSAGE_OF_MESSAGE
 from foreword.store.policy import Retention
 from foreword.store.sql import Row, among
 from foreword.store.tables import evidence, memories, messages
 from foreword.store.users import User
 
-IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + FIRST_FACT_PART - 1)
 _QUOTED_ID = re.compile(r"mem_([0-7][0-9a-f]{15})")
 _ANY_DUE = (
     select(memories.c.key)
@@ -73,7 +72,7 @@ class Horizon:
 
     def lapsed(self) -> ColumnElement[bool]:
         """Messages that are due to be blanked."""
-        had_memories = exists().where(memories.c.key.between(messages.c.key, messages.c.key + TURN - 1))
+        had_memories = exists().where(IS_MEMORY_OF_MESSAGE)
         cutoffs = [cutoff for cutoff in (self.unused_since.get("recent"), self.received_by) if cutoff]
         old = [messages.c.created_at <= cutoff for cutoff in cutoffs]  # an image alone makes no memory
         return and_(messages.c.digest.is_not(None), or_(had_memories, *old), self.uncited())

@@ -1,23 +1,66 @@
 """The few statements and encodings that differ between the databases, or that every stage needs."""
 
 from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import orjson
 import sqlalchemy
-from sqlalchemy import ColumnElement, Connection, Dialect, Result, String, Table, TypeDecorator, bindparam
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Dialect,
+    Executable,
+    Result,
+    String,
+    Table,
+    TypeDecorator,
+    bindparam,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 Row: TypeAlias = Any  # a row's columns are attributes, which no type checker can see
+R = TypeVar("R", bound=NamedTuple)
+Parameters = Mapping[str, Any] | None
 
 
 def to_json(value: object) -> str:
     return orjson.dumps(value).decode()
+
+
+def fetch(
+    connection: Connection, row_type: type[R], statement: Executable, parameters: Parameters = None
+) -> list[R]:
+    """The statement's rows as named tuples, whose attributes read several times faster than SQLAlchemy's."""
+    result = connection.execute(statement, parameters)
+    columns, rows = tuple(result.keys()), result.all()
+    _require_columns(row_type, columns)
+    return list(map(partial(tuple.__new__, row_type), rows))
+
+
+def fetch_one(
+    connection: Connection, row_type: type[R], statement: Executable, parameters: Parameters = None
+) -> R | None:
+    """The first row, of a statement that finds at most one or has a limit."""
+    rows = fetch(connection, row_type, statement, parameters)
+    return rows[0] if rows else None
+
+
+def fetch_pairs(connection: Connection, row_type: type[R], statement: Executable) -> list[tuple[R, Any]]:
+    """For a statement that selects a row and one more column: each row with that column's value."""
+    result = connection.execute(statement)
+    columns, rows = tuple(result.keys()), result.all()
+    _require_columns(row_type, columns[:-1])
+    return [(tuple.__new__(row_type, row[:-1]), row[-1]) for row in rows]
+
+
+def _require_columns(row_type: type[NamedTuple], columns: tuple[str, ...]) -> None:
+    if columns != row_type._fields:
+        raise TypeError(f"{row_type.__name__} has the fields {row_type._fields}, not {columns}")
 
 
 def records(result: Result[*tuple[Any, ...]]) -> list[Row]:

@@ -1,20 +1,17 @@
 """The work queue. It lives in SQL, so a broker only ever carries a row's id."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import get_args
 
 from sqlalchemy import Connection, case
 
 from foreword.store.database import QUEUED
+from foreword.store.rows import Job, Lane
 from foreword.store.sql import to_json, upsert
 from foreword.store.tables import work
 from foreword.store.users import User
 
-Job = Literal["index", "extract", "compress", "consolidate", "expire", "purge", "reindex"]
 JOBS: tuple[Job, ...] = get_args(Job)
-
-# Fresh messages use the first two lanes and imports the next two, so neither waits for the other.
-Lane = Literal["index", "model", "bulk", "backfill", "nightly"]
 LANES: tuple[Lane, ...] = get_args(Lane)
 EVERY_TENANT = ""
 
