@@ -8,7 +8,7 @@ from tests.services import Postgres
 from tests.standins.anthropic import MessagesStandIn
 
 for name in list(os.environ):
-    if name.startswith(("ANTHROPIC_", "FOREWORD_")) and not name.startswith("FOREWORD_TEST_"):
+    if name.startswith(("ANTHROPIC_", "OPENAI_", "FOREWORD_")) and not name.startswith("FOREWORD_TEST_"):
         del os.environ[name]
 
 
@@ -46,4 +46,12 @@ def sqlite_service(tmp_path):
 @pytest.fixture
 def claude():
     with MessagesStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def gpt():
+    from tests.standins.openai import OpenAIStandIn  # the SDK is slow to import, and few tests need it
+
+    with OpenAIStandIn() as stand_in:
         yield stand_in
