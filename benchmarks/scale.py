@@ -23,7 +23,7 @@ from foreword import Foreword
 from foreword.engine import Engine
 from foreword.index.points import refill
 from foreword.settings import Settings
-from foreword.store.keys import SESSION_SHIFT
+from foreword.store.keys import message_key, session_of
 from foreword.store.tables import memories, signatures
 from foreword.store.users import Access, ensure_user
 
@@ -143,7 +143,7 @@ def crowd(folder, source, queries, size):
             ).one()
             for copy in range(1, -(-size // entries)):
                 user = ensure_user(connection, Access(), f"copy{copy}", engine.clock())
-                shift = copy * ((last >> SESSION_SHIFT) + 1) << SESSION_SHIFT
+                shift = message_key(copy * (session_of(last) + 1), 0)
                 for table, key in ((memories, "key"), (signatures, "memory")):
                     changed = {key: table.c[key] + shift, "owner": literal(user.id)}
                     rows = select(*(changed.get(c.name, c) for c in table.c)).where(table.c.owner == owner)

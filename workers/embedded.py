@@ -3,9 +3,9 @@
 import logging
 import threading
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from sqlalchemy import bindparam, select
 
@@ -14,8 +14,8 @@ from foreword.jobs.audit import audit
 from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
-from foreword.store.rows import Lane
-from foreword.store.sql import Row
+from foreword.store.rows import Job, Lane
+from foreword.store.sql import fetch_one
 from foreword.store.tables import work
 from foreword.workers.chores import Chores
 from foreword.workers.dispatch import Dispatcher
@@ -28,6 +28,13 @@ GIVE_WAY_SECONDS = 0.02
 # The bulk lane also indexes the facts that backfill finds, but it keeps up with those.
 BEHIND = timedelta(seconds=0.3)
 log = logging.getLogger(__name__)
+
+
+class _Next(NamedTuple):
+    id: int
+    job: Job
+    due_at: datetime
+
 
 _NEXT = (
     select(work.c.id, work.c.job, work.c.due_at)
@@ -66,11 +73,11 @@ class EmbeddedWorkers(Chores):
             if lane in lanes:
                 wake.set()
 
-    def _next(self, lane: Lane) -> Row | None:
+    def _next(self, lane: Lane) -> _Next | None:
         with self._engine.db.read() as connection:
-            return connection.execute(_NEXT, {"lane": lane}).first()
+            return fetch_one(connection, _Next, _NEXT, {"lane": lane})
 
-    def _is_due(self, row: Row | None, since: timedelta = timedelta()) -> bool:
+    def _is_due(self, row: _Next | None, since: timedelta = timedelta()) -> bool:
         return row is not None and row.due_at <= self._engine.clock() - since
 
     def _work(self, lane: Lane, wake: threading.Event) -> None:

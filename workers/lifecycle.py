@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError as BrokerUnreachable
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, Invalid
-from foreword.index.embedder import fingerprint
+from foreword.index.embedder import space_of
 from foreword.logs import start_logging
 from foreword.settings import FLEET_URLS, Settings, load_settings
 from foreword.store.database import UNREACHABLE, open_database
@@ -41,7 +41,7 @@ def _admit(role: str) -> Settings:
         database = open_database(settings)
         if role == "a worker":
             with database.read() as connection:
-                require_space(connection, fingerprint(settings.embedding_model), settings.embedding_model)
+                require_space(connection, space_of(settings.embedding_model), settings.embedding_model)
         database.close()
     except ForewordError as error:
         sys.exit(f"foreword: {error}")

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from typing_extensions import TypedDict
 
 from foreword.errors import ForewordError, Unavailable
-from foreword.index.embedder import Embedder, fingerprint
+from foreword.index.embedder import Embedder, space_of
 from foreword.settings import Settings
 from foreword.store.database import SQLITE_FILE, Database, PostgreSQL, SQLite, cause_of, migrations
 from foreword.store.spaces import require_space
@@ -106,5 +106,5 @@ def _schema(database: Database) -> str:
 
 def _vectors(database: Database, settings: Settings) -> str:
     with database.read() as connection:
-        require_space(connection, fingerprint(settings.embedding_model), settings.embedding_model)
+        require_space(connection, space_of(settings.embedding_model), settings.embedding_model)
     return "the stored vectors are of this model"

@@ -16,7 +16,9 @@ from foreword.index.points import refill
 from foreword.index.protocol import Index
 from foreword.settings import Settings
 from foreword.store.database import open_database
+from foreword.store.rows import SpaceRow
 from foreword.store.spaces import is_empty, note_space, require_space
+from foreword.store.sql import fetch
 from foreword.store.tables import spaces
 from foreword.store.uses import UseLog
 
@@ -44,7 +46,7 @@ class Engine(ExitStack):
             self.db = open_database(settings)
             opened.callback(self.db.close)
             self.embedder = Embedder(settings.embedding_model)
-            self.space = self.embedder.fingerprint
+            self.space = self.embedder.space
             self._claim_space(reindexing)
             self._others: dict[str, Index] = {}
             if settings.fleet:
@@ -67,7 +69,7 @@ class Engine(ExitStack):
         if not self.settings.fleet:
             return {}
         with self.db.read() as connection:
-            others = connection.execute(select(spaces).where(spaces.c.space != self.space)).all()
+            others = fetch(connection, SpaceRow, select(spaces).where(spaces.c.space != self.space))
         for row in others:
             if row.space not in self._others:
                 self._others[row.space] = self.enter_context(closing(self._connect(row.space, row.size)))

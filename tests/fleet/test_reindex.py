@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from foreword.cli import app
 from foreword.contracts.local import announce
 from foreword.errors import NotFound, Unavailable
-from foreword.index.embedder import fingerprint
+from foreword.index.embedder import space_of
 from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
@@ -65,7 +65,7 @@ def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models,
     with Service(tmp_path, embedding_model=models[size]) as service:
         assert finds(service, *THINGS)
         service.settle()
-        assert spaces_held(service) == {fingerprint(models[size])}
+        assert spaces_held(service) == {space_of(models[size])}
     with pytest.raises(Unavailable, match="run `foreword reindex`"):
         Service(tmp_path)
 
@@ -96,7 +96,7 @@ def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, model
     with Service(tmp_path) as old:
         old.settle()
         assert finds(old, "kettle", "atlas")
-        assert spaces_held(old) == {fingerprint(DEFAULT_MODEL)}
+        assert spaces_held(old) == {space_of(DEFAULT_MODEL)}
 
 
 def test_the_command_asks_a_running_service_to_rebuild_every_tenant(sqlite_service):
@@ -152,7 +152,7 @@ def test_a_fleet_changes_its_model_while_it_serves(postgres, models):
         assert len(fleet.qdrant.collections) == 2
         fleet.workers[0].terminate()
 
-        space = fingerprint(models[64])
+        space = space_of(models[64])
         eventually(lambda: fleet.sql("SELECT space FROM spaces") == [(space,)], "the old vectors to go")
         fleet.settle()
         assert list(fleet.qdrant.collections) == [f"foreword_{space}"]

@@ -11,7 +11,7 @@ import pytest
 from foreword.index.edge import EdgeIndex
 from foreword.index.protocol import Lookup, Sparse
 from foreword.index.server import ServerIndex
-from foreword.store.keys import LOOSE
+from foreword.store.keys import MAX_KEY
 from tests.index.points import SIZE, direction, keys_of, point, terms
 from tests.standins.qdrant import QdrantStandIn
 
@@ -77,8 +77,8 @@ def test_upserting_a_key_again_replaces_the_point(index):
 
 
 def test_the_smallest_and_largest_keys_come_back_exactly(index):
-    index.upsert([point(0), point(2 * LOOSE - 1)])
-    assert keys_of(index) == {0, 2 * LOOSE - 1}
+    index.upsert([point(0), point(MAX_KEY)])
+    assert keys_of(index) == {0, MAX_KEY}
 
 
 def test_a_new_index_accepts_writes_that_change_nothing(index):

@@ -36,10 +36,10 @@ def test_words_past_the_models_window_still_get_vectors(embedder):
 
 
 def test_the_fingerprint_follows_the_content_not_the_name(embedder, folder):
-    assert Embedder(str(folder)).fingerprint == embedder.fingerprint
+    assert Embedder(str(folder)).space == embedder.space
     tokenizer = folder / "tokenizer.json"
     tokenizer.write_bytes(tokenizer.read_bytes().replace(b'"lowercase": true', b'"lowercase": false'))
-    assert Embedder(str(folder)).fingerprint != embedder.fingerprint
+    assert Embedder(str(folder)).space != embedder.space
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "model_quantized.onnx"])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foreword.store.keys import FIRST_FACT_PART
+from foreword.store.keys import MAX_PASSAGES
 from foreword.text.dates import periods
 from foreword.text.passages import PASSAGE_CHARS, split_passages, split_sentences
 from foreword.text.terms import terms
@@ -39,7 +39,7 @@ def test_no_passage_is_oversized(text):
 )
 def test_the_longest_message_fits_its_keys(unit):
     text = (unit * 1_000_000)[:999_999] + "z"
-    assert 0 < len(split_passages(text)) < FIRST_FACT_PART
+    assert 0 < len(split_passages(text)) < MAX_PASSAGES
 
 
 def test_sentences_end_in_any_script_but_not_at_abbreviations():

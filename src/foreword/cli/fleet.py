@@ -78,11 +78,11 @@ def reindex(data: Data = None) -> None:
 
 
 def _changes_model(settings: "Settings") -> bool:
-    from foreword.index.embedder import fingerprint
+    from foreword.index.embedder import space_of
     from foreword.store.spaces import serving_space
 
     with opened(settings.data) as database, database.read() as connection:
-        return serving_space(connection) != fingerprint(settings.embedding_model)
+        return serving_space(connection) != space_of(settings.embedding_model)
 
 
 def _ask_service(data: Path | None) -> None:

@@ -19,7 +19,8 @@ from foreword.jobs.status import status
 from foreword.prompt.context import ContextRequest, assemble
 from foreword.store.keys import message_key, parse_id
 from foreword.store.lines import Observation
-from foreword.store.sql import Row
+from foreword.store.rows import EventRow, MemoryRow, SessionRow
+from foreword.store.sql import fetch
 from foreword.store.tables import events, memories, messages, sessions
 from foreword.store.users import Access
 from foreword.text.content import step_of
@@ -54,9 +55,9 @@ class Happening(NamedTuple):
     """An event, with its memory as it was created."""
 
     at: datetime
-    memory: Row
+    memory: MemoryRow
     detail: dict[str, Any]
-    by: Row | None
+    by: MemoryRow | None
 
 
 class Compression(NamedTuple):
@@ -82,7 +83,7 @@ class Replay:
     def __init__(self, engine: Engine, clock: SimulatedClock, user_id: str) -> None:
         self.story = Story()
         self._engine, self._clock = engine, clock
-        self._memories: dict[int, Row] = {}
+        self._memories: dict[int, MemoryRow] = {}
         self._last_event = 0
         set_retention(engine, Access(), NewRetention(user_id=user_id, archived_days=ARCHIVED_DAYS))
 
@@ -124,9 +125,9 @@ class Replay:
         since = events.c.id > self._last_event
         with self._engine.db.read() as connection:
             created = select(events.c.memory).where(since, events.c.action == "created")
-            new = connection.execute(select(memories).where(memories.c.key.in_(created)))
+            new = fetch(connection, MemoryRow, select(memories).where(memories.c.key.in_(created)))
             self._memories |= {row.key: row for row in new}
-            logged = connection.execute(select(events).where(since).order_by(events.c.id)).all()
+            logged = fetch(connection, EventRow, select(events).where(since).order_by(events.c.id))
         for event in logged:
             self._last_event, detail = event.id, orjson.loads(event.detail)
             by = self._memories[parse_id(detail["by"])] if event.action == "replaced" else None
@@ -140,9 +141,9 @@ class Replay:
 
     def _note_compression(self, name: str) -> None:
         with self._engine.db.read() as connection:
-            session = connection.execute(select(sessions).filter_by(name=name)).one()
+            session = fetch(connection, SessionRow, select(sessions).filter_by(name=name))[0]
             if session.summary_end and all(each.session != name for each in self.story.compressions):
-                span = message_key(session.id, 0), message_key(session.id, session.summary_end) - 1
+                span = message_key(session.id, 0), message_key(session.id, session.summary_end - 1)
                 chars = select(func.sum(messages.c.chars)).where(messages.c.key.between(*span))
                 figures = session.summary_end, connection.execute(chars).scalar_one()
                 summary = load_summary(connection, session)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
@@ -19,11 +19,12 @@ from foreword.errors import ModelFailed
 from foreword.language.observations import Turn, extract_observations, supported, weigh
 from foreword.llm.access import ask, writes_with_claude
 from foreword.queue.outcome import Item, Outcome
-from foreword.store.keys import message_key, session_range, turn_of
+from foreword.store.keys import session_range, turn_of
 from foreword.store.lines import Observation
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row
+from foreword.store.rows import SessionRow, Step
+from foreword.store.sql import fetch, fetch_one
 from foreword.store.tables import messages, sessions
 from foreword.store.users import User, user_by_id
 from foreword.store.work import enqueue_compression
@@ -53,9 +54,15 @@ class _Summary(BaseModel):
     observations: list[_Observation]
 
 
-def _long_sessions(connection: Connection, user: User) -> Sequence[Row]:
+class _Size(NamedTuple):
+    key: int
+    step: Step
+    chars: int
+
+
+def _long_sessions(connection: Connection, user: User) -> Sequence[SessionRow]:
     long = select(sessions).where(sessions.c.owner == user.id, sessions.c.unsummarised > COMPRESS_ABOVE_CHARS)
-    return connection.execute(long).all()
+    return fetch(connection, SessionRow, long)
 
 
 def plan_compression(connection: Connection, user: User, now: datetime) -> Iterator[dict[str, Any]]:
@@ -75,7 +82,7 @@ def compress_session(engine: Engine, item: Item) -> Outcome:
         return _remark(engine, item.owner, item.payload["remark"])
     this_session = select(sessions).where(sessions.c.id == item.payload["session"])
     with engine.db.read() as connection:
-        user, session = user_by_id(connection, item.owner), connection.execute(this_session).first()
+        user, session = user_by_id(connection, item.owner), fetch_one(connection, SessionRow, this_session)
         if not user or not session or not (older := _older_messages(connection, session)):
             return Outcome()
         horizon = Horizon.at(engine.clock(), user.retention)
@@ -90,7 +97,7 @@ def compress_session(engine: Engine, item: Item) -> Outcome:
     with engine.db.write() as connection:
         user, current = (
             user_by_id(connection, item.owner, lock=True),
-            connection.execute(this_session).first(),
+            fetch_one(connection, SessionRow, this_session),
         )
         if not user or not current:
             return Outcome()
@@ -110,20 +117,20 @@ def _remark(engine: Engine, owner: int, session_id: int) -> Outcome:
     """Saving a summary again marks the observations whose turns have become outdated."""
     with engine.db.write(durable=False) as connection:
         user = user_by_id(connection, owner, lock=True)
-        session = connection.execute(select(sessions).where(sessions.c.id == session_id)).first()
+        session = fetch_one(connection, SessionRow, select(sessions).where(sessions.c.id == session_id))
         if user and session and session.summary_end:
             change = Change(connection, user, engine.clock(), "compress")
             save_summary(change, session_id, load_summary(connection, session))
     return Outcome()
 
 
-def _unsummarised(connection: Connection, session: Row) -> list[Row]:
-    span = messages.c.key.between(message_key(session.id, session.summary_end), session_range(session.id)[1])
+def _unsummarised(connection: Connection, session: SessionRow) -> list[_Size]:
+    span = messages.c.key.between(*session_range(session.id, session.summary_end))
     statement = select(*messages.c["key", "step", "chars"]).where(span).order_by(messages.c.key)
-    return list(connection.execute(statement.limit(BATCH_MESSAGES)))
+    return fetch(connection, _Size, statement.limit(BATCH_MESSAGES))
 
 
-def _older_messages(connection: Connection, session: Row) -> list[Row]:
+def _older_messages(connection: Connection, session: SessionRow) -> list[_Size]:
     """The messages to summarise next. They end where no tool call is waiting for its result."""
     if session.unsummarised <= COMPRESS_ABOVE_CHARS:
         return []

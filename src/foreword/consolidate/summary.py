@@ -9,26 +9,27 @@ from sqlalchemy import Connection, func, select
 
 from foreword.language.observations import Turn, bound, extract_observations
 from foreword.store.keys import (
-    FIRST_FACT_PART,
     IS_PASSAGE_OF_MESSAGE,
-    SESSION_SHIFT,
-    message_key,
     message_of,
+    passage_range,
+    session_of,
     session_range,
 )
 from foreword.store.lines import Observation, keep_lines, observation_line, observation_of
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among, to_json
+from foreword.store.rows import LineRow, MemoryRow, SessionRow
+from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import lines, memories, messages, sessions
 
+COMPRESS_ABOVE_CHARS = 20_000
 SUMMARY_CHARS = 4_000
 OUTDATED = " outdated"
 
 
-def load_summary(connection: Connection, session: Row) -> list[Observation]:
+def load_summary(connection: Connection, session: SessionRow) -> list[Observation]:
     ids = orjson.loads(session.summary)
-    rows = {row.id: row for row in connection.execute(select(lines).where(among(lines.c.id, ids)))}
+    rows = {row.id: row for row in fetch(connection, LineRow, select(lines).where(among(lines.c.id, ids)))}
     return [observation_of(rows[id]) for id in ids if id in rows]
 
 
@@ -57,11 +58,11 @@ def _mark_outdated(connection: Connection, observations: Sequence[Observation]) 
 
 def load_turns(connection: Connection, first: int, last: int, horizon: Horizon) -> list[Turn]:
     """The turns from key `first` to `last`, read from their passages: what was deleted there stays out."""
-    statement = select(memories).where(memories.c.key.between(first, last + FIRST_FACT_PART - 1))
+    statement = select(memories).where(memories.c.key.between(*passage_range(first, last)))
     statement = statement.where(
         memories.c.form == "passage", memories.c.status != "withdrawn", horizon.live()
     )
-    rows = connection.execute(statement.order_by(memories.c.key)).all()
+    rows = fetch(connection, MemoryRow, statement.order_by(memories.c.key))
     turns = []
     for (key, role), group in groupby(rows, lambda row: (message_of(row.key), row.role)):
         passages = list(group)
@@ -75,12 +76,14 @@ def forget_observations(change: Change, keys: Collection[int]) -> None:
     """Delete what was observed about these messages. Other turns cited alongside are observed afresh."""
     connection = change.connection
     horizon = Horizon.at(change.now, change.user.retention)
-    for session_id in {key >> SESSION_SHIFT for key in keys}:
+    for session_id in {session_of(key) for key in keys}:
         observed = select(lines).where(lines.c.session == session_id, lines.c.observation.is_not(None))
-        tainted = [row.id for row in connection.execute(observed) if _cites_any(observation_of(row), keys)]
+        tainted = [
+            row.id for row in fetch(connection, LineRow, observed) if _cites_any(observation_of(row), keys)
+        ]
         if not tainted:
             continue
-        session = connection.execute(select(sessions).where(sessions.c.id == session_id)).one()
+        session = fetch(connection, SessionRow, select(sessions).where(sessions.c.id == session_id))[0]
         summary = load_summary(connection, session)
         kept = [observation for observation in summary if not _cites_any(observation, keys)]
         orphans = {key for observation in summary for key in observation.cites if key not in keys}
@@ -97,9 +100,6 @@ def _cites_any(observation: Observation, keys: Collection[int]) -> bool:
 def recount(connection: Connection, session_id: int) -> None:
     """Set the count of unsummarised characters right, after messages were changed or removed."""
     end = connection.execute(select(sessions.c.summary_end).where(sessions.c.id == session_id)).scalar_one()
-    unsummarised = messages.c.key.between(message_key(session_id, end), session_range(session_id)[1])
+    unsummarised = messages.c.key.between(*session_range(session_id, end))
     chars = connection.scalar(select(func.sum(messages.c.chars)).where(unsummarised))
     connection.execute(sessions.update().where(sessions.c.id == session_id).values(unsummarised=chars or 0))
-
-
-COMPRESS_ABOVE_CHARS = 20_000

@@ -11,12 +11,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from foreword.contracts.fields import Tier
 from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import public_id
 from foreword.store.memories import STANDING_PINS, Change, pin_of
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among, records
+from foreword.store.rows import MemoryRow, UseRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import memories, uses
 from foreword.store.users import User, user_by_id
 
@@ -32,8 +34,8 @@ _MOVE = memories.update().where(memories.c.key == bindparam("moved"))
 
 @dataclass(frozen=True)
 class Move:
-    memory: Row
-    tier: str
+    memory: MemoryRow
+    tier: Tier
     figures: dict[str, Any]
 
 
@@ -53,7 +55,7 @@ def consolidate_user(engine: Engine, item: Item) -> Outcome:
             return Outcome()
         batch = _batch(connection, user, item.payload.get("after", -1), now)
         if moves := _moves(connection, batch, now):
-            pins = [pin_of(move.memory._asdict() | {"tier": move.tier}) for move in moves]
+            pins = [pin_of(move.memory._replace(tier=move.tier)) for move in moves]
             rows = [
                 {"moved": move.memory.key, "tier": move.tier, "moved_at": now, "pin": pin}
                 for move, pin in zip(moves, pins, strict=True)
@@ -68,18 +70,18 @@ def consolidate_user(engine: Engine, item: Item) -> Outcome:
     return Outcome(Counter(f"to_{move.tier}" for move in moves), more)
 
 
-def _batch(connection: Connection, user: User, after: int, now: datetime) -> list[Row]:
+def _batch(connection: Connection, user: User, after: int, now: datetime) -> list[MemoryRow]:
     mine = select(memories).where(memories.c.owner == user.id, memories.c.key > after)
     live = mine.where(Horizon.at(now, user.retention).live())
-    return records(connection.execute(live.order_by(memories.c.key).limit(BATCH)))
+    return fetch(connection, MemoryRow, live.order_by(memories.c.key).limit(BATCH))
 
 
-def _moves(connection: Connection, batch: Sequence[Row], now: datetime) -> list[Move]:
+def _moves(connection: Connection, batch: Sequence[MemoryRow], now: datetime) -> list[Move]:
     recent = select(uses).where(
         among(uses.c.memory, [memory.key for memory in batch]), uses.c.at > now - WINDOW
     )
     used = defaultdict(list)
-    for use in connection.execute(recent):
+    for use in fetch(connection, UseRow, recent):
         used[use.memory].append(use)
     moves = []
     for memory in batch:
@@ -91,14 +93,14 @@ def _moves(connection: Connection, batch: Sequence[Row], now: datetime) -> list[
     return moves
 
 
-def _tier(memory: Row, sessions: int, utility: float, now: datetime) -> str:
+def _tier(memory: MemoryRow, sessions: int, utility: float, now: datetime) -> Tier:
     current = memory.status == "current"
     if current and sessions >= PROMOTION_SESSIONS and utility >= PROMOTION_UTILITY:
         return "consolidated"
     if memory.tier == "archived":
         return "recent" if memory.used_at > memory.moved_at else "archived"
     if current and (memory.slot or memory.form in STANDING_PINS):
-        return str(memory.tier)
+        return memory.tier
     if memory.tier == "consolidated":
         return "recent" if utility < 0 or now - memory.used_at >= WINDOW else "consolidated"
     return "archived" if now - max(memory.used_at, memory.moved_at) >= ARCHIVE_AFTER else "recent"

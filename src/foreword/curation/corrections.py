@@ -25,9 +25,10 @@ from foreword.forget.removal import (
 )
 from foreword.ingest.memories import classify
 from foreword.language.change import wording_digest
-from foreword.store.keys import FIRST_FACT_PART, LOOSE, TURN, message_of
-from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, among, to_json
+from foreword.store.keys import is_loose, message_of, passage_range, turn_range
+from foreword.store.memories import Change, Edits, live_memory, present
+from foreword.store.rows import EvidenceRow, MemoryRow, MessageRow
+from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Access
 from foreword.store.work import enqueue
@@ -51,7 +52,7 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
     with engine.db.write() as connection:
         user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         change = Change(connection, user, engine.clock(), "api")
-        values: dict[str, Any] = {}
+        values: Edits = {}
         if "expires_at" in edit.model_fields_set:
             values["expires_at"] = edit.expires_at
             for copy in _copies(change, memory):
@@ -67,7 +68,7 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
             if memory.form == "passage":
                 _drop_facts_of(change, memory, remaining=edit.text)
             else:
-                disown(change, memory, from_transcript=False)
+                cut_and_refuse(change, memory, from_transcript=False)
             connection.execute(verdicts.delete().where(verdicts.c.memory == memory.key))
         edited = change.update(memory, "edited", {"fields": sorted(edit.model_fields_set)}, **values)
         if memory.form == "passage" and "text" in values:
@@ -82,11 +83,11 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
         return present(edited)
 
 
-def _copies(change: Change, memory: Row) -> list[Row]:
+def _copies(change: Change, memory: MemoryRow) -> list[MemoryRow]:
     """What must expire with it: a fact's passages that say nothing else, or the facts only a passage has."""
     if memory.form != "passage":
         return [passage for passage, quote in exchanges(change, memory) if passage.text == quote]
-    facts = [fact for fact in facts_in(change, memory) if fact.key < LOOSE]
+    facts = [fact for fact in facts_in(change, memory) if not is_loose(fact.key)]
     elsewhere = select(evidence.c.memory).where(
         among(evidence.c.memory, [fact.key for fact in facts]), evidence.c.message != message_of(memory.key)
     )
@@ -100,12 +101,12 @@ def delete_memory(engine: Engine, access: Access, memory_id: str) -> None:
         delete(Change(connection, user, engine.clock(), "api"), memory)
 
 
-def delete(change: Change, memory: Row) -> None:
+def delete(change: Change, memory: MemoryRow) -> None:
     if memory.form == "passage":
         cited = {message_of(memory.key)}
         _drop_facts_of(change, memory, remaining="")
     else:
-        cited = disown(change, memory, from_transcript=True)
+        cited = cut_and_refuse(change, memory, from_transcript=True)
     remove_memories(change, [memory], "deleted")
     if memory.form == "passage":
         _cut_from_message(change, message_of(memory.key), memory.text, whole_passage=True)
@@ -118,17 +119,17 @@ def refuse(change: Change, texts: Sequence[str]) -> None:
     refuse_digests(change, [wording_digest(text) for text in texts])
 
 
-def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
-    """Cut a fact's words out of the passages that say or echo them. Gives those passages' messages."""
+def cut_and_refuse(change: Change, fact: MemoryRow, from_transcript: bool) -> set[int]:
+    """Cut a fact's words from the passages that say or echo them, for good. Gives their messages' keys."""
     connection = change.connection
-    cited = connection.execute(select(evidence).where(evidence.c.memory == fact.key)).all()
+    cited = fetch(connection, EvidenceRow, select(evidence).where(evidence.c.memory == fact.key))
     refuse(change, [fact.text, *(row.quote for row in cited)])
     touched = {row.message for row in cited}
     for row in cited:
-        nearby = memories.c.key.between(
-            row.message, row.message + TURN + FIRST_FACT_PART - 1
-        )  # and the reply
-        for passage in connection.execute(select(memories).where(nearby, memories.c.form == "passage")).all():
+        nearby = memories.c.key.between(*turn_range(row.message, after=1))  # and the reply
+        for passage in fetch(
+            connection, MemoryRow, select(memories).where(nearby, memories.c.form == "passage")
+        ):
             if row.quote not in passage.text or (passage.status == "withdrawn" and not from_transcript):
                 continue
             touched.add(message_of(passage.key))
@@ -147,9 +148,9 @@ def disown(change: Change, fact: Row, from_transcript: bool) -> set[int]:
     return touched
 
 
-def _drop_facts_of(change: Change, passage: Row, remaining: str) -> None:
+def _drop_facts_of(change: Change, passage: MemoryRow, remaining: str) -> None:
     key = message_of(passage.key)
-    cited = change.connection.execute(select(evidence).where(evidence.c.message == key)).all()
+    cited = fetch(change.connection, EvidenceRow, select(evidence).where(evidence.c.message == key))
     withdraw_evidence(
         change, [r for r in cited if r.quote in passage.text and r.quote not in remaining], "deleted"
     )
@@ -158,13 +159,13 @@ def _drop_facts_of(change: Change, passage: Row, remaining: str) -> None:
 
 def _cut_from_message(change: Change, key: int, words: str, *, whole_passage: bool = False) -> None:
     """Once its passages no longer have the words. Where no clean cut is possible, those stand in for it."""
-    message = change.connection.execute(select(messages).where(messages.c.key == key)).one()
+    message = fetch(change.connection, MessageRow, select(messages).where(messages.c.key == key))[0]
     before = orjson.loads(message.content)
     content = rewritten(before, lambda text: text.replace(words, REMOVED))
     # A passage may have been edited, or span blocks; and tool calls, documents and thinking are not cut.
     if (whole_passage and content == before) or to_json(words)[1:-1] in to_json(content):
         own = select(memories.c.text).where(
-            memories.c.key.between(key, key + FIRST_FACT_PART - 1),
+            memories.c.key.between(*passage_range(key)),
             memories.c.role == message.role,
             memories.c.status != "withdrawn",
         )

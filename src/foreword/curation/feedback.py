@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from foreword.consolidate.summary import forget_observations
 from foreword.contracts.fields import Id, Request
 from foreword.contracts.review import Noted
-from foreword.curation.corrections import disown
+from foreword.curation.corrections import cut_and_refuse
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.facts.succession import exchanges, facts_in
@@ -21,7 +21,8 @@ from foreword.prompt.receipts import find_receipt
 from foreword.recall.judge import QUERY_CHARS, store_verdicts
 from foreword.store.keys import message_of, parse_id, public_id, session_range
 from foreword.store.memories import Change, live_memory
-from foreword.store.sql import Row, among
+from foreword.store.rows import MemoryRow, MessageRow, ReceiptRow
+from foreword.store.sql import among, fetch_one
 from foreword.store.tables import lines, messages, proposals
 from foreword.store.users import Access
 from foreword.store.uses import occasion_of, store_uses
@@ -55,12 +56,12 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
             user, memory = live_memory(connection, access, feedback.memory_id, now, lock=True)
         if memory and receipt and memory.owner != receipt.owner:
             raise Invalid("memory_id: belongs to another user than the receipt")
-        change, session = Change(connection, user, now, "feedback"), receipt and receipt.session
-        keys = [memory.key] if memory else _recalled(change, receipt, turn)
+        change, session = Change(connection, user, now, "feedback"), receipt.session if receipt else None
+        keys = [memory.key] if memory else _recalled(change, receipt, turn) if receipt else []
         change.record(keys, feedback.verdict)
         occasion = occasion_of(session, now) + (0 if helpful else _COMPLAINTS)
         store_uses(connection, user, occasion, dict.fromkeys(keys, 1.0 if helpful else -1.0), now)
-        query = turn and said(orjson.loads(turn.content))[:QUERY_CHARS].replace("\0", " ")
+        query = said(orjson.loads(turn.content))[:QUERY_CHARS].replace("\0", " ") if turn else ""
         if query and keys:
             store_verdicts(
                 connection, user, "feedback", query, session, dict.fromkeys(keys, float(helpful)), now
@@ -69,14 +70,14 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
     return {"memories": [*map(public_id, keys)], "withdrawn": [*map(public_id, withdrawn)]}
 
 
-def _request_behind(connection: Connection, receipt: Row) -> Row | None:
+def _request_behind(connection: Connection, receipt: ReceiptRow) -> MessageRow | None:
     span = session_range(receipt.session)[0], Layout.model_validate_json(receipt.layout).last
     requests = select(messages).where(messages.c.key.between(*span), messages.c.step == "request")
-    turn = connection.execute(requests.order_by(messages.c.key.desc()).limit(1)).first()
+    turn = fetch_one(connection, MessageRow, requests.order_by(messages.c.key.desc()).limit(1))
     return turn if turn and turn.digest else None
 
 
-def _recalled(change: Change, receipt: Row, turn: Row | None) -> list[int]:
+def _recalled(change: Change, receipt: ReceiptRow, turn: MessageRow | None) -> list[int]:
     """What the prompt held because it bore on this turn. Being pinned is not use."""
     carried = Layout.model_validate_json(receipt.layout).recalled.get(turn.key, []) if turn else []
     keys = list(change.connection.scalars(select(lines.c.memory).where(among(lines.c.id, carried))))
@@ -86,7 +87,7 @@ def _recalled(change: Change, receipt: Row, turn: Row | None) -> list[int]:
     return sorted(memory.key for memory in change.rows(keys))
 
 
-def _withdraw(change: Change, memory: Row) -> list[int]:
+def _withdraw(change: Change, memory: MemoryRow) -> list[int]:
     if memory.status == "withdrawn":
         return []
     facts, passages = (
@@ -95,18 +96,18 @@ def _withdraw(change: Change, memory: Row) -> list[int]:
     for fact in facts:
         passages |= {passage.key: passage for passage in _echoes(change, fact)}
     gone = [*passages.values(), *facts]
-    relink(change, {fact.key: fact for fact in facts}, unsay=True)
+    relink(change, {fact.key: fact for fact in facts}, restore_replaced=True)
     for row in change.rows([row.key for row in gone]):
         change.update(row, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)
     for fact in facts:
-        disown(change, fact, from_transcript=False)
+        cut_and_refuse(change, fact, from_transcript=False)
     turns = {message_of(key) for key in passages}
     change.connection.execute(proposals.delete().where(among(proposals.c.message, list(turns))))
     forget_observations(change, turns)
     return [row.key for row in gone]
 
 
-def _echoes(change: Change, fact: Row) -> list[Row]:
+def _echoes(change: Change, fact: MemoryRow) -> list[MemoryRow]:
     """Passages that say the fact and nothing else, and replies that say it in other words."""
     terms = set(content(fold(wording(fact))))
     return [

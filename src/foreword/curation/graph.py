@@ -9,6 +9,7 @@ from foreword.forget.removal import forget_quotes, remove_edges
 from foreword.graph.edges import add_edge, add_entity
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change
+from foreword.store.rows import EdgeRow, EntityRow
 from foreword.store.tables import edges, entities
 from foreword.store.users import Access, ensure_user, owned_row
 
@@ -27,7 +28,7 @@ def add_to_graph(engine: Engine, access: Access, new: Additions) -> Added:
 
 def delete_edge(engine: Engine, access: Access, edge_id: str) -> None:
     with engine.db.write() as connection:
-        user, edge = owned_row(connection, access, edges.c.id, parse_id(edge_id, "edge"), lock=True)
+        user, edge = owned_row(connection, access, EdgeRow, edges.c.id, parse_id(edge_id, "edge"), lock=True)
         change = Change(connection, user, engine.clock(), "api")
         remove_edges(change, edges.c.id == edge.id)
         queue_purge(change)
@@ -35,7 +36,9 @@ def delete_edge(engine: Engine, access: Access, edge_id: str) -> None:
 
 def delete_entity(engine: Engine, access: Access, entity_id: str) -> None:
     with engine.db.write() as connection:
-        user, entity = owned_row(connection, access, entities.c.id, parse_id(entity_id, "ent"), lock=True)
+        user, entity = owned_row(
+            connection, access, EntityRow, entities.c.id, parse_id(entity_id, "ent"), lock=True
+        )
         change = Change(connection, user, engine.clock(), "api")
         remove_edges(change, or_(edges.c.source == entity.id, edges.c.target == entity.id))
         connection.execute(entities.delete().where(entities.c.id == entity.id))

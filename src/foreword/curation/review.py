@@ -11,7 +11,7 @@ from foreword.contracts.replies import Page
 from foreword.contracts.review import Accepted, Proposal
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, NotFound
-from foreword.facts.ledger import MESSAGES, Ledger, Said
+from foreword.facts.ledger import MESSAGES, Ledger, Said, SourceMessage
 from foreword.facts.proposals import doubt_digest, propose
 from foreword.facts.succession import refuse_digests
 from foreword.facts.topics import wording
@@ -24,7 +24,8 @@ from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among
+from foreword.store.rows import MemoryRow, ProposalRow
+from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import memories, messages, proposals, users
 from foreword.store.users import Access, ensure_user, owned_row, user_by_id
 from foreword.text.content import REMOVED
@@ -50,14 +51,14 @@ def list_proposals(engine: Engine, access: Access, listing: ProposalListing) -> 
     if listing.user_id:
         access.admit(listing.user_id)
         access = Access(access.tenant, listing.user_id)
-    waiting = select(proposals, users.c.name).join(users, users.c.id == proposals.c.owner)
+    waiting = select(proposals).where(access.covers(proposals))
     with engine.db.read() as connection:
-        found = page(
-            connection, waiting.where(access.covers(proposals)), [proposals.c.id], listing, lambda p: p
-        )
+        found = page(connection, ProposalRow, waiting, [proposals.c.id], listing, lambda p: p)
+        owners = among(users.c.id, [p.owner for p in found["results"]])
+        names = dict(connection.execute(select(users.c.id, users.c.name).where(owners)).all())
         live = [p for p in found["results"] if not _has_expired(connection, p, engine.clock())]
         return {
-            "results": [_present(connection, p, p.name) for p in live],
+            "results": [_present(connection, p, names[p.owner]) for p in live],
             "next_cursor": found["next_cursor"],
         }
 
@@ -72,7 +73,7 @@ def propose_memory(engine: Engine, access: Access, new: NewProposal) -> Proposal
         reason = "it was proposed, and the user did not say it"
         propose(Change(connection, user, now, "api"), "memory", normal, {"text": new.text}, reason)
         same = select(proposals).where(proposals.c.owner == user.id, proposals.c.digest == normal)
-        if (proposal := connection.execute(same).first()) is None:
+        if (proposal := fetch_one(connection, ProposalRow, same)) is None:
             raise Conflict("text: this was rejected or deleted before")
         return _present(connection, proposal, user.name)
 
@@ -93,6 +94,7 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
             memory = write_memory(change, NewMemory.model_validate(new))
         elif proposal.type == "fact":
             message = _message(connection, proposal)
+            assert message is not None  # a proposal is deleted with its message
             told = (reworded, form_of(reworded), "app") if reworded else (body["text"], body["form"])
             memory = ledger.enter(Said(message, body["quote"], *told))
         else:
@@ -103,7 +105,11 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
         if memory:
             change.record([memory.key], "accepted", {"proposal": id})
         ledger.close("index")
-        return {"id": id, "type": proposal.type, "memory": memory and present(change.rows([memory.key])[0])}
+        return {
+            "id": id,
+            "type": proposal.type,
+            "memory": present(change.rows([memory.key])[0]) if memory else None,
+        }
 
 
 def reject(engine: Engine, access: Access, id: str) -> None:
@@ -117,15 +123,17 @@ def reject(engine: Engine, access: Access, id: str) -> None:
 
 def _take(
     engine: Engine, connection: Connection, access: Access, id: str
-) -> tuple[Change, Row, dict[str, Any]]:
-    user, proposal = owned_row(connection, access, proposals.c.id, parse_id(id, PREFIX), lock=True)
+) -> tuple[Change, ProposalRow, dict[str, Any]]:
+    user, proposal = owned_row(
+        connection, access, ProposalRow, proposals.c.id, parse_id(id, PREFIX), lock=True
+    )
     if _has_expired(connection, proposal, engine.clock()):
         raise NotFound("nothing has that id")
     connection.execute(proposals.delete().where(proposals.c.id == proposal.id))
     return Change(connection, user, engine.clock(), "review"), proposal, orjson.loads(proposal.body)
 
 
-def _has_expired(connection: Connection, proposal: Row, now: datetime) -> bool:
+def _has_expired(connection: Connection, proposal: ProposalRow, now: datetime) -> bool:
     """It goes with the message or the facts that it quotes, even before the expiry job has run."""
     if (user := user_by_id(connection, proposal.owner)) is None:
         return True
@@ -138,23 +146,26 @@ def _has_expired(connection: Connection, proposal: Row, now: datetime) -> bool:
     return any(horizon.has_passed(side) for side in sides if side)
 
 
-def _message(connection: Connection, proposal: Row) -> Row:
-    return connection.execute(MESSAGES.where(messages.c.key == proposal.message)).first()
+def _message(connection: Connection, proposal: ProposalRow) -> SourceMessage | None:
+    return fetch_one(connection, SourceMessage, MESSAGES.where(messages.c.key == proposal.message))
 
 
-def _sides(connection: Connection, body: dict[str, Any]) -> list[Row | None]:
+def _sides(connection: Connection, body: dict[str, Any]) -> list[MemoryRow | None]:
     """A replacement holds keys and no text, so it cannot outlast an edit."""
     keys = [body["older"], body["newer"]]
-    rows = {row.key: row for row in connection.execute(select(memories).where(among(memories.c.key, keys)))}
+    rows = {
+        row.key: row
+        for row in fetch(connection, MemoryRow, select(memories).where(among(memories.c.key, keys)))
+    }
     return [rows.get(key) for key in keys]
 
 
-def _present(connection: Connection, proposal: Row, user_id: str) -> Proposal:
+def _present(connection: Connection, proposal: ProposalRow, user_id: str) -> Proposal:
     body = orjson.loads(proposal.body)
     if proposal.type == "replacement":
         older, newer = (wording(side) if side else REMOVED for side in _sides(connection, body))
         body = {"text": f'Replace "{older}" with "{newer}"', "quote": newer}
-    message = proposal.message and _message(connection, proposal)
+    message = _message(connection, proposal) if proposal.message else None
     return {
         "id": public_id(proposal.id, PREFIX),
         "user_id": user_id,

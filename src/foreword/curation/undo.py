@@ -16,7 +16,8 @@ from foreword.facts.succession import (
 )
 from foreword.forget.removal import relink
 from foreword.store.memories import Change, live_memory, present
-from foreword.store.sql import Row, among
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import memories
 from foreword.store.users import Access
 
@@ -30,7 +31,7 @@ def undo(engine: Engine, access: Access, memory_id: str) -> Memory:
         older = [row for row in meant if row.status == "outdated"]
         if not older:
             replaced = select(memories).where(among(memories.c.replaced_by, [row.key for row in meant]))
-            older = list(connection.execute(replaced.where(memories.c.status == "outdated")))
+            older = fetch(connection, MemoryRow, replaced.where(memories.c.status == "outdated"))
         if not older:
             raise Conflict("this memory neither replaced another nor was replaced")
         if memory.slot:
@@ -41,7 +42,7 @@ def undo(engine: Engine, access: Access, memory_id: str) -> Memory:
         return present(change.rows([restored.key])[0])
 
 
-def _restore(change: Change, older: Sequence[Row]) -> None:
+def _restore(change: Change, older: Sequence[MemoryRow]) -> None:
     rows = {row.key: row for row in older}
     for fact in (row for row in older if row.form != "passage"):
         if fact.replaced_by is None:  # its replacement was deleted
@@ -60,5 +61,5 @@ def _give_back_slot(change: Change, successor: int | None) -> None:
     if successor is None:
         raise Conflict("the value that replaced this one is gone: write the slot again")
     newer = change.rows([successor])[0]
-    relink(change, {newer.key: newer}, unsay=True)
+    relink(change, {newer.key: newer}, restore_replaced=True)
     change.update(newer, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)

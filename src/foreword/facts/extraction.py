@@ -17,9 +17,10 @@ from foreword.language.change import wording_digest
 from foreword.language.statements import find_statements
 from foreword.llm.access import writes_with_claude
 from foreword.queue.outcome import Item, Outcome
-from foreword.store.keys import REPLY_TURNS, TURN
+from foreword.store.keys import REPLY_TURNS, turns_after
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among, records
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import evidence, memories, refusals
 from foreword.store.users import user_by_id
 from foreword.text.digests import digest
@@ -81,7 +82,7 @@ def _still_new(
     passages = defaultdict(list, {speech.message.key: speech.passages for speech in speeches})
     digests = {words: wording_digest(words) for each in found for words in (each.said.text, each.said.quote)}
     refused = set(connection.scalars(_REFUSED, {"owner": owner, "digests": list(digests.values())}))
-    cited = set(records(connection.execute(_CITED, {"keys": list(passages)})))
+    cited = set(map(tuple, connection.execute(_CITED, {"keys": list(passages)})))
     for finding in found:
         said = finding.said
         is_there = any(said.quote in passage for passage in passages[said.message.key])
@@ -105,7 +106,7 @@ def _propose_doubt(change: Change, finding: Finding, reason: str) -> bool:
     return bool(propose(change, "fact", identity, body | {"form": said.form}, reason, message=message))
 
 
-def _propose_replacements(change: Change, finding: Finding, fact: Row) -> int:
+def _propose_replacements(change: Change, finding: Finding, fact: MemoryRow) -> int:
     """A contradiction that the rules did not see for themselves changes nothing until it is accepted."""
     if not finding.contradicts:
         return 0
@@ -127,9 +128,9 @@ def _follow_change(engine: Engine, owner: int, item: Item) -> Outcome:
             return Outcome()
         ledger = Ledger(Change(connection, user, engine.clock(), "extract"))
         if reply := item.payload.get("reply"):
-            answered = evidence.c.message.between(reply - REPLY_TURNS * TURN, reply)
+            answered = evidence.c.message.between(turns_after(reply, -REPLY_TURNS), reply)
             stated = select(memories).join(evidence, evidence.c.memory == memories.c.key).where(answered)
-            for fact in connection.execute(stated).all():
+            for fact in fetch(connection, MemoryRow, stated):
                 mark_passages(ledger.change, fact)
         else:
             for memory in ledger.change.rows([item.payload["memory"]]):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
@@ -11,12 +12,12 @@ from foreword.facts.succession import is_refused, mark_passages, replace, replac
 from foreword.facts.topics import file_fact, refile_fact, rivals, wording
 from foreword.language.change import relate, wording_digest
 from foreword.language.forms import Form, stated_form
-from foreword.store.evidence import recite
-from foreword.store.keys import FIRST_FACT_PART, TURN
+from foreword.store.evidence import refresh_sources
+from foreword.store.keys import fact_range
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
-from foreword.store.rows import Lane
-from foreword.store.sql import Row, records, to_json, upsert
+from foreword.store.rows import Lane, MemoryRow
+from foreword.store.sql import fetch, fetch_pairs, to_json, upsert
 from foreword.store.tables import events, evidence, memories, messages, sessions
 
 MOST_TWINS = 20
@@ -36,9 +37,20 @@ _LAST_KEY = select(func.max(events.c.memory)).where(
 _CITE = evidence.insert()
 
 
+class SourceMessage(NamedTuple):
+    """A row of `MESSAGES`."""
+
+    key: int
+    name: str
+    speaker: str | None
+    at: datetime
+    created_at: datetime
+    session_name: str
+
+
 @dataclass(frozen=True, slots=True)
 class Said:
-    message: Row  # of MESSAGES
+    message: SourceMessage
     quote: str
     text: str
     form: Form
@@ -50,7 +62,7 @@ class Said:
 
     @property
     def order(self) -> tuple[datetime, datetime, int]:
-        return self.message.at, self.message.created_at, self.message.key + TURN - 1
+        return self.message.at, self.message.created_at, fact_range(self.message.key)[1]
 
 
 class Ledger:
@@ -66,11 +78,11 @@ class Ledger:
         """As part of extraction, so that the index job's backlog says when messages are searchable."""
         self.change.queue_indexing(self._added, lane, "extract")
 
-    def enter(self, said: Said) -> Row:
+    def enter(self, said: Said) -> MemoryRow:
         """Gives the fact that now holds the statement."""
         connection, user, message = self.change.connection, self.change.user, said.message
         normal = wording_digest(said.text)
-        twins = records(connection.execute(_TWINS, {"owner": user.id, "digest": normal}))
+        twins = fetch(connection, MemoryRow, _TWINS, {"owner": user.id, "digest": normal})
         twins = self._comparable(twins, message.speaker)
         others = rivals(connection, user, message.speaker, said.words, message.at)
         others = self._comparable(others, message.speaker)
@@ -81,7 +93,7 @@ class Ledger:
         self._link(fact, others)
         return fact
 
-    def place(self, memory: Row) -> None:
+    def place(self, memory: MemoryRow) -> None:
         """Let a memory that the application wrote or edited take part in change."""
         refile_fact(self.change, memory)
         others = rivals(self.change.connection, self.change.user, memory.speaker, wording(memory), memory.at)
@@ -89,27 +101,29 @@ class Ledger:
         others = [other for other in others if other.meta == memory.meta or "{}" in (other.meta, memory.meta)]
         self._link(memory, self._comparable(others, memory.speaker))
 
-    def supersede(self, older: Row, newer: Row) -> None:
+    def supersede(self, older: MemoryRow, newer: MemoryRow) -> None:
         """What repeated the old value after the new one was said is a statement of its own."""
         connection = self.change.connection
         repeats = MESSAGES.add_columns(evidence.c.quote).join(evidence, evidence.c.message == messages.c.key)
         repeats = repeats.where(evidence.c.memory == older.key, messages.c.at >= newer.at)
         later = [
-            row
-            for row in connection.execute(repeats.order_by(messages.c.at, messages.c.key))
+            (row, quote)
+            for row, quote in fetch_pairs(
+                connection, SourceMessage, repeats.order_by(messages.c.at, messages.c.key)
+            )
             if (row.at, row.created_at, row.key) > said_order(newer)
         ]
-        for row in later:
+        for row, _ in later:
             connection.execute(
                 evidence.delete().where(evidence.c.memory == older.key, evidence.c.message == row.key)
             )
-        replace(self.change, recite(self.change, older) if later else older, newer)
+        replace(self.change, refresh_sources(self.change, older) if later else older, newer)
         self.counts["replacements"] += 1
-        for row in later:
-            if not is_refused(self.change, wording_digest(row.quote)):
-                self.enter(Said(row, row.quote, row.quote, stated_form(row.quote)))
+        for row, quote in later:
+            if not is_refused(self.change, wording_digest(quote)):
+                self.enter(Said(row, quote, quote, stated_form(quote)))
 
-    def _comparable(self, facts: Sequence[Row], speaker: str | None) -> list[Row]:
+    def _comparable(self, facts: Sequence[MemoryRow], speaker: str | None) -> list[MemoryRow]:
         kept = [
             fact
             for fact in facts
@@ -118,9 +132,9 @@ class Ledger:
         ]
         return sorted(kept, key=said_order)
 
-    def _add(self, said: Said, normal: str) -> Row:
+    def _add(self, said: Said, normal: str) -> MemoryRow:
         change, message = self.change, said.message
-        span = {"first": message.key + FIRST_FACT_PART, "last": message.key + TURN - 1}
+        span = dict(zip(("first", "last"), fact_range(message.key), strict=True))
         last = change.connection.scalar(_LAST_KEY, span)
         key = span["first"] if last is None else last + 1
         draft = {
@@ -145,13 +159,13 @@ class Ledger:
         self.counts["facts"] += 1
         return fact
 
-    def _confirm(self, fact: Row, said: Said, others: Sequence[Row]) -> Row:
+    def _confirm(self, fact: MemoryRow, said: Said, others: Sequence[MemoryRow]) -> MemoryRow:
         change, message = self.change, said.message
         cited = change.user.owns | {"memory": fact.key, "message": message.key, "quote": said.quote}
         cite = upsert(change.connection, evidence).on_conflict_do_nothing().returning(evidence.c.memory)
         if change.connection.execute(cite, cited).first() is None:
             return fact
-        before, fact = fact, recite(change, fact)
+        before, fact = fact, refresh_sources(change, fact)
         if fact.sources != before.sources:
             change.record([fact.key], "confirmed")
             self.counts["evidence"] += 1
@@ -162,7 +176,7 @@ class Ledger:
         mark_passages(change, fact)
         return fact
 
-    def _link(self, fact: Row, others: Sequence[Row]) -> None:
+    def _link(self, fact: MemoryRow, others: Sequence[MemoryRow]) -> None:
         """Each fact gives way to the first later one that replaces it, so arrival order has no part."""
         words, order = wording(fact), said_order(fact)
         others = [other for other in others if other.key != fact.key]
@@ -186,11 +200,11 @@ class Ledger:
                 self.supersede(older, newer)
 
 
-def _holds_until(fact: Row, moment: datetime) -> bool:
+def _holds_until(fact: MemoryRow, moment: datetime) -> bool:
     return fact.valid_until is None or moment <= fact.valid_until
 
 
-def _repeated(said: Said, twins: Sequence[Row], others: Sequence[Row]) -> Row | None:
+def _repeated(said: Said, twins: Sequence[MemoryRow], others: Sequence[MemoryRow]) -> MemoryRow | None:
     """The twin with no other value between it and the statement."""
     for twin in twins:
         if said_order(twin) <= said.order:

@@ -6,7 +6,8 @@ from foreword.contracts.review import ProposalType
 from foreword.facts.succession import is_refused
 from foreword.language.change import fingerprint
 from foreword.store.memories import Change
-from foreword.store.sql import Row, to_json, upsert
+from foreword.store.rows import ProposalRow
+from foreword.store.sql import fetch_one, to_json, upsert
 from foreword.store.tables import proposals
 from foreword.text.digests import digest
 
@@ -25,7 +26,7 @@ def propose(
     *,
     message: int | None = None,
     memory: int | None = None,
-) -> Row | None:
+) -> ProposalRow | None:
     """The new row, or None if the same is waiting or was refused. It goes when its message or memory does."""
     if is_refused(change, identity):
         return None
@@ -33,4 +34,4 @@ def propose(
     new = upsert(change.connection, proposals).values(
         **change.user.owns, **values, message=message, memory=memory, created_at=change.now
     )
-    return change.connection.execute(new.on_conflict_do_nothing().returning(proposals)).first()
+    return fetch_one(change.connection, ProposalRow, new.on_conflict_do_nothing().returning(proposals))

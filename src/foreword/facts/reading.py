@@ -18,9 +18,9 @@ from foreword.language.forms import Form, form_of, stated_form
 from foreword.language.gate import check, own_words
 from foreword.language.statements import MOST_STATEMENTS, find_statements
 from foreword.llm.access import ask
-from foreword.store.keys import TURN, turn_of
+from foreword.store.keys import turn_range, turns_after
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row
+from foreword.store.rows import MemoryRow
 from foreword.store.users import User
 from foreword.text.excerpts import excerpt
 from foreword.text.secrets import has_secret
@@ -74,7 +74,7 @@ class Finding:
 @dataclass(frozen=True, slots=True)
 class Background:
     earlier: list[list[dict[str, str]]]  # for each message
-    known: list[Row]
+    known: list[MemoryRow]
 
 
 def one_call(speeches: Sequence[Speech]) -> list[Speech]:
@@ -89,7 +89,9 @@ def load_background(
     horizon, earlier = Horizon.at(now, user.retention), []
     for speech in speeches:
         key = speech.message.key
-        turns = load_turns(connection, key - min(turn_of(key), EARLIER_TURNS) * TURN, key - TURN, horizon)
+        turns = load_turns(
+            connection, turn_range(key, before=EARLIER_TURNS)[0], turns_after(key, -1), horizon
+        )
         spoken = [turn for turn in turns if turn.role != "tool"]
         earlier.append([{"role": turn.role, "text": excerpt(turn.text, EARLIER_CHARS)} for turn in spoken])
     stated = ((speech.message, each.quote) for speech in speeches for each in find_statements(speech.text))
@@ -121,7 +123,7 @@ def read_with_claude(
     return [finding for finding in judged if finding], judged.count(None)
 
 
-def _judge_fact(fact: _Fact, speech: Speech | None, known: dict[int, Row]) -> Finding | None:
+def _judge_fact(fact: _Fact, speech: Speech | None, known: dict[int, MemoryRow]) -> Finding | None:
     if not speech or not _fits(fact.text, LONGEST_CLAIM):
         return None
     verdict = check(fact.text, fact.quote, speech.text)

@@ -9,10 +9,11 @@ from functools import cached_property
 import orjson
 from sqlalchemy import Connection, select
 
-from foreword.facts.ledger import MESSAGES
+from foreword.facts.ledger import MESSAGES, SourceMessage
 from foreword.store.keys import IS_PASSAGE_OF_MESSAGE, message_of
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among, records
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch, fetch_pairs
 from foreword.store.tables import memories, messages
 from foreword.store.users import User
 from foreword.text.content import said
@@ -20,7 +21,7 @@ from foreword.text.content import said
 _WANTED = among(messages.c.key, "keys")
 _MESSAGES = MESSAGES.add_columns(messages.c.content).where(_WANTED).order_by(messages.c.key)
 _PASSAGES = (
-    select(*memories.c["key", "text", "tier", "used_at", "created_at", "expires_at"])
+    select(memories)
     .join(messages, IS_PASSAGE_OF_MESSAGE)
     .where(_WANTED, memories.c.role == "user", memories.c.status != "withdrawn")
 )
@@ -28,7 +29,8 @@ _PASSAGES = (
 
 @dataclass(frozen=True)
 class Speech:
-    message: Row
+    message: SourceMessage
+    content: str
     passages: list[str]
 
     @cached_property
@@ -37,14 +39,14 @@ class Speech:
         joined = "\n".join(self.passages)
         if len(self.passages) == 1:
             return joined
-        sent = said(orjson.loads(self.message.content))
+        sent = said(orjson.loads(self.content))
         return sent if "".join(sent.split()) == "".join(joined.split()) else joined
 
 
 def load_speech(connection: Connection, user: User, keys: Sequence[int], now: datetime) -> list[Speech]:
     horizon, passages = Horizon.at(now, user.retention), defaultdict(list)
-    for passage in sorted(records(connection.execute(_PASSAGES, {"keys": keys}))):
+    for passage in sorted(fetch(connection, MemoryRow, _PASSAGES, {"keys": keys}), key=lambda row: row.key):
         if not horizon.has_passed(passage):
             passages[message_of(passage.key)].append(passage.text)
-    found = records(connection.execute(_MESSAGES, {"keys": list(passages)}))
-    return [Speech(message, passages[message.key]) for message in found]
+    found = fetch_pairs(connection, SourceMessage, _MESSAGES, {"keys": list(passages)})
+    return [Speech(message, content, passages[message.key]) for message, content in found]

@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Select, bindparam, select, union_all
 from foreword.language.change import topic
 from foreword.language.frames import read_frame
 from foreword.store.memories import Change
-from foreword.store.sql import Row, records
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import fetch
 from foreword.store.tables import memories, topics
 from foreword.store.users import User
 from foreword.text.digests import digest
@@ -21,24 +22,26 @@ NEAREST = 8  # for each term, before the statement and after it
 _FILE = topics.insert()
 
 
-def wording(fact: Row) -> str:
+def wording(fact: MemoryRow) -> str:
     """Facts are compared by the user's own words, never by a paraphrase."""
-    return str(fact.quote or fact.text)
+    return fact.quote or fact.text
 
 
-def file_fact(change: Change, fact: Row) -> None:
+def file_fact(change: Change, fact: MemoryRow) -> None:
     user, words = change.user, wording(fact)
     terms = {*_terms(user, fact.speaker, topic(words)), *_terms(user, fact.speaker, _subject(words))}
     common = {"tenant": user.tenant, "memory": fact.key, "at": fact.at}
     change.connection.execute(_FILE, [common | {"term": term} for term in terms])
 
 
-def refile_fact(change: Change, fact: Row) -> None:
+def refile_fact(change: Change, fact: MemoryRow) -> None:
     change.connection.execute(topics.delete().where(topics.c.memory == fact.key))
     file_fact(change, fact)
 
 
-def rivals(connection: Connection, user: User, speaker: str | None, words: str, at: datetime) -> list[Row]:
+def rivals(
+    connection: Connection, user: User, speaker: str | None, words: str, at: datetime
+) -> list[MemoryRow]:
     """The speaker's facts that these words could repeat, replace or be replaced by."""
     frame = read_frame(words)
     if not frame.lasting or (frame.compound and not frame.attribute):
@@ -46,7 +49,9 @@ def rivals(connection: Connection, user: User, speaker: str | None, words: str, 
     return _nearest(connection, _terms(user, speaker, _subject(words) or topic(words)), at)
 
 
-def related(connection: Connection, user: User, speaker: str | None, words: str, at: datetime) -> list[Row]:
+def related(
+    connection: Connection, user: User, speaker: str | None, words: str, at: datetime
+) -> list[MemoryRow]:
     """The speaker's facts that share a topic with these words."""
     return _nearest(connection, _terms(user, speaker, topic(words)), at)
 
@@ -62,9 +67,9 @@ def _terms(user: User, speaker: str | None, words: Collection[str]) -> list[int]
     return sorted(int(digest(user.id, speaker, word), 16) >> 65 for word in words)[:MOST_TERMS]
 
 
-def _nearest(connection: Connection, terms: list[int], at: datetime) -> list[Row]:
+def _nearest(connection: Connection, terms: list[int], at: datetime) -> list[MemoryRow]:
     values = {f"term{number}": term for number, term in enumerate(terms)}
-    return records(connection.execute(_lookup(len(terms)), values | {"at": at}))
+    return fetch(connection, MemoryRow, _lookup(len(terms)), values | {"at": at})
 
 
 @cache

@@ -14,9 +14,10 @@ from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.forget.purge import queue_purge
 from foreword.forget.removal import blank_messages, remove_derived
-from foreword.store.keys import session_range, turn_of
+from foreword.store.keys import session_range, turn_of, turns_after
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among
+from foreword.store.rows import MessageRow, SessionRow
+from foreword.store.sql import among, fetch_one
 from foreword.store.tables import erasures, memories, messages, sessions, users
 from foreword.store.users import Access, User, find_session, find_user, require_session, revise
 from foreword.store.work import enqueue_compression
@@ -74,7 +75,7 @@ def erase_user(change: Change) -> Erased:
     return counts
 
 
-def erase_session(change: Change, session: Row) -> Erased:
+def erase_session(change: Change, session: SessionRow) -> Erased:
     keys = _keys_from(change.connection, session, session_range(session.id)[0])
     removed = _remove_messages(change, keys, "erased")
     change.connection.execute(sessions.delete().where(sessions.c.id == session.id))
@@ -83,7 +84,7 @@ def erase_session(change: Change, session: Row) -> Erased:
     return Erased(messages=len(keys), memories=removed, sessions=1)
 
 
-def erase_message(change: Change, session: Row, message: Row) -> Erased:
+def erase_message(change: Change, session: SessionRow, message: MessageRow) -> Erased:
     removed = remove_derived(change, [message.key], "erased")
     blank_messages(change, [message.key])
     log_erasure(change, session.name, message.name)
@@ -95,7 +96,7 @@ def rewind(engine: Engine, access: Access, request: Rewind) -> Erased:
         user, session = require_session(connection, access, request.user_id, request.session_id, lock=True)
         if (message := _message(connection, session, request.message_id)) is None:
             raise NotFound("message_id: this session has no such message")
-        keys = _keys_from(connection, session, message.key + request.keep)
+        keys = _keys_from(connection, session, turns_after(message.key, 1) if request.keep else message.key)
         change = Change(connection, user, engine.clock(), "rewind")
         for name in connection.scalars(select(messages.c.name).where(among(messages.c.key, keys))).all():
             log_erasure(change, session.name, name)
@@ -128,13 +129,15 @@ def _remove_messages(change: Change, keys: Sequence[int], action: str) -> int:
     return removed
 
 
-def _message(connection: Connection, session: Row, name: str) -> Row | None:
-    return connection.execute(
-        select(messages).where(messages.c.session == session.id, messages.c.name == name)
-    ).first()
+def _message(connection: Connection, session: SessionRow, name: str) -> MessageRow | None:
+    return fetch_one(
+        connection,
+        MessageRow,
+        select(messages).where(messages.c.session == session.id, messages.c.name == name),
+    )
 
 
-def _keys_from(connection: Connection, session: Row, first: int) -> Sequence[int]:
+def _keys_from(connection: Connection, session: SessionRow, first: int) -> Sequence[int]:
     span = messages.c.key.between(first, session_range(session.id)[1])
     return connection.scalars(select(messages.c.key).where(span).order_by(messages.c.key)).all()
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from foreword.engine import Engine
 from foreword.forget.removal import blank_messages, remove_memories
 from foreword.queue.outcome import Item, Outcome
-from foreword.store.keys import LOOSE, message_of, public_id
+from foreword.store.keys import is_loose, message_of, public_id
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
 from foreword.store.sql import among
@@ -37,7 +37,7 @@ def expire_user(engine: Engine, item: Item) -> Outcome:
             return Outcome()
         change, horizon = Change(connection, user, now, "expire"), Horizon.at(now, user.retention)
         if keys := connection.scalars(horizon.expired_keys(user.id, BATCH)).all():
-            cited = {message_of(key) for key in keys if key < LOOSE}
+            cited = {message_of(key) for key in keys if not is_loose(key)}
             cited.update(connection.scalars(select(evidence.c.message).where(among(evidence.c.memory, keys))))
             remove_memories(change, change.rows(keys), "expired")
             blanked = blank_uncited(change, cited)

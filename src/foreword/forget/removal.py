@@ -7,10 +7,17 @@ from sqlalchemy import ColumnElement, exists, or_, select
 
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.forget.purge import queue_purge
-from foreword.store.evidence import recite
-from foreword.store.keys import IS_PASSAGE_OF_MESSAGE, LOOSE, SESSION_SHIFT, message_of, public_id
+from foreword.store.evidence import refresh_sources
+from foreword.store.keys import (
+    IS_PASSAGE_OF_MESSAGE,
+    is_loose,
+    message_of,
+    public_id,
+    session_of,
+)
 from foreword.store.memories import Change
-from foreword.store.sql import Row, among, to_json
+from foreword.store.rows import EvidenceRow, MemoryRow, MessageRow
+from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import (
     edges,
     entities,
@@ -26,12 +33,14 @@ from foreword.store.users import revise
 from foreword.text.content import Content, blanked, content_tokens, spoken, unquoted
 
 
-def remove_memories(change: Change, removed: Sequence[Row], action: str, *, unsay: bool = False) -> None:
-    """With `unsay`, it is as if they were never said, so what they replaced holds again."""
+def remove_memories(
+    change: Change, removed: Sequence[MemoryRow], action: str, *, restore_replaced: bool = False
+) -> None:
+    """With `restore_replaced`, the memories that these had replaced become current again."""
     if not removed:
         return
     connection, keys = change.connection, [memory.key for memory in removed]
-    relink(change, {memory.key: memory for memory in removed}, unsay)
+    relink(change, {memory.key: memory for memory in removed}, restore_replaced)
     forget_copies(change, keys)
     change.record(keys, action)
     connection.execute(memories.delete().where(among(memories.c.key, keys)))
@@ -53,28 +62,32 @@ def forget_quotes(change: Change, ids: Sequence[str]) -> None:
     quoting = select(messages).where(
         messages.c.owner == change.user.id, messages.c.quotes_memory.is_not(None)
     )
-    for message in connection.execute(quoting).all():
+    for message in fetch(connection, MessageRow, quoting):
         if any(id in message.content for id in ids):
             rewrite_message(change, message, unquoted(orjson.loads(message.content)))
     revise(connection, change.user)
 
 
-def relink(change: Change, removed: dict[int, Row], unsay: bool) -> None:
+def relink(change: Change, removed: dict[int, MemoryRow], restore_replaced: bool) -> None:
+    """Point the memories that these had replaced at the next successor that remains, if any."""
     replaced = select(memories).where(among(memories.c.replaced_by, list(removed)))
-    for older in change.connection.execute(replaced).all():
+    for older in fetch(change.connection, MemoryRow, replaced):
         if older.key in removed:
             continue
         successor = older.replaced_by
         while successor in removed:
             until, successor = removed[successor].valid_until, removed[successor].replaced_by
-        if unsay and until is None and older.status == "outdated":
+        if restore_replaced and until is None and older.status == "outdated":
             change.update(older, "restored", status="current", replaced_by=None, valid_until=None)
         else:
-            relinked = {"replaced_by": successor, "valid_until": until if unsay else older.valid_until}
+            relinked = {
+                "replaced_by": successor,
+                "valid_until": until if restore_replaced else older.valid_until,
+            }
             change.connection.execute(memories.update().where(memories.c.key == older.key).values(relinked))
 
 
-def withdraw_evidence(change: Change, cited: Sequence[Row], action: str) -> int:
+def withdraw_evidence(change: Change, cited: Sequence[EvidenceRow], action: str) -> int:
     """Take rows of evidence away. A fact with none left goes too. Gives how many went."""
     connection = change.connection
     for row in cited:
@@ -85,24 +98,26 @@ def withdraw_evidence(change: Change, cited: Sequence[Row], action: str) -> int:
     supported = set(
         connection.scalars(select(evidence.c.memory).where(among(evidence.c.memory, [f.key for f in facts])))
     )
-    unfounded = [fact for fact in facts if fact.key not in supported and fact.key < LOOSE]
+    unfounded = [fact for fact in facts if fact.key not in supported and not is_loose(fact.key)]
     for fact in facts:
-        if fact.key in supported or fact.key >= LOOSE:
-            recite(change, fact)
+        if fact.key in supported or is_loose(fact.key):
+            refresh_sources(change, fact)
             forget_copies(change, [fact.key])
-    remove_memories(change, unfounded, action, unsay=True)
+    remove_memories(change, unfounded, action, restore_replaced=True)
     return len(unfounded)
 
 
 def remove_derived(change: Change, keys: Sequence[int], action: str) -> int:
     """Remove all that came from these messages. Gives how many memories that was."""
     connection = change.connection
-    cited = connection.execute(select(evidence).where(among(evidence.c.message, keys))).all()
+    cited = fetch(connection, EvidenceRow, select(evidence).where(among(evidence.c.message, keys)))
     facts = withdraw_evidence(change, cited, action)
-    passages = connection.execute(
-        select(memories).join(messages, IS_PASSAGE_OF_MESSAGE).where(among(messages.c.key, keys))
-    ).all()
-    remove_memories(change, passages, action, unsay=True)
+    passages = fetch(
+        connection,
+        MemoryRow,
+        select(memories).join(messages, IS_PASSAGE_OF_MESSAGE).where(among(messages.c.key, keys)),
+    )
+    remove_memories(change, passages, action, restore_replaced=True)
     forget_observations(change, set(keys))
     drop_conclusions(change, keys)
     return facts + len(passages)
@@ -114,7 +129,7 @@ def drop_conclusions(change: Change, keys: Collection[int]) -> None:
     connection.execute(proposals.delete().where(among(proposals.c.message, listed)))
     remove_edges(change, among(edges.c.message, listed))
     asked_there = or_(
-        among(verdicts.c.session, list({key >> SESSION_SHIFT for key in keys})), verdicts.c.session.is_(None)
+        among(verdicts.c.session, list({session_of(key) for key in keys})), verdicts.c.session.is_(None)
     )
     connection.execute(verdicts.delete().where(verdicts.c.owner == owner, asked_there))
     revise(connection, change.user)
@@ -136,23 +151,23 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
     """Keep each turn's place and structure, and none of its words."""
     if not keys:
         return
-    for message in change.connection.execute(select(messages).where(among(messages.c.key, keys))).all():
+    for message in fetch(change.connection, MessageRow, select(messages).where(among(messages.c.key, keys))):
         _replace_content(
             change, message, blanked(orjson.loads(message.content)), speaker=None, digest=None, chars=0
         )
     drop_conclusions(change, keys)
-    for session in {key >> SESSION_SHIFT for key in keys}:
+    for session in {session_of(key) for key in keys}:
         recount(change.connection, session)
     queue_purge(change)
 
 
-def rewrite_message(change: Change, message: Row, content: Content) -> None:
+def rewrite_message(change: Change, message: MessageRow, content: Content) -> None:
     _replace_content(
         change, message, content, chars=sum(len(text) for _, text in spoken(message.role, content))
     )
     recount(change.connection, message.session)
 
 
-def _replace_content(change: Change, message: Row, content: Content, **values: object) -> None:
+def _replace_content(change: Change, message: MessageRow, content: Content, **values: object) -> None:
     values |= {"content": to_json(content), "tokens": content_tokens(content)}
     change.connection.execute(messages.update().where(messages.c.key == message.key).values(values))

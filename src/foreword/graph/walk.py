@@ -14,7 +14,8 @@ from foreword.graph.edges import fold
 from foreword.store.keys import public_id
 from foreword.store.memories import timestamp
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among
+from foreword.store.rows import EdgeRow, EntityRow
+from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import edges, entities, messages
 from foreword.store.users import Access, User, find_user
 
@@ -55,10 +56,10 @@ class GraphView:
 
     def walk(self, name: str, hops: int, limit: int) -> Graph:
         """Breadth first and in both directions, so a limit cuts off the farthest edges."""
-        start = self._connection.execute(self._entities.where(entities.c.folded == fold(name))).first()
+        start = fetch_one(self._connection, EntityRow, self._entities.where(entities.c.folded == fold(name)))
         if start is None:
             raise NotFound(UNKNOWN)
-        found: list[Row] = []
+        found: list[EdgeRow] = []
         reached, frontier = {start.id}, [start.id]
         for _ in range(hops):
             touching = or_(among(edges.c.source, frontier), among(edges.c.target, frontier))
@@ -73,21 +74,25 @@ class GraphView:
 
     def newest(self, limit: int) -> Graph:
         found = self._edges(edges.c.owner == self._owner, limit + 1)
-        named = self._connection.execute(self._entities.order_by(entities.c.id.desc()).limit(limit + 1)).all()
+        named = fetch(
+            self._connection, EntityRow, self._entities.order_by(entities.c.id.desc()).limit(limit + 1)
+        )
         return self._graph(named[:limit], found[:limit], max(len(found), len(named)) > limit)
 
-    def names_like(self, name: str, limit: int) -> Sequence[Row]:
+    def names_like(self, name: str, limit: int) -> Sequence[EntityRow]:
         alike = self._entities.where(entities.c.folded.contains(fold(name), autoescape=True))
-        return self._connection.execute(alike.order_by(entities.c.id).limit(limit)).all()
+        return fetch(self._connection, EntityRow, alike.order_by(entities.c.id).limit(limit))
 
-    def _edges(self, chosen: ColumnElement[bool], limit: int) -> Sequence[Row]:
+    def _edges(self, chosen: ColumnElement[bool], limit: int) -> Sequence[EdgeRow]:
         statement = select(edges).where(chosen, self._live).order_by(edges.c.id.desc()).limit(limit)
-        return self._connection.execute(statement).all()
+        return fetch(self._connection, EdgeRow, statement)
 
-    def _graph(self, named: Sequence[Row], found: Sequence[Row], truncated: bool) -> Graph:
+    def _graph(self, named: Sequence[EntityRow], found: Sequence[EdgeRow], truncated: bool) -> Graph:
         ends = [end for edge in found for end in (edge.source, edge.target)]
-        others = self._connection.execute(
-            select(entities).where(among(entities.c.id, ends)).order_by(entities.c.id)
+        others = fetch(
+            self._connection,
+            EntityRow,
+            select(entities).where(among(entities.c.id, ends)).order_by(entities.c.id),
         )
         rows = {row.id: row for row in (*named, *others)}
         return {
@@ -108,7 +113,7 @@ class GraphView:
         }
 
 
-def present_entity(row: Row) -> Entity:
+def present_entity(row: EntityRow) -> Entity:
     return {
         "id": public_id(row.id, "ent"),
         "name": row.name,

@@ -66,7 +66,7 @@ class Embedder:
         samples = [self._run(self._tokenize(sentence)).mean(axis=0) for sentence in _UNRELATED.split("|")]
         self._centre: Vectors = np.mean(samples, axis=0)
         self.size = len(self._centre)
-        self.fingerprint = fingerprint(model)
+        self.space = space_of(model)
 
     def embed(self, words: Sequence[str]) -> Vectors:
         """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
@@ -97,7 +97,7 @@ class Embedder:
             raise EmbeddingFailed("the embedding model did not give a vector for each token") from error
 
 
-def fingerprint(model: str) -> str:
+def space_of(model: str) -> str:
     """Names the model's vector space, without loading the model."""
     return _digest(_find(model, ["tokenizer.json"])) + _digest(_find(model, MODEL_FILES))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from sqlalchemy import select
@@ -12,7 +12,8 @@ from foreword.index.embedder import Embedder
 from foreword.index.protocol import Index, Point
 from foreword.index.signature import Entry, index_vectors, sign
 from foreword.store.database import Database
-from foreword.store.sql import Row
+from foreword.store.rows import Form, MemoryRow, Role
+from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
 from foreword.text.digests import digest
 
@@ -21,7 +22,23 @@ STANDING = "standing"
 FIRST_YEAR = 1900
 
 
-def entry_of(memory: Row) -> Entry:
+class Signable(NamedTuple):
+    """The columns of a memory that its signature is made from."""
+
+    key: int
+    text: str
+    quote: str | None
+    slot: str | None
+    role: Role
+    speaker: str | None
+    at: datetime
+    form: Form
+
+
+Signed = TypeVar("Signed", MemoryRow, Signable)
+
+
+def entry_of(memory: MemoryRow | Signable) -> Entry:
     text = memory.text
     if memory.slot:
         text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
@@ -40,7 +57,7 @@ def labels_until(moment: datetime) -> list[str]:
     return years + [f"month:{moment.year}-{month:02}" for month in range(1, moment.month + 1)]
 
 
-def point_of(memory: Row, signature: bytes) -> Point:
+def point_of(memory: MemoryRow, signature: bytes) -> Point:
     labels = [
         f"kind:{memory.kind}",
         f"role:{memory.role}",
@@ -61,15 +78,15 @@ def refill(db: Database, index: Index, space: str, after: int) -> int | None:
         .where(signatures.c.space == space, memories.c.key > after)
     )
     with db.read() as connection:
-        rows = connection.execute(statement.order_by(memories.c.key).limit(REFILL_BATCH)).all()
+        rows = fetch_pairs(connection, MemoryRow, statement.order_by(memories.c.key).limit(REFILL_BATCH))
     if rows:
-        index.upsert([point_of(row, row.signature) for row in rows])
-    return rows[-1].key if len(rows) == REFILL_BATCH else None
+        index.upsert([point_of(row, signature) for row, signature in rows])
+    return rows[-1][0].key if len(rows) == REFILL_BATCH else None
 
 
 def sign_each(
-    embedder: Embedder, rows: Sequence[Row]
-) -> tuple[list[tuple[Row, bytes]], EmbeddingFailed | None]:
+    embedder: Embedder, rows: Sequence[Signed]
+) -> tuple[list[tuple[Signed, bytes]], EmbeddingFailed | None]:
     """One at a time, so that a text which the model cannot take holds back no other."""
     signed, failure = [], None
     for row in rows:

@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, select
 from foreword.engine import Engine
 from foreword.index.points import point_of, sign_each
 from foreword.queue.outcome import Item, Outcome
-from foreword.store.sql import Row, among
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import memories, signatures
 from foreword.store.users import user_by_id
 
@@ -25,7 +26,7 @@ _MARK_INDEXED = memories.update().where(_WANTED).values(unindexed=None)
 
 def index_memories(engine: Engine, item: Item) -> Outcome:
     with engine.db.read() as connection:
-        rows = connection.execute(_UNSIGNED, {"keys": item.payload["keys"], "space": engine.space}).all()
+        rows = fetch(connection, MemoryRow, _UNSIGNED, {"keys": item.payload["keys"], "space": engine.space})
     signed, failure = sign_each(engine.embedder, rows)
     changed = store_signed(engine, signed)
     if failure:
@@ -33,14 +34,14 @@ def index_memories(engine: Engine, item: Item) -> Outcome:
     return Outcome({"memories": len(signed) - len(changed)}, {"keys": changed} if changed else None)
 
 
-def store_signed(engine: Engine, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
+def store_signed(engine: Engine, signed: Sequence[tuple[MemoryRow, bytes]]) -> list[int]:
     """Gives the keys of memories that were edited meanwhile, whose points are now stale."""
     engine.index.upsert([point_of(row, signature) for row, signature in signed])
     by_owner = groupby(sorted(signed, key=lambda pair: pair[0].owner), lambda pair: pair[0].owner)
     return [key for owner, theirs in by_owner for key in _record(engine, owner, list(theirs))]
 
 
-def _record(engine: Engine, owner: int, signed: Sequence[tuple[Row, bytes]]) -> list[int]:
+def _record(engine: Engine, owner: int, signed: Sequence[tuple[MemoryRow, bytes]]) -> list[int]:
     keys = [row.key for row, _ in signed]
     with engine.db.write(durable=False) as connection:
         user = user_by_id(connection, owner, lock=True)

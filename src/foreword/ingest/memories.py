@@ -15,10 +15,10 @@ from foreword.ingest.messages import CLOCK_SKEW
 from foreword.language.change import wording_digest
 from foreword.language.forms import form_of
 from foreword.store.keys import loose_key, public_id
-from foreword.store.memories import Change, present
+from foreword.store.memories import Change, Edits, present
 from foreword.store.retention import Horizon
-from foreword.store.rows import Lane
-from foreword.store.sql import Row, to_json
+from foreword.store.rows import Form, Lane, MemoryRow
+from foreword.store.sql import fetch, fetch_one, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Access, ensure_user
 from foreword.store.work import enqueue
@@ -34,9 +34,9 @@ class NewMemory(Request):
     metadata: Metadata = Field(default_factory=dict)
 
 
-def classify(text: str, kind: str | None) -> dict[str, Any]:
+def classify(text: str, kind: Kind | None) -> Edits:
     """The columns that follow from a text that the application wrote."""
-    form = {"procedural": "instruction", "episodic": "fact"}.get(kind or "") or form_of(text)
+    form: Form = "instruction" if kind == "procedural" else "fact" if kind == "episodic" else form_of(text)
     kind = kind or ("procedural" if form == "instruction" else "semantic")
     return {"kind": kind, "form": form, "digest": wording_digest(text)}
 
@@ -68,7 +68,7 @@ def queue_comparison(change: Change, draft: dict[str, Any], lane: Lane) -> None:
         )
 
 
-def write_memory(change: Change, new: NewMemory) -> Row:
+def write_memory(change: Change, new: NewMemory) -> MemoryRow:
     """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
     key = loose_key()
     draft = draft_of(new, key, change.now)
@@ -77,7 +77,7 @@ def write_memory(change: Change, new: NewMemory) -> Row:
         memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
     )
     dated = new.at and (new.slot or new.kind == "episodic")  # then another date makes it another memory
-    for twin in change.connection.execute(alike).all():
+    for twin in fetch(change.connection, MemoryRow, alike):
         same = (twin.text, twin.kind, twin.slot, twin.role) == (new.text, draft["kind"], new.slot, "app")
         holds = twin.at == new.at or (twin.status == "current" and not dated)
         if same and holds and orjson.loads(twin.meta) == new.metadata:
@@ -90,7 +90,7 @@ def write_memory(change: Change, new: NewMemory) -> Row:
     return change.rows([key])[0]
 
 
-def _renew(change: Change, twin: Row, new: NewMemory) -> Row:
+def _renew(change: Change, twin: MemoryRow, new: NewMemory) -> MemoryRow:
     """Writing it again restarts its retention horizon. A slot takes the write's expiry, even none."""
     change.connection.execute(memories.update().where(memories.c.key == twin.key).values(used_at=change.now))
     expiry = new.expires_at if new.slot else new.expires_at or twin.expires_at
@@ -106,12 +106,12 @@ def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, An
         memories.c.valid_until.desc().nulls_first(),
         memories.c.created_at.desc(),
     )
-    before = change.connection.execute(
-        values.where(memories.c.at <= at).order_by(*latest_first).limit(1)
-    ).first()
-    after = change.connection.execute(
-        values.where(memories.c.at > at).order_by(memories.c.at).limit(1)
-    ).first()
+    before = fetch_one(
+        change.connection, MemoryRow, values.where(memories.c.at <= at).order_by(*latest_first).limit(1)
+    )
+    after = fetch_one(
+        change.connection, MemoryRow, values.where(memories.c.at > at).order_by(memories.c.at).limit(1)
+    )
     if before:
         until = min(before.valid_until or at, at)  # a value that is gone may have ended it sooner
         change.update(

@@ -16,10 +16,10 @@ from foreword.contracts.replies import Stored
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.shapes import Message, NewMessages
-from foreword.store.keys import FIRST_FACT_PART, MAX_TURNS, REPLY_TURNS, message_key
+from foreword.store.keys import MAX_PASSAGES, MAX_TURNS, REPLY_TURNS, memory_key, message_key
 from foreword.store.memories import Change
-from foreword.store.rows import Lane
-from foreword.store.sql import Row, to_json
+from foreword.store.rows import Lane, SessionRow
+from foreword.store.sql import to_json
 from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.store.work import enqueue, enqueue_compression
@@ -97,12 +97,12 @@ def prepare(field: str, message: Message, now: datetime) -> Prepared:
         # PostgreSQL cannot hold a NUL, and the memory tools' own results are not new memories.
         for passage in split_passages(strip_echoes("\n\n".join(text for _, text in group)).replace("\0", " "))
     ]
-    if len(passages) > FIRST_FACT_PART:
-        raise TooLarge(f"{field}.content: makes more than {FIRST_FACT_PART:,} passages")
+    if len(passages) > MAX_PASSAGES:
+        raise TooLarge(f"{field}.content: makes more than {MAX_PASSAGES:,} passages")
     return Prepared(field, row, passages, message.role == "user" and bool(said(content).strip()))
 
 
-def unseen(connection: Connection, session: Row, prepared: Sequence[Prepared]) -> list[int]:
+def unseen(connection: Connection, session: SessionRow, prepared: Sequence[Prepared]) -> list[int]:
     """The positions of messages that are not retries. A blanked message matches any retry."""
     names = [message.row["name"] for message in prepared]
     known = dict(connection.execute(_KNOWN, {"session": session.id, "names": names}).all())
@@ -116,14 +116,14 @@ def unseen(connection: Connection, session: Row, prepared: Sequence[Prepared]) -
     return fresh
 
 
-def _answers_outdated(connection: Connection, session: Row) -> bool:
+def _answers_outdated(connection: Connection, session: SessionRow) -> bool:
     """Whether the next turn may echo a statement that has already been replaced."""
     first = message_key(session.id, max(session.next_turn - REPLY_TURNS, 0))
     span = {"first": first, "last": message_key(session.id, session.next_turn)}
     return connection.execute(_OUTDATED, span).first() is not None
 
 
-def _store(change: Change, session: Row, fresh: Sequence[Prepared], bulk: bool) -> None:
+def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk: bool) -> None:
     connection, user, now = change.connection, change.user, change.now
     if session.next_turn + len(fresh) > MAX_TURNS:
         raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
@@ -135,7 +135,9 @@ def _store(change: Change, session: Row, fresh: Sequence[Prepared], bulk: bool) 
         common = {"kind": "episodic", "form": "passage", "at": row["at"], "sources": sources}
         for part, (role, text) in enumerate(message.passages):
             speaker = row["speaker"] if role == row["role"] else None
-            passages.append({**common, "key": key + part, "role": role, "speaker": speaker, "text": text})
+            passages.append(
+                {**common, "key": memory_key(key, part), "role": role, "speaker": speaker, "text": text}
+            )
         if message.has_user_words:
             to_extract.append(key)
     connection.execute(messages.insert(), rows)

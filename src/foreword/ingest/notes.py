@@ -10,7 +10,8 @@ from foreword.contracts.replies import Notes
 from foreword.engine import Engine
 from foreword.errors import Conflict, TooLarge
 from foreword.store.memories import timestamp
-from foreword.store.sql import upsert
+from foreword.store.rows import NoteRow
+from foreword.store.sql import fetch_one, upsert
 from foreword.store.tables import notes
 from foreword.store.users import Access, User, ensure_user, find_user
 
@@ -55,7 +56,7 @@ def write_notes(engine: Engine, access: Access, new: NewNotes) -> Notes:
 
 
 def _current(connection: Connection, user: User | None, name: str) -> Notes:
-    row = connection.execute(select(notes).filter_by(owner=user.id, name=name)).first() if user else None
+    row = fetch_one(connection, NoteRow, select(notes).filter_by(owner=user.id, name=name)) if user else None
     if row is None:
         return {"name": name, "text": "", "version": 0, "updated_at": None}
     return {"name": name, "text": row.text, "version": row.version, "updated_at": timestamp(row.updated_at)}

@@ -7,7 +7,8 @@ from datetime import timedelta
 from sqlalchemy import func, select
 
 from foreword.engine import Engine
-from foreword.store.rows import Lane
+from foreword.store.rows import Lane, SpaceRow
+from foreword.store.sql import fetch
 from foreword.store.tables import signatures, spaces, work
 from foreword.store.work import EVERY_TENANT, enqueue
 
@@ -22,7 +23,7 @@ def audit(engine: Engine) -> None:
     with engine.db.read() as connection:
         if connection.scalar(select(work.c.id).where(work.c.name == f"reindex:{space}", ~work.c.failed)):
             return
-        others = {row.space: row for row in connection.execute(select(spaces))}
+        others = {row.space: row for row in fetch(connection, SpaceRow, select(spaces))}
     if (own := others.pop(space, None)) is None:
         return  # the next heartbeat lists it again
     payload: dict[str, object] = {"space": space}

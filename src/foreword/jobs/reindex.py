@@ -16,6 +16,9 @@ from foreword.errors import IndexUnavailable
 from foreword.index.points import sign_each
 from foreword.ingest.indexing import store_signed
 from foreword.queue.outcome import Item, Outcome
+from foreword.store.keys import MAX_KEY
+from foreword.store.rows import MemoryRow, SpaceRow
+from foreword.store.sql import fetch_one, fetch_pairs
 from foreword.store.tables import memories, signatures, spaces, work
 from foreword.store.users import DEFAULT_TENANT, Access
 from foreword.store.work import enqueue
@@ -57,7 +60,7 @@ def reindex(engine: Engine, item: Item) -> Outcome:
     if more is None and "catch_up_at" in item.payload:
         engine.note_space(ready=True)
         if _drop_unused(engine, datetime.fromtimestamp(item.payload["catch_up_at"], UTC)):
-            more = item.payload | {"after": 2**63 - 1}
+            more = item.payload | {"after": MAX_KEY}
     return Outcome({"memories": handled}, more)
 
 
@@ -72,14 +75,14 @@ def _next_batch(engine: Engine, payload: dict[str, Any]) -> tuple[int, dict[str,
         .where(signatures.c.memory.is_(None) if "catch_up_at" in payload else true())
     )
     with engine.db.read() as connection:
-        rows = connection.execute(statement.order_by(memories.c.key).limit(BATCH)).all()
-    signed, failure = sign_each(engine.embedder, [row for row in rows if row.signature is None])
-    edited = store_signed(engine, signed + [(row, row.signature) for row in rows if row.signature])
+        rows = fetch_pairs(connection, MemoryRow, statement.order_by(memories.c.key).limit(BATCH))
+    signed, failure = sign_each(engine.embedder, [row for row, signature in rows if signature is None])
+    edited = store_signed(engine, signed + [(row, signature) for row, signature in rows if signature])
     if failure:
         raise failure
     if edited:
-        return sum(row.key < min(edited) for row in rows), payload | {"after": min(edited) - 1}
-    return len(rows), payload | {"after": rows[-1].key} if len(rows) == BATCH else None
+        return sum(row.key < min(edited) for row, _ in rows), payload | {"after": min(edited) - 1}
+    return len(rows), payload | {"after": rows[-1][0].key} if len(rows) == BATCH else None
 
 
 def _drop_unused(engine: Engine, since: datetime) -> bool:
@@ -89,7 +92,7 @@ def _drop_unused(engine: Engine, since: datetime) -> bool:
         silence = timedelta(seconds=SILENT_LEASES * engine.settings.lease_seconds)
         unused = unused.where(spaces.c.seen_at < since - silence)
     with engine.db.write() as connection:
-        if (old := connection.execute(unused.limit(1).with_for_update()).first()) is None:
+        if (old := fetch_one(connection, SpaceRow, unused.limit(1).with_for_update())) is None:
             return False
         its_row, its_signatures = spaces.c.space == old.space, signatures.c.space == old.space
         connection.execute(spaces.update().where(its_row).values(ready=False))

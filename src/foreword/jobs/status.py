@@ -11,7 +11,7 @@ from foreword.engine import Engine
 from foreword.store.database import QUEUED
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
-from foreword.store.sql import Row
+from foreword.store.rows import WorkRow
 from foreword.store.tables import tallies, work
 from foreword.store.users import Access
 from foreword.store.work import EVERY_TENANT, JOBS
@@ -45,13 +45,20 @@ def status(engine: Engine, access: Access) -> Status:
 
 
 def list_failures(engine: Engine, access: Access, paged: Paged) -> Page[Failure]:
-    def present(row: Row) -> Failure:
+    def present(row: WorkRow) -> Failure:
         queued_at = timestamp(row.created_at)
-        return Failure(id=row.id, job=row.job, error=row.error, attempts=row.attempts, queued_at=queued_at)
+        return Failure(
+            id=row.id, job=row.job, error=row.error or "", attempts=row.attempts, queued_at=queued_at
+        )
 
     with engine.db.read() as connection:
         return page(
-            connection, select(work).where(access.covers(work), work.c.failed), [work.c.id], paged, present
+            connection,
+            WorkRow,
+            select(work).where(access.covers(work), work.c.failed),
+            [work.c.id],
+            paged,
+            present,
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from foreword.recall.features import Array, Features, describe
 from foreword.recall.query import Query
-from foreword.store.keys import LOOSE, PART_BITS
+from foreword.store.keys import loosened, message_of
 
 MAX_SMALL_STORE = 12
 NOTE_SHARE = 0.1
@@ -36,7 +36,7 @@ class Example:
     @cached_property
     def answers(self) -> list[Array]:
         """The positions of each useful message's memories. Finding any one of them finds the message."""
-        messages = self.keys >> PART_BITS
+        messages = message_of(self.keys)
         useful = self.useful > 0
         return [np.flatnonzero(useful & (messages == message)) for message in np.unique(messages[useful])]
 
@@ -54,9 +54,9 @@ def variations(example: Example, random: np.random.Generator) -> Iterator[Exampl
 def _recast(example: Example, kept: Array, note_share: float, random: np.random.Generator) -> Example:
     """Only the `kept` candidates, with a share of their messages made into notes that have no neighbours."""
     keys = example.keys[kept]
-    messages, message_of = np.unique(keys >> PART_BITS, return_inverse=True)
-    is_note = (random.random(len(messages)) < note_share)[message_of]
-    keys = np.where(is_note, LOOSE | message_of << 2 * PART_BITS | keys % (1 << PART_BITS), keys)
+    messages, groups = np.unique(message_of(keys), return_inverse=True)
+    is_note = (random.random(len(messages)) < note_share)[groups]
+    keys = np.where(is_note, loosened(keys, groups), keys)
     order = np.argsort(keys)
     signatures = [example.signatures[position] for position in kept[order]]
     useful = example.useful[kept[order]]

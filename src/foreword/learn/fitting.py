@@ -11,7 +11,7 @@ from foreword.learn.evaluation import FIRST_SOURCES, Figures
 from foreword.learn.examples import Example, variations
 from foreword.learn.regression import fit_ranker
 from foreword.recall.ranker import Ranker
-from foreword.store.keys import PART_BITS
+from foreword.store.keys import message_of
 
 FOLDS = 5
 MIN_QUESTIONS = 10
@@ -64,7 +64,7 @@ def _folds(examples: Sequence[Example]) -> list[int]:
 
 def _quality(ranker: Ranker, example: Example) -> tuple[float, float]:
     """Recall and nDCG over the first ten distinct messages."""
-    messages = example.keys >> PART_BITS
+    messages = message_of(example.keys)
     worth = {messages[answer[0]]: example.useful[answer].max() for answer in example.answers}
     order = np.argsort(-ranker.score(example.features).scores, kind="stable")
     found = [worth.get(message, 0) for message in list(dict.fromkeys(messages[order]))[:FIRST_SOURCES]]

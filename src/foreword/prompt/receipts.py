@@ -18,6 +18,7 @@ from foreword.prompt.render import fingerprint, render
 from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
+from foreword.store.rows import ReceiptRow
 from foreword.store.sql import Row
 from foreword.store.tables import receipts, sessions
 from foreword.store.users import Access, User, owned_row, require_session
@@ -38,7 +39,7 @@ def receipt_id(id: int) -> str:
 
 
 def find_receipt(connection: Connection, access: Access, id: str, *, lock: bool = False) -> tuple[User, Row]:
-    return owned_row(connection, access, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
+    return owned_row(connection, access, ReceiptRow, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
 
 
 def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
@@ -83,7 +84,7 @@ def list_receipts(engine: Engine, access: Access, listing: ReceiptListing) -> Pa
     with engine.db.read() as connection:
         _, session = require_session(connection, access, listing.user_id, listing.session_id)
         statement = select(receipts).where(receipts.c.session == session.id)
-        return page(connection, statement, [receipts.c.at, receipts.c.id], listing, entry)
+        return page(connection, ReceiptRow, statement, [receipts.c.at, receipts.c.id], listing, entry)
 
 
 def compare_receipts(engine: Engine, access: Access, first: str, second: str) -> Comparison:

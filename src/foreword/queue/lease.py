@@ -16,7 +16,8 @@ from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
 from foreword.logs import describe, job_id
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.database import QUEUED, UNREACHABLE
-from foreword.store.sql import Row, to_json
+from foreword.store.rows import WorkRow
+from foreword.store.sql import fetch_one, to_json
 from foreword.store.tables import work
 from foreword.store.tallies import tally
 
@@ -46,7 +47,7 @@ def attempt(engine: Engine, work_id: int, handler: Handler) -> None:
     now = engine.clock()
     lease = {"lease": secrets.token_hex(8), "due_at": now + timedelta(seconds=engine.settings.lease_seconds)}
     with engine.db.write(durable=False) as connection:
-        row = connection.execute(_CLAIM, {"work": work_id, "now": now, "sent_at": None, **lease}).first()
+        row = fetch_one(connection, WorkRow, _CLAIM, {"work": work_id, "now": now, "sent_at": None, **lease})
     if row is None:
         return
     with _Lease(engine, row) as held:
@@ -58,7 +59,7 @@ def attempt(engine: Engine, work_id: int, handler: Handler) -> None:
 class _Lease:
     """Renews itself while the work runs, and turns an error into a retry or a failure."""
 
-    def __init__(self, engine: Engine, row: Row) -> None:
+    def __init__(self, engine: Engine, row: WorkRow) -> None:
         self._engine = engine
         self._row = row
         self._held = {"work": row.id, "token": row.lease}

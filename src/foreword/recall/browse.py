@@ -25,7 +25,8 @@ from foreword.store.lines import tagged
 from foreword.store.memories import live_memory, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among
+from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow, UserRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import events, memories, messages, sessions, users
 from foreword.store.users import Access, User, find_user, require_session, user_by_id
 from foreword.text.content import Content, blanked, unquoted
@@ -56,7 +57,7 @@ def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Pag
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))
-        return page(connection, statement, [memories.c.at, memories.c.key], listing, present)
+        return page(connection, MemoryRow, statement, [memories.c.at, memories.c.key], listing, present)
 
 
 def get_memory(engine: Engine, access: Access, memory_id: str) -> Memory:
@@ -78,7 +79,7 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
             frontier = [
                 r
                 for c in (later, earlier)
-                for r in connection.execute(select(memories).where(c))
+                for r in fetch(connection, MemoryRow, select(memories).where(c))
                 if r.key not in chain
             ]
             chain |= {row.key: row for row in frontier}
@@ -86,12 +87,12 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
         live = sorted((row for row in chain.values() if not horizon.has_passed(row)), key=lambda row: row.at)
         logged = select(events).where(among(events.c.memory, [row.key for row in live])).order_by(events.c.id)
         return {
-            "results": [present_event(row) for row in connection.execute(logged)],
+            "results": [present_event(row) for row in fetch(connection, EventRow, logged)],
             "versions": [*map(present, live)],
         }
 
 
-def present_event(event: Row) -> Event:
+def present_event(event: EventRow) -> Event:
     return {
         "memory_id": public_id(event.memory),
         "action": event.action,
@@ -103,11 +104,13 @@ def present_event(event: Row) -> Event:
 
 
 def list_users(engine: Engine, access: Access, paged: Paged) -> Page[UserEntry]:
-    def entry(user: Row) -> UserEntry:
+    def entry(user: UserRow) -> UserEntry:
         return {"user_id": user.name, "created_at": timestamp(user.created_at)}
 
     with engine.db.read() as connection:
-        return page(connection, select(users).where(access.covers(users)), [users.c.id], paged, entry)
+        return page(
+            connection, UserRow, select(users).where(access.covers(users)), [users.c.id], paged, entry
+        )
 
 
 def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
@@ -116,14 +119,19 @@ def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Pa
         access = Access(access.tenant, listing.user_id)
     with engine.db.read() as connection:
 
-        def entry(session: Row) -> SessionEntry:
+        def entry(session: SessionRow) -> SessionEntry:
             user = user_by_id(connection, session.owner)
             if user is None:
                 raise Conflict("a user was erased during the listing: ask again")
             return _session_entry(connection, user, session, Horizon.at(engine.clock(), user.retention))
 
         return page(
-            connection, select(sessions).where(access.covers(sessions)), [sessions.c.id], listing, entry
+            connection,
+            SessionRow,
+            select(sessions).where(access.covers(sessions)),
+            [sessions.c.id],
+            listing,
+            entry,
         )
 
 
@@ -132,7 +140,7 @@ def get_session(engine: Engine, access: Access, session_id: str, listing: UserLi
         user, session = require_session(connection, access, listing.user_id, session_id)
         horizon = Horizon.at(engine.clock(), user.retention)
         statement = select(messages).where(messages.c.key.between(*session_range(session.id)))
-        found = page(connection, statement, [messages.c.key], listing, lambda row: row)
+        found = page(connection, MessageRow, statement, [messages.c.key], listing, lambda row: row)
         turns = present_turns(connection, session, found["results"][::-1], horizon)
         return {
             **_session_entry(connection, user, session, horizon),
@@ -142,12 +150,12 @@ def get_session(engine: Engine, access: Access, session_id: str, listing: UserLi
 
 
 def present_turns(
-    connection: Connection, session: Row, rows: Sequence[Row], horizon: Horizon
+    connection: Connection, session: SessionRow, rows: Sequence[MessageRow], horizon: Horizon
 ) -> list[TurnEntry]:
     keys = [row.key for row in rows]
     lapsed, quoting = horizon.lapsed_among(connection, keys), horizon.quoting_expired(connection, keys)
 
-    def content_of(row: Row) -> Content:
+    def content_of(row: MessageRow) -> Content:
         content = orjson.loads(row.content)
         return blanked(content) if row.key in lapsed else unquoted(content) if row.key in quoting else content
 
@@ -165,7 +173,7 @@ def present_turns(
     ]
 
 
-def _session_entry(connection: Connection, user: User, session: Row, horizon: Horizon) -> SessionEntry:
+def _session_entry(connection: Connection, user: User, session: SessionRow, horizon: Horizon) -> SessionEntry:
     summary = load_summary(connection, session) if session.summary_end else []
     expired = (
         horizon.touched_among(connection, [key for o in summary for key in o.cites]) if summary else set()

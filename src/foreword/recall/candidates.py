@@ -6,10 +6,10 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
 from foreword.engine import Engine
-from foreword.index.points import sign_each
+from foreword.index.points import Signable, sign_each
 from foreword.index.protocol import Hits
 from foreword.recall.pool import pool_keys
-from foreword.store.sql import among, unindexed
+from foreword.store.sql import among, fetch, unindexed
 from foreword.store.tables import memories, signatures
 from foreword.store.users import User
 from foreword.text.terms import terms
@@ -24,7 +24,7 @@ _SIGNATURES = (
     .where(unindexed(signatures.c.owner) == bindparam("owner"))
 )
 _UNINDEXED = (
-    select(*memories.c["key", "text", "quote", "slot", "role", "speaker", "at", "form"])
+    select(*memories.c[Signable._fields])
     .where(memories.c.owner == bindparam("owner"), memories.c.unindexed.is_not(None))
     .order_by(memories.c.key.desc())
     .limit(UNINDEXED_READ)
@@ -35,7 +35,7 @@ def unindexed_candidates(
     engine: Engine, connection: Connection, user: User, text: str, skip: Container[int]
 ) -> dict[int, bytes]:
     """The likeliest of the rows that no worker has reached, so that a write is seen by the next read."""
-    rows = [row for row in connection.execute(_UNINDEXED, {"owner": user.id}) if row.key not in skip]
+    rows = [row for row in fetch(connection, Signable, _UNINDEXED, {"owner": user.id}) if row.key not in skip]
     if len(rows) > UNINDEXED_SIGNED:
         texts = {row.key: row.text.casefold() for row in rows}
         scores = dict.fromkeys(texts, 0.0)

@@ -1,4 +1,4 @@
-"""Describe each candidate: how it matches the query, what stands around it, what kind of remark it is.
+"""Describe each candidate: how it matches the query, what stands around it, what kind of text it is.
 
 More is always better, so a drawback has a negative value. The docs say what each name stands for.
 """
@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from foreword.index.embedder import unit
 from foreword.index.signature import SKETCH_BYTES, Trait, Unpacked, saturate, sketch, unpack
 from foreword.recall.query import Intent, Query
-from foreword.store.keys import LOOSE, MAX_TURNS, PART_BITS, SESSION_SHIFT, TURN
+from foreword.store.keys import (
+    is_loose,
+    message_of,
+    part_of,
+    session_of,
+    turn_of,
+    turns_after,
+)
 
 Array = NDArray[Any]
 
@@ -122,10 +129,10 @@ class _Places:
 
     def __init__(self, keys: Array) -> None:
         self.keys = keys
-        self.loose = keys >= LOOSE
-        self.turns = keys >> PART_BITS
+        self.loose = is_loose(keys)
+        self.turns = message_of(keys)
         self._turn_starts, _ = self._runs(self.turns)
-        self.session_starts, self.sessions = self._runs(keys >> SESSION_SHIFT)
+        self.session_starts, self.sessions = self._runs(session_of(keys))
 
     def _runs(self, values: Array) -> tuple[Array, Array]:
         opens = self.loose | np.concatenate([[True], values[1:] != values[:-1]])
@@ -134,9 +141,10 @@ class _Places:
     def of_turn(self, values: Array, distance: int) -> Array:
         """For each candidate, the best of `values` in the turn `distance` away, or 0 if that is not here."""
         turns = self.turns[self._turn_starts]
-        at = np.searchsorted(turns[:-1], self.turns + distance)
+        wanted = turns_after(self.turns, distance)
+        at = np.searchsorted(turns[:-1], wanted)
         best = np.maximum.reduceat(values, self._turn_starts, axis=-1)
-        found: Array = best[..., at] * (turns[at] == self.turns + distance)
+        found: Array = best[..., at] * (turns[at] == wanted)
         return found
 
 
@@ -157,7 +165,7 @@ def _context(pool: Unpacked, places: _Places, match: _Match, fit: Array, share: 
         "next_turn": places.of_turn(fit, 1) * on_topic,
         "session_words": (match.weights @ session_likeness)[places.sessions],
         "session": np.log(np.add.reduceat(share, places.session_starts) + 0.01)[places.sessions],
-        "opening": ~places.loose / (1 + places.turns % MAX_TURNS / 2),
+        "opening": ~places.loose / (1 + turn_of(places.keys) / 2),
         "restated": -_restated(pool, np.argsort(-share)[:RESTATED_AMONG]),
     }
 
@@ -176,7 +184,7 @@ def _restated(pool: Unpacked, best: Array) -> Array:
 
 def _kind(query: Query, pool: Unpacked, places: _Places, match: _Match) -> dict[str, Array]:
     lengths = pool.headers["terms"]
-    wordy = np.where(places.keys % TURN > 0, 1, np.clip(lengths / WORDY_TERMS, 0.3, 1))
+    wordy = np.where(part_of(places.keys) > 0, 1, np.clip(lengths / WORDY_TERMS, 0.3, 1))
     unasked = ~match.named & (Intent.REPLY not in query.intent)
     others = (pool.headers["speaker"] > 0) & ~match.named & match.named.any()
     answers = {

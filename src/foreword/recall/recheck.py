@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.store.keys import message_of
-from foreword.store.sql import Row, among, records, unindexed
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch, unindexed
 from foreword.store.tables import memories
 from foreword.store.users import User
 
@@ -19,10 +20,10 @@ _ROWS = select(memories).where(
 
 @dataclass(slots=True)
 class Found:
-    memory: Row
+    memory: MemoryRow
     score: float
     outdated: bool
-    folded: list[Row] = field(default_factory=list)  # others that say the same
+    folded: list[MemoryRow] = field(default_factory=list)  # others that say the same
     explain: dict[str, float] | None = None
 
 
@@ -31,8 +32,8 @@ def recheck(
     user: User,
     scored: Sequence[tuple[int, float]],
     limit: int,
-    allowed: Callable[[Row], bool],
-    outdated: Callable[[Row], bool],
+    allowed: Callable[[MemoryRow], bool],
+    outdated: Callable[[MemoryRow], bool],
 ) -> list[Found]:
     """The best `limit` of `scored`, which is in descending order."""
     results: list[Found] = []
@@ -43,7 +44,7 @@ def recheck(
         chunk = scored[start : start + (limit - len(results)) * 5 // 4 + 4]
         start += len(chunk)
         wanted = {"keys": [key for key, _ in chunk], "owner": user.id}
-        rows = {row.key: row for row in records(connection.execute(_ROWS, wanted))}
+        rows = {row.key: row for row in fetch(connection, MemoryRow, _ROWS, wanted)}
         for key, score in chunk:
             if (memory := rows.get(key)) is None or not allowed(memory):
                 continue
@@ -80,7 +81,7 @@ def _absorbs(better: Found, other: Found) -> bool:
     return True
 
 
-def _fold(found: Found, memory: Row, take_over: bool) -> None:
+def _fold(found: Found, memory: MemoryRow, take_over: bool) -> None:
     if take_over:
         found.memory, memory = memory, found.memory
     found.folded.append(memory)

@@ -25,7 +25,7 @@ from foreword.recall.ranker import RELEVANT, Ranker
 from foreword.recall.recheck import Found, recheck
 from foreword.store.memories import present
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row
+from foreword.store.rows import MemoryRow
 from foreword.store.tables import signatures
 from foreword.store.users import Access, User, find_session, find_user
 from foreword.text.tokens import estimate_tokens
@@ -169,11 +169,11 @@ class _Rules:
     ask: Ask
     horizon: Horizon
 
-    def outdated(self, memory: Row) -> bool:
+    def outdated(self, memory: MemoryRow) -> bool:
         as_of = self.ask.as_of
-        return memory.status == "outdated" and (as_of is None or memory.valid_until <= as_of)
+        return memory.status == "outdated" and (as_of is None or (memory.valid_until or as_of) <= as_of)
 
-    def allowed(self, memory: Row) -> bool:
+    def allowed(self, memory: MemoryRow) -> bool:
         ask = self.ask
         if memory.status == "withdrawn" or self.horizon.has_passed(memory):
             return False

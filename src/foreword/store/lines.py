@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import Connection, text
 
-from foreword.store.sql import Row, to_json
+from foreword.store.rows import LineRow, MemoryRow
+from foreword.store.sql import to_json
 from foreword.store.users import User
 from foreword.text.digests import digest
 
@@ -54,7 +55,7 @@ def tagged(text: str, at: datetime, role: str, speaker: str | None, *notes: str)
     return f"<{at:%Y-%m-%d} {escape(' '.join(names)).replace('>', '&gt;')}> {escape(text)}"
 
 
-def memory_line(memory: Row, *notes: str) -> Line:
+def memory_line(memory: MemoryRow, *notes: str) -> Line:
     notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
     notes += ("outdated",) if memory.status == "outdated" else ()
     words = f'{memory.text} (their words: "{memory.quote}")' if memory.quote else memory.text
@@ -68,7 +69,8 @@ def observation_line(session: int, observation: Observation) -> Line:
     return Line(_id(session, observation.cites, shown), shown, session=session, observation=to_json(fields))
 
 
-def observation_of(line: Row) -> Observation:
+def observation_of(line: Line | LineRow) -> Observation:
+    assert line.observation is not None
     fields = orjson.loads(line.observation)
     return Observation(
         **fields | {"cites": tuple(fields["cites"]), "at": datetime.fromisoformat(fields["at"])}

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import orjson
 from sqlalchemy import Connection, select
 
+from foreword.contracts.fields import Kind
 from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
-from foreword.store.keys import SESSION_SHIFT, parse_id, public_id
+from foreword.store.keys import parse_id, public_id, session_of
 from foreword.store.retention import Horizon
-from foreword.store.rows import Job, Lane
-from foreword.store.sql import Row, among, to_json
+from foreword.store.rows import Form, Job, Lane, MemoryRow, Role, Status
+from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Access, User, owned_row, revise
 from foreword.store.work import enqueue
@@ -26,15 +27,32 @@ _SHOWN = {"text", "quote", "at", "status", "slot", "role"}
 _INDEXED = {"text", "quote", "at", "kind", "form", "meta", "slot", "role"}
 
 
-def pin_of(memory: Mapping[str, Any]) -> int | None:
+class Edits(TypedDict, total=False):
+    """The columns of a memory that `Change.update` may set."""
+
+    text: str
+    quote: str | None
+    digest: str
+    kind: Kind
+    form: Form
+    role: Role
+    status: Status
+    at: datetime
+    expires_at: datetime | None
+    valid_until: datetime | None
+    replaced_by: int | None
+    meta: str
+
+
+def pin_of(memory: MemoryRow) -> int | None:
     """Only the user's own words and what the application wrote may be pinned, and never a credential."""
-    if memory["status"] != "current" or memory["role"] not in ("user", "app"):
+    if memory.status != "current" or memory.role not in ("user", "app"):
         return None
-    if memory["slot"] is not None:
+    if memory.slot is not None:
         return SLOT_PIN
-    earned = CONSOLIDATED_PIN if memory["tier"] == "consolidated" else None
-    pin = STANDING_PINS.get(memory["form"], earned)
-    return None if pin is None or has_secret(memory["text"]) else pin
+    earned = CONSOLIDATED_PIN if memory.tier == "consolidated" else None
+    pin = STANDING_PINS.get(memory.form, earned)
+    return None if pin is None or has_secret(memory.text) else pin
 
 
 @dataclass(frozen=True)
@@ -59,15 +77,17 @@ class Change:
         rows = [{**defaults, "meta": "{}", "sources": "[]", **draft} for draft in drafts]
         if not rows:
             return
-        self.connection.execute(memories.insert(), [row | {"pin": pin_of(row)} for row in rows])
+        self.connection.execute(memories.insert(), [row | {"pin": pin_of(MemoryRow(**row))} for row in rows])
         if lane:
             self.queue_indexing([row["key"] for row in rows], lane)
 
-    def update(self, memory: Row, action: str, detail: Mapping[str, Any] | None = None, **values: Any) -> Row:
+    def update(
+        self, memory: MemoryRow, action: str, detail: Mapping[str, Any] | None = None, **edits: Unpack[Edits]
+    ) -> MemoryRow:
         """Change columns. An event keeps the earlier text, and the index and open prompts follow."""
-        before = memory._asdict()
-        changed = {name for name, value in values.items() if value != before[name]}
-        values["pin"] = pin_of(before | values)
+        values: dict[str, Any] = dict(edits)
+        changed = {name for name, value in values.items() if value != getattr(memory, name)}
+        values["pin"] = pin_of(memory._replace(**values))
         if changed & _SHOWN:
             values["version"] = memory.version + 1
             revise(self.connection, self.user)
@@ -76,12 +96,12 @@ class Change:
             self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
             self.queue_indexing([memory.key], "index")
         if "status" in changed and memory.form == "passage":  # a summary may repeat it
-            payload: dict[str, object] = {"remark": memory.key >> SESSION_SHIFT}
+            payload: dict[str, object] = {"remark": session_of(memory.key)}
             work: dict[str, Any] = {**self.user.owns, "payload": payload, "once": to_json(payload)}
             enqueue(self.connection, "compress", "index", self.now, **work)
         self.record([memory.key], action, detail, memory.text if "text" in changed else None)
         statement = memories.update().where(memories.c.key == memory.key).values(values)
-        return self.connection.execute(statement.returning(memories)).one()
+        return fetch(self.connection, MemoryRow, statement.returning(memories))[0]
 
     def record(
         self,
@@ -100,8 +120,8 @@ class Change:
         if rows := [event | {"memory": key, "detail": to_json(detail)} for key, detail in details.items()]:
             self.connection.execute(events.insert(), rows)
 
-    def rows(self, keys: Sequence[int]) -> Sequence[Row]:
-        return self.connection.execute(select(memories).where(among(memories.c.key, keys))).all()
+    def rows(self, keys: Sequence[int]) -> list[MemoryRow]:
+        return fetch(self.connection, MemoryRow, select(memories).where(among(memories.c.key, keys)))
 
     def queue_indexing(self, keys: Sequence[int], lane: Lane, job: Job = "index") -> None:
         for start in range(0, len(keys), INDEX_BATCH):
@@ -112,8 +132,8 @@ class Change:
 
 def live_memory(
     connection: Connection, access: Access, memory_id: str, now: datetime, *, lock: bool = False
-) -> tuple[User, Row]:
-    user, memory = owned_row(connection, access, memories.c.key, parse_id(memory_id), lock=lock)
+) -> tuple[User, MemoryRow]:
+    user, memory = owned_row(connection, access, MemoryRow, memories.c.key, parse_id(memory_id), lock=lock)
     if Horizon.at(now, user.retention).has_passed(memory):
         raise NotFound("nothing has that id")
     return user, memory
@@ -123,7 +143,7 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat().replace("+00:00", "Z")
 
 
-def present(memory: Row) -> Memory:
+def present(memory: MemoryRow) -> Memory:
     return {
         "id": public_id(memory.key),
         "text": memory.text,
@@ -136,7 +156,7 @@ def present(memory: Row) -> Memory:
         "quote": memory.quote,
         "at": timestamp(memory.at),
         "slot": memory.slot,
-        "expires_at": memory.expires_at and timestamp(memory.expires_at),
+        "expires_at": timestamp(memory.expires_at) if memory.expires_at else None,
         "metadata": orjson.loads(memory.meta),
         "sources": orjson.loads(memory.sources),
     }

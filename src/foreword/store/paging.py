@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, literal, tuple_
 from foreword.contracts.fields import Paged
 from foreword.contracts.replies import Page
 from foreword.errors import Invalid
-from foreword.store.sql import Row
+from foreword.store.sql import R, fetch
 
 T = TypeVar("T")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -18,18 +18,19 @@ TICK = timedelta(microseconds=1)
 
 def page(
     connection: Connection,
+    row_type: type[R],
     statement: Select[*tuple[Any, ...]],
     order: Sequence[ColumnElement[Any]],
     paged: Paged,
-    present: Callable[[Row], T],
+    present: Callable[[R], T],
 ) -> Page[T]:
     """Newest first by `order`: an integer key, or a time and then an integer key."""
     if paged.cursor:
         statement = statement.where(tuple_(*order) < tuple_(*_position(paged.cursor, order)))
-    rows = connection.execute(statement.order_by(*(c.desc() for c in order)).limit(paged.limit + 1)).all()
+    rows = fetch(connection, row_type, statement.order_by(*(c.desc() for c in order)).limit(paged.limit + 1))
     cursor = None
     if len(rows) > paged.limit:
-        *moment, key = (rows[-2]._mapping[column] for column in order)
+        *moment, key = (getattr(rows[-2], column.name) for column in order)
         cursor = "_".join([*(str((value - EPOCH) // TICK) for value in moment), str(key)])
     return {"results": [present(row) for row in rows[: paged.limit]], "next_cursor": cursor}
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from sqlalchemy import Connection, select
 
 from foreword.contracts.fields import Request, Tokens
-from foreword.store.sql import Row, to_json, upsert
+from foreword.store.rows import TenantRow
+from foreword.store.sql import fetch, to_json, upsert
 from foreword.store.tables import tenants
 
 Days = Annotated[float, Field(gt=0, le=36_500)] | None
@@ -49,10 +50,12 @@ def policy_of(connection: Connection, tenant: str) -> Policy:
     return parse_policy(connection.scalar(select(tenants.c.policy).where(tenants.c.tenant == tenant)))
 
 
-def lock_tenant(connection: Connection, tenant: str) -> Row:
+def lock_tenant(connection: Connection, tenant: str) -> TenantRow:
     """The tenant's row, made if need be, and held until the transaction ends."""
     connection.execute(upsert(connection, tenants).values(tenant=tenant).on_conflict_do_nothing())
-    return connection.execute(select(tenants).where(tenants.c.tenant == tenant).with_for_update()).one()
+    return fetch(connection, TenantRow, select(tenants).where(tenants.c.tenant == tenant).with_for_update())[
+        0
+    ]
 
 
 def set_tenant(connection: Connection, tenant: str, **columns: object) -> None:

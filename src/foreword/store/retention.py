@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, CompoundSelect, Connection, and_, bindpara
 
 from foreword.store.keys import IS_MEMORY_OF_MESSAGE, IS_PASSAGE_OF_MESSAGE
 from foreword.store.policy import Retention
-from foreword.store.sql import Row, among
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among
 from foreword.store.tables import evidence, memories, messages
 from foreword.store.users import User
 
@@ -37,8 +38,8 @@ class Horizon:
         cutoffs = {tier: now - timedelta(count) for tier, count in days.items() if count}
         return cls(now, cutoffs, now - timedelta(retention.max_age_days) if retention.max_age_days else None)
 
-    def has_passed(self, memory: Row) -> bool:
-        """`clauses`, for a row in hand. The request path uses this to keep its statements constant."""
+    def has_passed(self, memory: MemoryRow) -> bool:
+        """Whether a loaded memory has expired. Checking here, not in SQL, lets requests reuse statements."""
         cutoff = self.unused_since.get(memory.tier) if self.unused_since else None
         return (
             (memory.expires_at is not None and memory.expires_at <= self.now)
@@ -47,7 +48,7 @@ class Horizon:
         )
 
     def clauses(self) -> list[ColumnElement[bool]]:
-        """Each way to have expired. Every one has an index."""
+        """The same rules as `has_passed`, as one SQL condition for each. Every one has an index."""
         found = [and_(memories.c.expires_at.is_not(None), memories.c.expires_at <= self.now)]
         for tier, cutoff in self.unused_since.items():
             found.append(and_(memories.c.tier == tier, memories.c.used_at <= cutoff))

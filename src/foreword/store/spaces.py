@@ -5,13 +5,16 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from foreword.errors import Unavailable
-from foreword.store.sql import upsert
+from foreword.store.rows import SpaceRow
+from foreword.store.sql import fetch, upsert
 from foreword.store.tables import memories, spaces
 
 
 def require_space(connection: Connection, space: str, model: str) -> None:
     """Refuse a model that the store has no vectors for, unless the store is empty."""
-    ready = {row.space: row.model for row in connection.execute(select(spaces).where(spaces.c.ready))}
+    ready = {
+        row.space: row.model for row in fetch(connection, SpaceRow, select(spaces).where(spaces.c.ready))
+    }
     if space not in ready and not is_empty(connection):
         raise Unavailable(
             f"the store was indexed with the embedding model {', '.join(ready.values())}, not with this "

@@ -50,9 +50,11 @@ def fetch_one(
     return rows[0] if rows else None
 
 
-def fetch_pairs(connection: Connection, row_type: type[R], statement: Executable) -> list[tuple[R, Any]]:
+def fetch_pairs(
+    connection: Connection, row_type: type[R], statement: Executable, parameters: Parameters = None
+) -> list[tuple[R, Any]]:
     """For a statement that selects a row and one more column: each row with that column's value."""
-    result = connection.execute(statement)
+    result = connection.execute(statement, parameters)
     columns, rows = tuple(result.keys()), result.all()
     _require_columns(row_type, columns[:-1])
     return [(tuple.__new__(row_type, row[:-1]), row[-1]) for row in rows]

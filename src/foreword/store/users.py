@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select
 
 from foreword.errors import Forbidden, NotFound
 from foreword.store.policy import Policy, Retention, parse_policy
-from foreword.store.sql import Row, upsert
+from foreword.store.rows import SessionRow
+from foreword.store.sql import R, fetch, fetch_one, upsert
 from foreword.store.tables import sessions, tenants, users
 
 DEFAULT_TENANT = "default"
@@ -53,6 +55,16 @@ class User:
         return {"tenant": self.tenant, "owner": self.id}
 
 
+class _UserWithTenant(NamedTuple):
+    id: int
+    tenant: str
+    name: str
+    revision: int
+    retention: str | None
+    policy: str | None
+    ranker: str | None
+
+
 _USER = (
     select(users.c.id, users.c.tenant, users.c.name, users.c.revision, users.c.retention)
     .add_columns(tenants.c.policy, tenants.c.ranker)
@@ -67,7 +79,7 @@ _SESSION = select(sessions).where(
 )
 
 
-def _user(row: Row | None) -> User | None:
+def _user(row: _UserWithTenant | None) -> User | None:
     if row is None:
         return None
     id, tenant, name, revision, own_retention, stored_policy, ranker = row
@@ -79,12 +91,12 @@ def _user(row: Row | None) -> User | None:
 def find_user(connection: Connection, access: Access, name: str, *, lock: bool = False) -> User | None:
     access.admit(name)
     statement = _LOCK_BY_NAME if lock else _BY_NAME
-    return _user(connection.execute(statement, {"tenant": access.tenant, "name": name}).first())
+    return _user(fetch_one(connection, _UserWithTenant, statement, {"tenant": access.tenant, "name": name}))
 
 
 def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User | None:
     """None once the user is erased, which is how a late job learns that it has nothing to do."""
-    return _user(connection.execute(_LOCK_BY_ID if lock else _BY_ID, {"id": id}).first())
+    return _user(fetch_one(connection, _UserWithTenant, _LOCK_BY_ID if lock else _BY_ID, {"id": id}))
 
 
 def ensure_user(connection: Connection, access: Access, name: str, now: datetime) -> User:
@@ -96,15 +108,21 @@ def ensure_user(connection: Connection, access: Access, name: str, now: datetime
 
 
 def owned_row(
-    connection: Connection, access: Access, column: ColumnElement[int], id: int, *, lock: bool = False
-) -> tuple[User, Row]:
+    connection: Connection,
+    access: Access,
+    row_type: type[R],
+    column: ColumnElement[int],
+    id: int,
+    *,
+    lock: bool = False,
+) -> tuple[User, R]:
     """The row whose `column` is `id`, with its owner, if the caller may reach it."""
     table = column.table
     statement = select(table).where(column == id, access.covers(table))
-    row = connection.execute(statement).first()
-    user = user_by_id(connection, row.owner, lock=lock) if row else None
+    row = fetch_one(connection, row_type, statement)
+    user = user_by_id(connection, row._asdict()["owner"], lock=lock) if row else None
     if lock:  # it may have changed while this transaction waited
-        row = connection.execute(statement).first()
+        row = fetch_one(connection, row_type, statement)
     if user is None or row is None:
         raise NotFound("nothing has that id")
     return user, row
@@ -115,13 +133,13 @@ def revise(connection: Connection, user: User) -> None:
     connection.execute(users.update().where(users.c.id == user.id).values(revision=users.c.revision + 1))
 
 
-def find_session(connection: Connection, user: User, name: str) -> Row | None:
-    return connection.execute(_SESSION, {"owner": user.id, "name": name}).first()
+def find_session(connection: Connection, user: User, name: str) -> SessionRow | None:
+    return fetch_one(connection, SessionRow, _SESSION, {"owner": user.id, "name": name})
 
 
 def require_session(
     connection: Connection, access: Access, user_id: str, session_id: str, *, lock: bool = False
-) -> tuple[User, Row]:
+) -> tuple[User, SessionRow]:
     user = find_user(connection, access, user_id, lock=lock)
     session = find_session(connection, user, session_id) if user else None
     if user is None or session is None:
@@ -129,8 +147,8 @@ def require_session(
     return user, session
 
 
-def ensure_session(connection: Connection, user: User, name: str, now: datetime) -> Row:
+def ensure_session(connection: Connection, user: User, name: str, now: datetime) -> SessionRow:
     """The session of a user who is locked."""
     new = sessions.insert().returning(sessions)
     values = {**user.owns, "name": name, "created_at": now, "last_at": now}
-    return find_session(connection, user, name) or connection.execute(new, values).one()
+    return find_session(connection, user, name) or fetch(connection, SessionRow, new, values)[0]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Table, select
@@ -12,7 +12,8 @@ from foreword.contracts.fields import Id, Request, Time, validating
 from foreword.curation.corrections import delete
 from foreword.forget.erasure import erase_message, erase_session, erase_user
 from foreword.store.memories import Change
-from foreword.store.sql import Row
+from foreword.store.rows import MemoryRow, MessageRow, SessionRow, UserRow
+from foreword.store.sql import R, fetch
 from foreword.store.tables import api_keys, erasures, memories, messages, sessions, users
 from foreword.store.users import user_by_id
 from foreword.text.digests import digest
@@ -35,6 +36,7 @@ class Revocation(Request):
 
 
 Entry = Erasure | Revocation
+Named = TypeVar("Named", SessionRow, MessageRow)
 
 
 def read_log(connection: Connection) -> Iterator[Entry]:
@@ -77,27 +79,31 @@ def replay(connection: Connection, log: Sequence[Entry]) -> int:
 def _erase(connection: Connection, owner: int, erasure: Erasure) -> bool:
     """A name can be used again, so only what existed at the time of the erasure is meant."""
 
-    def existed(table: Table, condition: ColumnElement[bool]) -> Sequence[Row]:
-        return connection.execute(select(table).where(condition, table.c.created_at <= erasure.at)).all()
+    def existed(row_type: type[R], table: Table, condition: ColumnElement[bool]) -> list[R]:
+        return fetch(connection, row_type, select(table).where(condition, table.c.created_at <= erasure.at))
 
-    def named(rows: Iterable[Row], wanted: str) -> Row | None:
+    def named(rows: Iterable[Named], wanted: str) -> Named | None:
         return next((row for row in rows if digest(erasure.tenant, row.name) == wanted), None)
 
-    if not (user := existed(users, users.c.id == owner) and user_by_id(connection, owner)):
+    if not (user := existed(UserRow, users, users.c.id == owner) and user_by_id(connection, owner)):
         return False
     change = Change(connection, user, erasure.at, "restore")
     if erasure.memory is not None:
-        found = existed(memories, (memories.c.key == erasure.memory) & (memories.c.owner == owner))
+        found = existed(MemoryRow, memories, (memories.c.key == erasure.memory) & (memories.c.owner == owner))
         if found:
             delete(change, found[0])
         return bool(found)
     if erasure.session_digest is None:
         erase_user(change)
-    elif not (session := named(existed(sessions, sessions.c.owner == owner), erasure.session_digest)):
+    elif not (
+        session := named(existed(SessionRow, sessions, sessions.c.owner == owner), erasure.session_digest)
+    ):
         return False
     elif erasure.message_digest is None:
         erase_session(change, session)
-    elif message := named(existed(messages, messages.c.session == session.id), erasure.message_digest):
+    elif message := named(
+        existed(MessageRow, messages, messages.c.session == session.id), erasure.message_digest
+    ):
         erase_message(change, session, message)
     else:
         return False

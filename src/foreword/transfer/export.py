@@ -5,8 +5,7 @@ No connection stays open between pages, so a slow reader holds up no writer and 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import Column, Connection, Select, select
@@ -16,15 +15,39 @@ from foreword.errors import NotFound
 from foreword.prompt.receipts import get_receipt, receipt_id
 from foreword.store import tables
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, records
+from foreword.store.rows import (
+    EdgeRow,
+    EntityRow,
+    MemoryRow,
+    NoteRow,
+    ProposalRow,
+    RefusalRow,
+    SessionRow,
+    UserRow,
+    WorkRow,
+)
+from foreword.store.sql import R, fetch
 from foreword.store.users import Access, User, find_user, user_by_id
 from foreword.transfer.records import VERSION
-from foreword.transfer.rendering import EVENTS, FACTS, MESSAGES, Json, Renderer
+from foreword.transfer.rendering import (
+    EVENTS,
+    FACTS,
+    MESSAGES,
+    Json,
+    MessageSize,
+    NumberedEvent,
+    Renderer,
+    Replaced,
+)
 
 PAGE_ROWS = 500
 PAGE_CHARS = 2_000_000
 
-Render = Callable[[Connection, Sequence[Row]], Iterable[Json]]
+Render = Callable[[Connection, Sequence[R]], Iterable[Json]]
+
+
+class _Id(NamedTuple):
+    id: int
 
 
 def export_user(engine: Engine, access: Access, user_id: str) -> Iterator[bytes]:
@@ -54,40 +77,49 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
 def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     """Each record comes after those that it names."""
     horizon = Horizon.at(engine.clock(), user.retention)
-    render, read = Renderer(user, horizon), partial(_read, engine, user)
+    render = Renderer(user, horizon)
     with engine.db.read() as connection:
-        own = connection.execute(select(tables.users).where(tables.users.c.id == user.id)).all()
+        own = fetch(connection, UserRow, select(tables.users).where(tables.users.c.id == user.id))
         # Read first, or extraction that ends during the export would be neither done nor pending.
-        extraction = select(tables.work.c.payload).filter_by(owner=user.id, job="extract")
-        pending = connection.execute(extraction).all()
+        extraction = select(tables.work).filter_by(owner=user.id, job="extract")
+        pending = fetch(connection, WorkRow, extraction)
     yield [_header(row) for row in own]
 
     memories, sessions = tables.memories, tables.sessions
-    yield from read(sessions.c.id, render.sessions)
-    yield from read(tables.messages.c.key, render.messages, MESSAGES)
-    yield from read(sessions.c.id, render.summaries, select(sessions).where(sessions.c.summary_end > 0))
-    yield from read(tables.refusals.c.digest, render.refusals)
-    yield from read(memories.c.key, render.facts, FACTS.where(horizon.live()))
+    yield from _read(engine, user, SessionRow, sessions.c.id, render.sessions)
+    yield from _read(engine, user, MessageSize, tables.messages.c.key, render.messages, MESSAGES)
+    yield from _read(
+        engine,
+        user,
+        SessionRow,
+        sessions.c.id,
+        render.summaries,
+        select(sessions).where(sessions.c.summary_end > 0),
+    )
+    yield from _read(engine, user, RefusalRow, tables.refusals.c.digest, render.refusals)
+    yield from _read(engine, user, MemoryRow, memories.c.key, render.facts, FACTS.where(horizon.live()))
     replaced = select(*memories.c["key", "replaced_by"]).where(memories.c.replaced_by.is_not(None))
-    yield from read(memories.c.key, render.replacements, replaced.where(horizon.live()))
-    yield from read(tables.events.c.id, render.events, EVENTS)
-    yield from read(tables.notes.c.name, render.notes)
-    yield from read(tables.entities.c.id, render.entities)
-    yield from read(tables.edges.c.id, render.edges)
-    yield from read(tables.proposals.c.id, render.proposals)
+    yield from _read(
+        engine, user, Replaced, memories.c.key, render.replacements, replaced.where(horizon.live())
+    )
+    yield from _read(engine, user, NumberedEvent, tables.events.c.id, render.events, EVENTS)
+    yield from _read(engine, user, NoteRow, tables.notes.c.name, render.notes)
+    yield from _read(engine, user, EntityRow, tables.entities.c.id, render.entities)
+    yield from _read(engine, user, EdgeRow, tables.edges.c.id, render.edges)
+    yield from _read(engine, user, ProposalRow, tables.proposals.c.id, render.proposals)
     for start in range(0, len(pending), PAGE_ROWS):
         with engine.db.read() as connection:
             page = list(render.pending(connection, pending[start : start + PAGE_ROWS]))
         yield page
 
     ids = tables.receipts.c.id
-    for page in read(ids, lambda _, rows: [row._asdict() for row in rows], select(ids)):
+    for page in _read(engine, user, _Id, ids, lambda _, rows: [row._asdict() for row in rows], select(ids)):
         for row in page:
             with suppress(NotFound):  # its session was erased meanwhile
                 yield [{"type": "receipt", "receipt": get_receipt(engine, access, receipt_id(row["id"]))}]
 
 
-def _header(user: Row) -> Json:
+def _header(user: UserRow) -> Json:
     settings = {
         "retention": user.retention and orjson.loads(user.retention),
         "skills": orjson.loads(user.skills),
@@ -96,21 +128,26 @@ def _header(user: Row) -> Json:
 
 
 def _read(
-    engine: Engine, user: User, order: Column[Any], render: Render, statement: Select[Any] | None = None
+    engine: Engine,
+    user: User,
+    row_type: type[R],
+    order: Column[Any],
+    render: Render[R],
+    statement: Select[Any] | None = None,
 ) -> Iterator[list[Json]]:
     statement = select(order.table) if statement is None else statement
     first = statement.where(order.table.c.owner == user.id).order_by(order).limit(PAGE_ROWS)
     following = first
     while True:
         with engine.db.read() as connection:
-            if not (rows := _within_size(records(connection.execute(following)))):
+            if not (rows := _within_size(fetch(connection, row_type, following))):
                 return
             page = list(render(connection, rows))
         yield page
         following = first.where(order > getattr(rows[-1], order.name))
 
 
-def _within_size(rows: list[Row]) -> list[Row]:
+def _within_size(rows: list[R]) -> list[R]:
     """Rows of messages have only their content's `size`, so that a page of large ones is never loaded."""
     total = 0
     for count, row in enumerate(rows):

@@ -13,7 +13,7 @@ from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.ingest.memories import draft_of, queue_comparison
 from foreword.ingest.messages import Prepared, append, prepare
-from foreword.store.keys import LOOSE
+from foreword.store.keys import loose_key
 from foreword.store.memories import Change
 from foreword.store.users import Access, ensure_user
 from foreword.text.digests import digest
@@ -41,7 +41,7 @@ def _add_messages(change: Change, lines: Numbered[records.NewMessage]) -> Counts
 def _add_memories(change: Change, lines: Numbered[records.ForeignMemory]) -> Counts:
     """The key follows from the record, so a repeat doubles nothing and undoes no edit or deletion."""
     user, counts = change.user, Counts()
-    keys = [LOOSE | int(digest(user.tenant, user.name, new.origin, new.text), 16) % LOOSE for _, new in lines]
+    keys = [loose_key(int(digest(user.tenant, user.name, new.origin, new.text), 16)) for _, new in lines]
     known, drafts = set(owners_of(change.connection, keys)), []
     for key, (field, new) in zip(keys, lines, strict=True):
         if new.expires_at and new.expires_at <= change.now:
@@ -64,7 +64,7 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
     "new_memory": (records.ForeignMemory, _add_memories),
     "export": (records.Header, load_conversations.load_settings),
     "session": (records.Session, load_conversations.load_sessions),
-    "message": (records.Turn, load_conversations.load_messages),
+    "message": (records.ExportedMessage, load_conversations.load_messages),
     "summary": (records.Summary, load_conversations.load_summaries),
     "memory": (records.Fact, load_memories.load_facts),
     "replacement": (records.Replacement, load_memories.load_replacements),

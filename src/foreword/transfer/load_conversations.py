@@ -9,23 +9,24 @@ from sqlalchemy import select
 from foreword.consolidate.summary import recount, save_summary
 from foreword.errors import TooLarge
 from foreword.ingest.messages import Prepared, prepare, unseen
-from foreword.store.keys import MAX_TURNS, message_key, turn_of
+from foreword.store.keys import MAX_TURNS, memory_key, message_key, turn_of
 from foreword.store.lines import Observation
 from foreword.store.memories import Change
-from foreword.store.sql import to_json
+from foreword.store.rows import UserRow
+from foreword.store.sql import fetch, to_json
 from foreword.store.tables import memories, messages, sessions, users
 from foreword.store.users import ensure_session, find_session
 from foreword.text.content import blanked, unquoted
 from foreword.transfer.load_memories import Counts, Numbered, insert_memories, insert_new
 from foreword.transfer.names import find_messages
-from foreword.transfer.records import Header, Held, Session, Summary, Turn
+from foreword.transfer.records import ExportedMessage, Header, Held, Session, Summary
 
 
 def load_settings(change: Change, lines: Numbered[Header]) -> Counts:
     connection, this_user = change.connection, users.c.id == change.user.id
     for _, header in lines:
-        here = connection.execute(select(users).where(this_user)).one()
-        values = {
+        here = fetch(connection, UserRow, select(users).where(this_user))[0]
+        values: dict[str, object] = {
             "created_at": min(header.created_at, here.created_at),
             "skills": to_json(header.skills | orjson.loads(here.skills)),
         }
@@ -44,7 +45,7 @@ def load_sessions(change: Change, lines: Numbered[Session]) -> Counts:
     return insert_new(change, sessions, rows)
 
 
-def load_messages(change: Change, lines: Numbered[Turn]) -> Counts:
+def load_messages(change: Change, lines: Numbered[ExportedMessage]) -> Counts:
     """Each comes with its passages as they stand, so no deletion or edit is undone by splitting it again."""
     connection, stored = change.connection, 0
     passages: list[tuple[Held, dict[str, Any]]] = []
@@ -59,7 +60,9 @@ def load_messages(change: Change, lines: Numbered[Turn]) -> Counts:
             rows.append({**change.user.owns, **prepared[number].row, "key": key, "session": session.id})
             sources = to_json([{"session_id": name, "message_id": turn.id}])
             shared = {"kind": "episodic", "form": "passage", "sources": sources}
-            passages += [(each, shared | {"key": key + each.part}) for each in turn.passages if turn.digest]
+            passages += [
+                (each, shared | {"key": memory_key(key, each.part)}) for each in turn.passages if turn.digest
+            ]
         if rows:
             connection.execute(messages.insert(), rows)
             unsummarised = session.unsummarised + sum(row["chars"] for row in rows)
@@ -70,7 +73,7 @@ def load_messages(change: Change, lines: Numbered[Turn]) -> Counts:
     return Counts(stored=stored, duplicates=len(lines) - stored)
 
 
-def _prepared(field: str, turn: Turn, change: Change) -> Prepared:
+def _prepared(field: str, turn: ExportedMessage, change: Change) -> Prepared:
     turn.content = unquoted(turn.content) if turn.digest else blanked(turn.content)
     prepared = prepare(field, turn, change.now)
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)

@@ -9,8 +9,8 @@ from sqlalchemy import Table, bindparam, func, select
 from foreword.errors import Invalid
 from foreword.facts.topics import file_fact
 from foreword.ingest.memories import take_slot
-from foreword.store.evidence import recite
-from foreword.store.keys import LOOSE, public_id
+from foreword.store.evidence import refresh_sources
+from foreword.store.keys import is_loose, public_id
 from foreword.store.memories import Change
 from foreword.store.sql import among, to_json, upsert
 from foreword.store.tables import events, evidence, memories, uses, verdicts
@@ -77,7 +77,7 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         }
         if key in known:
             counts["duplicates"] += 1
-        elif key is None or (key < LOOSE and not quotes):
+        elif key is None or not (is_loose(key) or quotes):
             counts["skipped"] += 1
         else:
             columns = {"key": key, **fact.model_dump(include={"kind", "form", "slot", "quote", "digest"})}
@@ -98,7 +98,7 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         connection.execute(evidence.insert(), cited)
     supported = {row["memory"] for row in cited}
     for row in change.rows([columns["key"] for _, columns in new]):
-        row = recite(change, row) if row.key in supported else row
+        row = refresh_sources(change, row) if row.key in supported else row
         if not row.slot and row.kind != "episodic":
             file_fact(change, row)
     return counts + Counts(stored=len(new))
@@ -107,9 +107,10 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
 def load_replacements(change: Change, lines: Numbered[Replacement]) -> Counts:
     connection, counts = change.connection, Counts()
     keys = keys_of(connection, change.user, [name for _, link in lines for name in (link.memory, link.by)])
-    rows = {row.key: row for row in change.rows(list(keys.values()))}
+    held = {row.key: row for row in change.rows(list(keys.values()))}
+    rows = {name: held.get(key) for name, key in keys.items()}
     for field, link in lines:
-        older, newer = rows.get(keys.get(link.memory)), rows.get(keys.get(link.by))
+        older, newer = rows.get(link.memory), rows.get(link.by)
         if older is None or newer is None:
             counts["skipped"] += 1
         elif older.status == "current" or older.replaced_by:

@@ -7,7 +7,7 @@ same name again, and is recognised when it is imported twice.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote
 
 from pydantic import Field
@@ -15,19 +15,25 @@ from sqlalchemy import Connection, bindparam, select, union
 
 from foreword.contracts.fields import MAX_MESSAGES
 from foreword.contracts.replies import Source
-from foreword.store.keys import LOOSE, TURN, message_of
-from foreword.store.sql import Row, among
+from foreword.store.keys import is_loose, masked, memory_key, message_of, part_of, unmasked
+from foreword.store.sql import among, fetch
 from foreword.store.tables import events, memories, messages, sessions
 from foreword.store.users import User
 from foreword.text.digests import digest
 
-STRAY = LOOSE >> 1  # from here up to LOOSE are the keys of sessions that no store reaches
 _PART = "(?:[0-9]{1,3}|[1-3][0-9]{3}|40[0-8][0-9]|409[0-5])"
 _QUOTED = "(?:[A-Za-z0-9_.~:-]|%[0-9A-F][1-9A-F]|%[1-9A-F]0)+"
 MEMORY_NAME = f"^(?:app/[0-3][0-9a-f]{{15}}|stray/[01][0-9a-f]{{15}}|{_QUOTED}/{_QUOTED}/{_PART})$"
 MemoryName = Annotated[str, Field(max_length=8_192, pattern=MEMORY_NAME)]
 
 Cited = tuple[str, str]  # a session's id and a message's
+
+
+class FoundMessage(NamedTuple):
+    name: str
+    key: int
+    digest: str | None
+
 
 _SOURCES = (
     select(messages.c.key, sessions.c.name, messages.c.name)
@@ -57,23 +63,21 @@ def names_of(connection: Connection, user: User, keys: Iterable[int | None]) -> 
     for key in wanted:
         if source := sources.get(message_of(key)):
             session, message = quote(source["session_id"], ":"), quote(source["message_id"], ":")
-            names[key] = f"{session}/{message}/{key % TURN}"
+            names[key] = f"{session}/{message}/{part_of(key)}"
         else:
-            names[key] = (
-                f"app/{(key ^ mask) % LOOSE:016x}" if key >= LOOSE else f"stray/{(key ^ mask) % STRAY:016x}"
-            )
+            names[key] = f"{'app' if is_loose(key) else 'stray'}/{masked(key, mask):016x}"
     return names
 
 
-def find_messages(connection: Connection, user: User, cited: Iterable[Cited]) -> dict[Cited, Row]:
-    found: dict[Cited, Row] = {}
+def find_messages(connection: Connection, user: User, cited: Iterable[Cited]) -> dict[Cited, FoundMessage]:
+    found: dict[Cited, FoundMessage] = {}
     wanted = defaultdict(list)
     for session, message in set(cited):
         wanted[session].append(message)
     for session, names in wanted.items():
         for start in range(0, len(names), MAX_MESSAGES):
             values = {"owner": user.id, "session": session, "names": names[start : start + MAX_MESSAGES]}
-            found |= {(session, row.name): row for row in connection.execute(_MESSAGES, values)}
+            found |= {(session, row.name): row for row in fetch(connection, FoundMessage, _MESSAGES, values)}
     return found
 
 
@@ -82,13 +86,17 @@ def keys_of(connection: Connection, user: User, names: Iterable[str | None]) -> 
     split = {name: [*map(unquote, name.split("/"))] for name in names if name}
     placed = {name: (parts[0], parts[1]) for name, parts in split.items() if len(parts) == 3}
     found = find_messages(connection, user, placed.values())
-    keys = {name: found[cited].key + int(split[name][2]) for name, cited in placed.items() if cited in found}
+    keys = {
+        name: memory_key(found[cited].key, int(split[name][2]))
+        for name, cited in placed.items()
+        if cited in found
+    }
 
     mask = _mask(user)
-    unplaced = {name: int(parts[1], 16) ^ mask for name, parts in split.items() if name not in placed}
     choices = {  # a stray that never left this store is still under its first key
-        name: [LOOSE | key % LOOSE] if name.startswith("app/") else [key % STRAY, STRAY | key % STRAY]
-        for name, key in unplaced.items()
+        name: unmasked(int(parts[1], 16), mask, loose=parts[0] == "app")
+        for name, parts in split.items()
+        if name not in placed
     }
     owners = owners_of(connection, [key for options in choices.values() for key in options])
     with_message = sources_of(connection, map(message_of, owners))
@@ -106,5 +114,4 @@ def owners_of(connection: Connection, keys: list[int]) -> dict[int, int]:
 
 
 def _mask(user: User) -> int:
-    """It leaves a key's part alone, which tells a passage from a fact."""
-    return int(digest("names", user.tenant, user.name), 16) * TURN
+    return int(digest("names", user.tenant, user.name), 16)

@@ -22,8 +22,9 @@ from foreword.ingest.memories import NewMemory
 from foreword.ingest.notes import NewNotes
 from foreword.ingest.shapes import Message
 from foreword.language.forms import Form
-from foreword.store.keys import FIRST_FACT_PART
+from foreword.store.keys import MAX_PASSAGES
 from foreword.store.policy import Retention
+from foreword.store.rows import Role, Status
 from foreword.store.tables import memories
 from foreword.transfer.names import Cited, MemoryName
 
@@ -108,10 +109,10 @@ class Held(Request):
     """What passages and facts both have."""
 
     text: Words
-    role: Literal["user", "assistant", "tool", "app"]
+    role: Role
     speaker: Id | None = None
     tier: Tier
-    status: Literal["current", "outdated", "withdrawn"]
+    status: Status
     at: Time
     created_at: Time
     used_at: Time
@@ -133,14 +134,14 @@ HELD_COLUMNS = [name for name in Held.model_fields if name in memories.c]
 
 
 class Passage(Held):
-    part: int = Field(ge=0, lt=FIRST_FACT_PART)
+    part: int = Field(ge=0, lt=MAX_PASSAGES)
 
 
-class Turn(NewMessage):
+class ExportedMessage(NewMessage):
     id: Id
     received_at: Time
     digest: Digest | None = None  # of the content as it was first sent; none once it is blanked
-    passages: list[Passage] = Field(default_factory=list, max_length=FIRST_FACT_PART)
+    passages: list[Passage] = Field(default_factory=list, max_length=MAX_PASSAGES)
 
     @model_validator(mode="after")
     def _parts_differ(self) -> Self:
@@ -165,7 +166,7 @@ class Summary(Record):
 
 
 def _not_a_passage(name: str) -> str:
-    if name.count("/") == 2 and int(name.rpartition("/")[2]) < FIRST_FACT_PART:
+    if name.count("/") == 2 and int(name.rpartition("/")[2]) < MAX_PASSAGES:
         raise ValueError("names a passage, which belongs in its message's record")
     return name
 

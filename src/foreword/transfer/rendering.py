@@ -4,16 +4,37 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import date
-from typing import Any
+from datetime import date, datetime
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from sqlalchemy import Connection, Table, func, select
 
 from foreword.consolidate.summary import load_summary
-from foreword.store.keys import FIRST_FACT_PART, SESSION_SHIFT, TURN, message_key, message_of, parse_id
+from foreword.store.keys import (
+    message_key,
+    message_of,
+    parse_id,
+    part_of,
+    passage_range,
+    session_of,
+)
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among, records
+from foreword.store.rows import (
+    EdgeRow,
+    EntityRow,
+    EvidenceRow,
+    MemoryRow,
+    MessageRow,
+    NoteRow,
+    ProposalRow,
+    RefusalRow,
+    SessionRow,
+    UseRow,
+    VerdictRow,
+    WorkRow,
+)
+from foreword.store.sql import among, fetch, fetch_pairs
 from foreword.store.tables import (
     edges,
     entities,
@@ -31,7 +52,8 @@ from foreword.transfer.names import names_of, sources_of
 from foreword.transfer.records import HELD_COLUMNS
 
 Json = dict[str, Any]
-Rows = Sequence[Row]
+Citing = TypeVar("Citing", EdgeRow, ProposalRow)
+Attached = TypeVar("Attached", EvidenceRow, UseRow, VerdictRow)
 
 FIRST_DAY = date(1900, 1, 1).toordinal()
 _MEMORY_ID = re.compile("mem_[0-7][0-9a-f]{15}")
@@ -40,10 +62,34 @@ _NUMBER = select(func.count()).where(_earlier.c.memory == events.c.memory, _earl
 
 MESSAGES = select(messages.c.key, func.length(messages.c.content).label("size"))
 FACTS = select(memories).where(memories.c.form != "passage")
-EVENTS = select(events, _NUMBER.scalar_subquery().label("number"))
+EVENTS = select(
+    *events.c["id", "memory", "action", "actor", "at", "detail", "text"],
+    _NUMBER.scalar_subquery().label("number"),
+)
 
 
-def _given(row: Row, *names: str) -> Json:
+class MessageSize(NamedTuple):
+    key: int
+    size: int
+
+
+class Replaced(NamedTuple):
+    key: int
+    replaced_by: int
+
+
+class NumberedEvent(NamedTuple):
+    id: int
+    memory: int
+    action: str
+    actor: str
+    at: datetime
+    detail: str
+    text: str | None
+    number: int  # among its memory's events
+
+
+def _given(row: NamedTuple, *names: str) -> Json:
     return {name: value for name in names if (value := getattr(row, name)) is not None}
 
 
@@ -53,28 +99,27 @@ class Renderer:
     horizon: Horizon
     _lapsed_sessions: set[int | None] = field(default_factory=set)  # their queries may repeat expired words
 
-    def sessions(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def sessions(self, connection: Connection, rows: Sequence[SessionRow]) -> Iterator[Json]:
         for row in rows:
             yield {"type": "session", "session_id": row.name, **_given(row, "created_at", "last_at")}
 
-    def messages(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def messages(self, connection: Connection, rows: Sequence[MessageSize]) -> Iterator[Json]:
         keys = [row.key for row in rows]
         lapsed = self._lapsed(connection, keys)
         if lapsed:
-            self._lapsed_sessions |= {None, *(key >> SESSION_SHIFT for key in lapsed)}
-        span = memories.c.key.between(keys[0], keys[-1] + FIRST_FACT_PART - 1)
+            self._lapsed_sessions |= {None, *(session_of(key) for key in lapsed)}
+        span = memories.c.key.between(*passage_range(keys[0], keys[-1]))
         own = select(memories).filter_by(owner=self.user.id, form="passage").where(span, self.horizon.live())
-        found = records(connection.execute(own.order_by(memories.c.key)))
+        found = fetch(connection, MemoryRow, own.order_by(memories.c.key))
         passages = defaultdict(list)
-        for row, held in zip(found, self._held(connection, found), strict=True):
-            passages[message_of(row.key)].append({"part": row.key % TURN, **held})
+        for passage, held in zip(found, self._held(connection, found), strict=True):
+            passages[message_of(passage.key)].append({"part": part_of(passage.key), **held})
 
         named = select(messages, sessions.c.name.label("session_id")).join(sessions)
-        for row in records(
-            connection.execute(named.where(among(messages.c.key, keys)).order_by(messages.c.key))
-        ):
+        named = named.where(among(messages.c.key, keys)).order_by(messages.c.key)
+        for row, session_id in fetch_pairs(connection, MessageRow, named):
             content = orjson.loads(row.content)
-            turn = {"type": "message", "session_id": row.session_id, "id": row.name, "role": row.role}
+            turn: Json = {"type": "message", "session_id": session_id, "id": row.name, "role": row.role}
             dates = {"at": row.at, "received_at": row.created_at}
             if row.digest is None or row.key in lapsed:
                 yield turn | {"content": blanked(content), **dates}
@@ -84,9 +129,9 @@ class Renderer:
                 turn["content"] = unquoted(content) if row.quotes_memory else content
                 yield turn | dates | {"digest": row.digest, "passages": passages[row.key]}
 
-    def summaries(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def summaries(self, connection: Connection, rows: Sequence[SessionRow]) -> Iterator[Json]:
         for row in rows:
-            span = messages.c.key.between(message_key(row.id, 0), message_key(row.id, row.summary_end) - 1)
+            span = messages.c.key.between(message_key(row.id, 0), message_key(row.id, row.summary_end - 1))
             last = select(messages.c.name).where(span).order_by(messages.c.key.desc()).limit(1)
             summary = load_summary(connection, row)
             cited = [key for observation in summary for key in observation.cites]
@@ -104,9 +149,9 @@ class Renderer:
                     "observations": observations,
                 }
 
-    def facts(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def facts(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:
         names = names_of(connection, self.user, [row.key for row in rows])
-        cited = self._attached(connection, evidence, rows)
+        cited = self._attached(connection, EvidenceRow, evidence, rows)
         sources = sources_of(connection, [each.message for listed in cited.values() for each in listed])
         for row, held in zip(rows, self._held(connection, rows), strict=True):
             quotes = [
@@ -119,14 +164,14 @@ class Renderer:
             }
             yield fact | held | _given(row, "digest") | {"evidence": quotes}
 
-    def replacements(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def replacements(self, connection: Connection, rows: Sequence[Replaced]) -> Iterator[Json]:
         live = self._live(connection, [row.replaced_by for row in rows])
         names = names_of(connection, self.user, [key for row in rows for key in row])
         for key, by in rows:
             if by in live:
                 yield {"type": "replacement", "memory": names[key], "by": names[by]}
 
-    def events(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def events(self, connection: Connection, rows: Sequence[NumberedEvent]) -> Iterator[Json]:
         details = [orjson.loads(row.detail) for row in rows]
         mentioned = [
             {
@@ -145,17 +190,17 @@ class Renderer:
                 "memory": names[row.memory],
                 **_given(row, "number", "action", "actor", "at"),
             }
-            more = {"detail": detail, "mentions": {name: names[key] for name, key in mentions.items()}}
+            more: Json = {"detail": detail, "mentions": {name: names[key] for name, key in mentions.items()}}
             more["text"] = row.text if row.memory in live else None
             yield event | {name: value for name, value in more.items() if value}
 
-    def refusals(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def refusals(self, connection: Connection, rows: Sequence[RefusalRow]) -> Iterator[Json]:
         return ({"type": "refusal", "digest": row.digest} for row in rows)
 
-    def notes(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def notes(self, connection: Connection, rows: Sequence[NoteRow]) -> Iterator[Json]:
         return ({"type": "note", **_given(row, "name", "text", "version", "updated_at")} for row in rows)
 
-    def entities(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def entities(self, connection: Connection, rows: Sequence[EntityRow]) -> Iterator[Json]:
         inferred = [row.id for row in rows if not row.curated]
         ends = select(*edges.c["source", "target", "message"])
         links = connection.execute(
@@ -171,7 +216,7 @@ class Renderer:
                     "curated": row.curated,
                 }
 
-    def edges(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def edges(self, connection: Connection, rows: Sequence[EdgeRow]) -> Iterator[Json]:
         ends = among(entities.c.id, [end for row in rows for end in (row.source, row.target)])
         names = dict(connection.execute(select(entities.c.id, entities.c.name).where(ends)).all())
         for row, cited in self._citing(connection, rows):
@@ -179,18 +224,23 @@ class Renderer:
                 edge = {"source": names[row.source], "type": row.type, "target": names[row.target]}
                 yield {"type": "edge", "edge": edge, **cited, "created_at": row.created_at}
 
-    def proposals(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def proposals(self, connection: Connection, rows: Sequence[ProposalRow]) -> Iterator[Json]:
         for row, cited in self._citing(connection, rows):
             body = orjson.loads(row.body)
             sides = body if row.type == "replacement" else {}
-            keys = {*sides.values(), row.memory} - {None}
+            keys = {key for key in (*sides.values(), row.memory) if key is not None}
             names = names_of(connection, self.user, self._live(connection, list(keys)))
             if keys == names.keys():
                 body = {"proposes": row.type} | body | {side: names[key] for side, key in sides.items()}
-                proposal = {"type": "proposal", "body": body, **cited, "memory": names.get(row.memory)}
+                proposal = {
+                    "type": "proposal",
+                    "body": body,
+                    **cited,
+                    "memory": names[row.memory] if row.memory else None,
+                }
                 yield proposal | _given(row, "reason", "digest", "created_at")
 
-    def pending(self, connection: Connection, rows: Rows) -> Iterator[Json]:
+    def pending(self, connection: Connection, rows: Sequence[WorkRow]) -> Iterator[Json]:
         for payload in (orjson.loads(row.payload) for row in rows):
             if "memory" in payload:
                 yield {
@@ -203,8 +253,11 @@ class Renderer:
                     {"reply": cited[0]} if "reply" in payload else {"messages": cited}
                 )
 
-    def _held(self, connection: Connection, rows: Rows) -> Iterator[Json]:
-        used, judged = self._attached(connection, uses, rows), self._attached(connection, verdicts, rows)
+    def _held(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:
+        used, judged = (
+            self._attached(connection, UseRow, uses, rows),
+            self._attached(connection, VerdictRow, verdicts, rows),
+        )
         ids = {use.occasion for listed in used.values() for use in listed}
         ids |= {verdict.session or 0 for listed in judged.values() for verdict in listed}
         named = select(sessions.c.id, sessions.c.name).where(among(sessions.c.id, list(ids)))
@@ -229,13 +282,13 @@ class Renderer:
             }
             yield _given(row, *HELD_COLUMNS) | {name: value for name, value in lists.items() if value}
 
-    def _citing(self, connection: Connection, rows: Rows) -> Iterator[tuple[Row, Json]]:
+    def _citing(self, connection: Connection, rows: Sequence[Citing]) -> Iterator[tuple[Citing, Json]]:
         """Each row with the message that it rests on, unless that has expired."""
         keys = {row.message for row in rows if row.message}
         sources = sources_of(connection, keys - self._lapsed(connection, keys))
         for row in rows:
             if row.message is None or row.message in sources:
-                yield row, {"message": sources.get(row.message)}
+                yield row, {"message": sources[row.message] if row.message else None}
 
     def _lapsed(self, connection: Connection, keys: Iterable[int | None]) -> set[int]:
         if not self.horizon.may_hide(connection, self.user):
@@ -247,9 +300,11 @@ class Renderer:
         return set(connection.scalars(live))
 
     @staticmethod
-    def _attached(connection: Connection, table: Table, rows: Rows) -> dict[int, list[Row]]:
+    def _attached(
+        connection: Connection, row_type: type[Attached], table: Table, rows: Sequence[MemoryRow]
+    ) -> dict[int, list[Attached]]:
         attached = defaultdict(list)
         wanted = select(table).where(among(table.c.memory, [row.key for row in rows]))
-        for row in connection.execute(wanted.order_by(*table.primary_key)):
+        for row in fetch(connection, row_type, wanted.order_by(*table.primary_key)):
             attached[row.memory].append(row)
         return attached

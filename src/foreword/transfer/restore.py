@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, func, select, text
 from typing_extensions import TypedDict
@@ -14,10 +15,16 @@ from foreword.engine import hold_folder
 from foreword.errors import Conflict, Invalid
 from foreword.settings import Settings
 from foreword.store.database import APPLICATION, SQLite, open_database
-from foreword.store.sql import Row
+from foreword.store.sql import fetch
 from foreword.store.tables import api_keys, memories, messages, metadata, skills, spaces, tenants, users
 from foreword.transfer.backup import copy_tables
 from foreword.transfer.erasure_log import Entry, read_log, replay
+
+
+class _Space(NamedTuple):
+    space: str
+    size: int
+
 
 _SPACES = select(spaces.c.space, spaces.c.size)
 _OTHER_PROCESSES = text(
@@ -46,7 +53,7 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
             with staged.write() as source:
                 erased = replay(source, [*log, *read_log(target)])
             with staged.read() as source:
-                indexed = {*target.execute(_SPACES).all(), *source.execute(_SPACES).all()}
+                indexed = {*fetch(target, _Space, _SPACES), *fetch(source, _Space, _SPACES)}
                 _empty(target)
                 copy_tables(source, target)
                 restored = Restored(
@@ -102,7 +109,7 @@ def _empty(target: Connection) -> None:
             target.execute(table.delete())
 
 
-def _drop_index(settings: Settings, indexed: set[Row]) -> None:
+def _drop_index(settings: Settings, indexed: set[_Space]) -> None:
     """Its points are of the data being replaced. The next start fills it from the stored vectors."""
     if not settings.fleet:
         shutil.rmtree(settings.data / "index", ignore_errors=True)
