@@ -10,10 +10,12 @@ from fastapi import Depends, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foreword.engine import Engine
-from foreword.errors import Forbidden, Unauthorized
+from foreword.errors import Forbidden, ForewordError, Unauthorized
 from foreword.store.access import access_of
+from foreword.store.database import UNREACHABLE
 from foreword.store.users import Access
 
 P = ParamSpec("P")
@@ -40,18 +42,45 @@ def _look_up(engine: Engine, key: str) -> Access:
         return access_of(connection, key)
 
 
+async def identify(state: Any, key: str) -> Caller:
+    """Checks the key, and counts the request against its tenant's rate."""
+    if state.key and hmac.compare_digest(key.encode(), state.key.encode()):
+        access = Access()
+    else:
+        access = await run_in_threadpool(_look_up, state.engine, key)
+    await state.limiter.admit(access)
+    return Caller(state.engine, access)
+
+
+async def _caller(request: Request, credentials: HTTPAuthorizationCredentials | None) -> Caller:
+    if credentials is None:
+        raise Unauthorized("Authorization: send the header `Authorization: Bearer KEY`")
+    return await identify(request.app.state, credentials.credentials)
+
+
+class KeyFirst:
+    """Refuses a request to `/v1` with a bad key unread. FastAPI parses a body before any dependency runs."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and scope["path"].startswith("/v1/"):
+            request = Request(scope)
+            try:
+                request.state.caller = await _caller(request, await _bearer(request))
+            except (ForewordError, *UNREACHABLE) as error:
+                handlers = request.app.exception_handlers
+                handle = next(handlers[kind] for kind in type(error).__mro__ if kind in handlers)
+                app = await handle(request, error)
+        await app(scope, receive, send)
+
+
 async def _reader(
     request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Caller:
-    if credentials is None:
-        raise Unauthorized("Authorization: send the header `Authorization: Bearer KEY`")
-    state: Any = request.app.state
-    if state.key and hmac.compare_digest(credentials.credentials.encode(), state.key.encode()):
-        access = Access()
-    else:
-        access = await run_in_threadpool(_look_up, state.engine, credentials.credentials)
-    await state.limiter.admit(access)
-    return Caller(state.engine, access)
+    return getattr(request.state, "caller", None) or await _caller(request, credentials)
 
 
 Reader = Annotated[Caller, Depends(_reader)]

@@ -19,6 +19,7 @@ from foreword.api import (
     tools,
     transfer,
 )
+from foreword.api.access import KeyFirst
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
 from foreword.api.rate_limit import RateLimiter
@@ -79,5 +80,6 @@ def create_app(engine: Engine) -> FastAPI:
     app.include_router(health.router)
     app.include_router(inspector_page.router)
     handle_problems(app)
+    app.add_middleware(KeyFirst)
     app.add_middleware(Envelope)
     return app

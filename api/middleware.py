@@ -1,4 +1,4 @@
-"""What every request passes through: the size limit, a request id, and its metrics."""
+"""What every request passes through: the limits of size, a request id, and its metrics."""
 
 import logging
 import secrets
@@ -13,7 +13,26 @@ from foreword.contracts.fields import MAX_BODY_BYTES
 from foreword.logs import request_id
 
 TOO_LARGE = f"body: is larger than {MAX_BODY_BYTES // 2**20} MiB"
+MAX_VALUES = 1_000_000  # parsed, each takes some fifty times the room that it can take in a body
+TOO_MANY = f"body: holds more than {MAX_VALUES:,} JSON values"
 log = logging.getLogger(__name__)
+
+
+class _ValueCount:
+    """Counts the brackets and commas outside the strings of JSON, as it arrives in pieces."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._in_string = False
+        self._escape = b""  # a backslash that ended the last piece
+
+    def add(self, piece: bytes) -> None:
+        plain = (self._escape + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._escape = b"\\" if plain.endswith(b"\\") else b""
+        parts = plain.split(b'"', 4 * MAX_VALUES)
+        outside = b"".join(parts[self._in_string :: 2])
+        self._in_string ^= len(parts) % 2 == 0
+        self.total += sum(map(outside.count, (b"[", b"{", b",")))
 
 
 class Envelope:
@@ -24,15 +43,18 @@ class Envelope:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, received = time.perf_counter(), 0
+        started, received, values = time.perf_counter(), 0, _ValueCount()
         request_id.set(id := secrets.token_hex(8))
 
         async def limited() -> Message:
             nonlocal received
             message = await receive()
-            received += len(message.get("body", b""))
+            received += len(piece := message.get("body", b""))
             if received > MAX_BODY_BYTES:
                 raise HTTPException(413, TOO_LARGE)
+            values.add(piece)
+            if values.total > MAX_VALUES:
+                raise HTTPException(413, TOO_MANY)
             return message
 
         async def measured(message: Message) -> None:

@@ -1,5 +1,6 @@
 """Limits of rate, size and spending."""
 
+import socket
 from datetime import timedelta
 
 from foreword.contracts.fields import MAX_BODY_BYTES
@@ -41,6 +42,22 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_declares_its_size(sq
             "/v1/messages", content=content, headers={"Content-Type": "application/json"}
         )
         assert (response.status_code, response.json()) == (413, {"detail": "body: is larger than 32 MiB"})
+
+
+def test_a_wrong_key_is_refused_before_the_body_is_read(sqlite_service):
+    head = (
+        "POST /v1/messages HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer no\r\nContent-Length: 9999\r\n\r\n["
+    )
+    with socket.create_connection(("127.0.0.1", sqlite_service.http.base_url.port), timeout=20) as peer:
+        peer.sendall(head.encode())
+        assert peer.recv(100).startswith(b"HTTP/1.1 401")
+
+
+def test_a_body_of_too_many_values_is_refused_unparsed_but_text_that_looks_so_is_not(sqlite_service):
+    headers = {"Content-Type": "application/json"}
+    response = sqlite_service.http.post("/v1/messages", content=b"[" + b"[]," * 600_000, headers=headers)
+    assert response.status_code == 413 and "JSON values" in response.text
+    sqlite_service.say(*['\\"' + "[,{" * 200_000 + "\\"] * 3, role="system")
 
 
 def test_text_goes_to_claude_only_while_its_tenant_allows_it_and_is_under_its_cap(tmp_path, claude, foreword):

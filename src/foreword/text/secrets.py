@@ -1,68 +1,150 @@
-"""Recognises credentials, so that none is lifted into a fact, a profile or a summary."""
+"""Masking secrets span by span, so that the rest of a text stays findable."""
 
 import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-_SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY"
-    r"|(?<![\w-])(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|whsec_|AIza)[\w-]{16}"
-    r"|\bA[KS]IA[A-Z0-9]{16}\b"
-    r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8}"
-    r"|://[^\s/:@]{0,100}:[^\s/@]{1,200}@"
-    r"|[\d!@#$%^&*]\S{0,30} (?:as|is|for) (?:my|the|our) (?:\w{1,20} )?(?:password|passcode|PIN)\b"
-    r"|\bBearer [\w.~+/-]{16}"
-    r"|\b\d{3}-\d\d-\d{4}\b"
-)
-_LABEL = re.compile(
-    r"(?<![a-z])(?:(?P<word>pass(?:word|wd|phrase|code)|pwd|(?:seed|recovery) phrase|security answer)"
-    r"|(?P<code>pin|cv[vc]|otp|combination"
-    r"|(?:security|access|door|gate|alarm|lock|safe|entry|verification|recovery|backup|2fa) codes?"
-    r"|code(?= (?:for|to) (?:the|my|our)))"
-    r"|(?:api|access|secret|private|licen[cs]e|ssh|wi-?fi)[ _-]?key|token|secret|credentials?|login)"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
-_GIVEN = re.compile(
-    r"""(?:["']?| (?:for|to|on|of|at)(?: [\w.'-]{1,30}){1,4}?)"""
-    r"""(?:\s{0,3}[:=]|'s| is| was| to| as)(?: now| still| just| set to)?:?\s{0,3}(\S{3,})""",
-    re.IGNORECASE,
-)
-_DESCRIPTION = re.compile(
-    r"(?:not|too|very|the|for|that|being|in|on|weak|strong|wrong|long|short|secure|safe|my"
-    r"|[a-z]+(?:ed|ing))\W*$"
-)
-_CODE = re.compile(r"[^\d.!?\n]{0,40}\d(?:[ -]?\d){2}")
-_MIXED = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!@#$%^&*]).{6}")
-_LONG_RUN = re.compile(r"[A-Za-z0-9+]{32,}")
-_CARD = re.compile(r"(?<![\d.])[2-6](?:[ -]?\d){12,18}(?!\d)")
+from foreword.text.credentials import MASK, Span, find_credentials
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+# Libraries and tenants' patterns see a window at a time, which keeps their worst case linear.
+WINDOW, OVERLAP = 8_000, 1_000
+MAX_MATCHES = 200  # of one pattern in one window. Past that, the rest of the window is masked.
+MAX_PROGRAM = 1_000  # RE2 instructions
+ECHO_CHARS = range(4, 200)
+
+_KEY_LIKE = re.compile(r"(?<![\w+/=-])(?=[\w+/=-]{16})[A-Za-z_+/=-]*+[0-9]", re.ASCII)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class Masking:
+    """What one tenant counts as secret."""
+
+    enabled: bool = True
+    patterns: tuple[str, ...] = ()
+
+    def mask(self, text: str) -> str:
+        return masked(text, self.spans(text))
+
+    def spans(self, text: str) -> list[Span]:
+        """In order, and apart from each other. A text that is already masked has none."""
+        if not self.enabled:
+            return []
+        # A tool call's arguments are JSON. The stand-ins for its escapes keep every position.
+        plain = text.replace("\\n", " \n").replace("\\t", "  ").replace('\\"', '""')
+        found = [*find_credentials(plain), *_vendors_keys(plain)]
+        for pattern in self.patterns:
+            found += _matches(compile_pattern(pattern), text)
+        return merged(span for span in found if not _within_mask(text, span))
+
+    def original(self, words: str, text: str) -> str:
+        """The part of `text` that reads as `words` once it is masked, or else the words themselves."""
+        spans = self.spans(text) if MASK in words else []
+        if not spans or (start := masked(text, spans).find(words)) < 0:
+            return words
+        return text[_unmasked_position(start, spans) : _unmasked_position(start + len(words), spans)]
 
 
 def has_secret(text: str) -> bool:
-    """Whether the text holds a key, token, password, PIN, card number or private key."""
-    return (
-        _SHAPES.search(text) is not None
-        or any(_gives_value(label, text[label.end() : label.end() + 160]) for label in _LABEL.finditer(text))
-        or any(_looks_random(run) for run in _LONG_RUN.findall(text))
-        or any(_passes_luhn(number) for number in _CARD.findall(text))
+    """Whether the text holds an unmasked key, token, password, PIN or card number."""
+    return bool(Masking().spans(text))
+
+
+def masked(text: str, spans: Sequence[Span]) -> str:
+    starts, ends = [0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)]
+    return MASK.join(text[start:end] for start, end in zip(starts, ends, strict=True))
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    apart: list[Span] = []
+    for start, end in sorted(spans):
+        if apart and start <= apart[-1][1]:
+            apart[-1] = apart[-1][0], max(end, apart[-1][1])
+        else:
+            apart.append((start, end))
+    return apart
+
+
+def echoes(text: str, secrets: Iterable[str]) -> list[Span]:
+    """Where known secrets are repeated. A password in a reply has no label to be found by."""
+    return merged(
+        match.span()
+        for secret in secrets
+        if len(secret) in ECHO_CHARS and secret in text
+        for match in re.finditer(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", text)
+        if not _within_mask(text, match.span())
     )
 
 
-def _gives_value(label: re.Match[str], after: str) -> bool:
-    if label["code"]:
-        # These words have other senses ("pin the post"), so the digits must be given as their value.
-        return bool(
-            _CODE.match(after) and (_GIVEN.match(after) or re.match(r"( number| code)?( is)?\W+\d", after))
-        )
-    if given := _GIVEN.match(after):
-        if label["word"]:
-            return not _DESCRIPTION.match(given[1])
-        return bool(_MIXED.match(given[1])) or len(given[1]) >= 16
-    return after.startswith(" ") and any(_MIXED.match(word.rstrip("!")) for word in after.split()[:1])
+@lru_cache(maxsize=1024)
+def compile_pattern(pattern: str) -> Any:
+    """With RE2, which never backtracks."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    try:
+        compiled = re2.compile(pattern, options)
+    except re2.error:
+        raise ValueError("is not an RE2 pattern, which has no lookaround or backreference") from None
+    if compiled.programsize > MAX_PROGRAM:
+        raise ValueError("is too complex: use smaller repeats or character classes")
+    if compiled.search(""):
+        raise ValueError("must not match an empty text")
+    return compiled
 
 
-def _looks_random(run: str) -> bool:
-    return sum(map(str.isdigit, run)) >= 3 and sum(map(str.isalpha, run)) >= 6
+def load_scanner() -> "Scanner":
+    """Kingfisher compiles its rules once on each machine, which takes seconds, and then caches them."""
+    with _loading:
+        return _scanner()
 
 
-def _passes_luhn(number: str) -> bool:
-    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+@cache
+def _scanner() -> "Scanner":
+    from kingfisher_sdk import Scanner
+
+    return Scanner(base64=False)
+
+
+def _windows(text: str) -> Iterator[tuple[int, str]]:
+    return ((start, text[start : start + WINDOW + OVERLAP]) for start in range(0, len(text), WINDOW))
+
+
+def _vendors_keys(text: str) -> Iterator[Span]:
+    for offset, window in _windows(text):
+        if not _KEY_LIKE.search(window):
+            continue
+        # One byte a character, so that the scanner's offsets are ours.
+        for finding in load_scanner().scan(window.encode("ascii", "replace").replace(b"\0", b" ")):
+            # Some rules take any UUID near a vendor's name. One that is called a key is found by its label.
+            if finding.visible and MASK not in finding.secret and not _UUID.fullmatch(finding.secret):
+                yield offset + finding.location["start_offset"], offset + finding.location["end_offset"]
+
+
+def _matches(pattern: Any, text: str) -> Iterator[Span]:
+    for offset, window in _windows(text):
+        spans = [match.span() for match in islice(pattern.finditer(window), MAX_MATCHES)]
+        if len(spans) == MAX_MATCHES:
+            spans.append((spans[-1][1], len(window)))
+        yield from ((offset + start, offset + end) for start, end in spans if start < end)
+
+
+def _within_mask(text: str, span: Span) -> bool:
+    return MASK in text[max(span[1] - len(MASK), 0) : span[0] + len(MASK)]
+
+
+def _unmasked_position(position: int, spans: Sequence[Span]) -> int:
+    for start, end in spans:
+        if start >= position:
+            break
+        position += end - start - len(MASK)
+    return position
