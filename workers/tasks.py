@@ -1,36 +1,22 @@
 """One thin task for each job, and the one that keeps the schedule."""
 
 import logging
-from functools import partial
 from typing import Any
 
 from celery import Task
 
 from foreword.engine import Engine
-from foreword.facts.extraction import extract
-from foreword.forget.purge import purge
-from foreword.ingest.indexing import index_memories
-from foreword.jobs import nightly
-from foreword.jobs.reindex import reindex
+from foreword.jobs.handlers import handle
 from foreword.logs import job_id
-from foreword.queue.lease import Handler, attempt
+from foreword.queue.lease import attempt
 from foreword.store.database import UNREACHABLE
 from foreword.store.rows import Job
+from foreword.store.work import JOBS
 from foreword.workers.application import app
 from foreword.workers.lifecycle import worker_engine
 from foreword.workers.ticks import fire_due
 
 log = logging.getLogger(__name__)
-
-HANDLERS: dict[Job, Handler] = {
-    "index": index_memories,
-    "extract": extract,
-    "compress": partial(nightly.run, "compress"),
-    "consolidate": partial(nightly.run, "consolidate"),
-    "expire": partial(nightly.run, "expire"),
-    "purge": purge,
-    "reindex": reindex,
-}
 
 
 class JobTask(Task):  # type: ignore[misc]
@@ -38,12 +24,11 @@ class JobTask(Task):  # type: ignore[misc]
 
     def __init__(self, job: Job) -> None:
         self.name = f"job.{job}"
-        self.job = job
 
     def run(self, work_id: int, engine: Engine | None = None) -> None:
         token = job_id.set(work_id)
         try:
-            attempt(engine or worker_engine(), work_id, HANDLERS[self.job])
+            attempt(engine or worker_engine(), work_id, handle)
         except UNREACHABLE:
             if engine:
                 raise
@@ -52,7 +37,7 @@ class JobTask(Task):  # type: ignore[misc]
             job_id.reset(token)
 
 
-TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in HANDLERS}
+TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in JOBS}
 
 
 @app.task(name="schedule.fire")  # type: ignore[untyped-decorator]

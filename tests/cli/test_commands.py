@@ -8,6 +8,7 @@ import pytest
 import typer
 
 from foreword.cli import app, main
+from foreword.store.payloads import StartExpiry
 from foreword.store.tables import work
 from foreword.store.users import Access
 from foreword.store.work import enqueue
@@ -153,7 +154,7 @@ def test_a_job_is_planned_then_run(cli, run, sqlite_service):
 def test_failures_are_listed_and_retried(cli, run, sqlite_service):
     now = sqlite_service.now()
     with sqlite_service.engine.db.write() as connection:
-        enqueue(connection, "expire", "nightly", now, tenant=Access().tenant)
+        enqueue(connection, StartExpiry(), "nightly", now, tenant=Access().tenant)
         connection.execute(work.update().values(failed=True, error="the disk was full"))
     assert cli("jobs --json")["failed"] == 1
     assert "the disk was full" in cli("jobs failures")

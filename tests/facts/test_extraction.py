@@ -1,14 +1,17 @@
 """Extraction with no model."""
 
-from foreword.facts.extraction import extract
+from foreword.facts.extraction import extract_facts
 from foreword.queue.outcome import Item
 from foreword.store.keys import message_key
+from foreword.store.payloads import ExtractFacts
 from tests.facts.conversation import assistant, facts, prompt, texts
 from tests.harness import prompt_text
 
 
 def extract_again(service):
-    return extract(service.engine, Item("default", 1, "model", {"messages": [message_key(1, 0)]}))
+    return extract_facts(
+        service.engine, Item("default", 1, "model", ExtractFacts(messages=[message_key(1, 0)]))
+    )
 
 
 def test_a_fact_is_the_users_own_words_with_their_source(service):

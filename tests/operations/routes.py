@@ -4,6 +4,7 @@ import base64
 import re
 from typing import NamedTuple
 
+from foreword.store.payloads import IndexMemories
 from foreword.store.tables import users, work
 
 SECRET = "zebrafish"
@@ -59,11 +60,10 @@ def furnish(service):
         failure = {
             "tenant": owner.tenant,
             "owner": owner.id,
-            "job": "index",
             "lane": "index",
             "error": SECRET,
         }
-        failure |= {"payload": '{"keys": []}', "created_at": service.now(), "due_at": service.now()}
+        failure |= {**IndexMemories(keys=[]).columns(), "created_at": service.now(), "due_at": service.now()}
         failed = connection.scalar(work.insert().values(**failure, failed=True).returning(work.c.id))
 
     def tool(name, **given):

@@ -64,6 +64,7 @@ def live_a_little(service):
     service.ask("When does the kiln fire?", "gone")
     receipt = service.ask("When does the kiln fire?", "s4")["receipt_id"]
     service.post("feedback", verdict="helpful", memory_id=kiln["id"], receipt_id=receipt)
+    service.post("feedback", verdict="wrong", receipt_id=receipt)
     service.search("When does the kiln fire?")
     service.engine.uses.flush()
     service.post("erase", user_id="ada", session_id="gone")

@@ -22,6 +22,7 @@ from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import session_range, turn_of
 from foreword.store.lines import Observation
 from foreword.store.memories import Change
+from foreword.store.payloads import CompressSession, MarkSummary
 from foreword.store.retention import Horizon
 from foreword.store.rows import SessionRow, Step
 from foreword.store.sql import fetch, fetch_one
@@ -76,11 +77,9 @@ def queue_compression(connection: Connection, user: User, now: datetime) -> None
         enqueue_compression(connection, user, session.id, "backfill", now, revive=True)
 
 
-def compress_session(engine: Engine, item: Item) -> Outcome:
+def compress_session(engine: Engine, item: Item[CompressSession]) -> Outcome:
     assert item.owner is not None
-    if "remark" in item.payload:
-        return _remark(engine, item.owner, item.payload["remark"])
-    this_session = select(sessions).where(sessions.c.id == item.payload["session"])
+    this_session = select(sessions).where(sessions.c.id == item.payload.session)
     with engine.db.read() as connection:
         user, session = user_by_id(connection, item.owner), fetch_one(connection, SessionRow, this_session)
         if not user or not session or not (older := _older_messages(connection, session)):
@@ -113,10 +112,12 @@ def compress_session(engine: Engine, item: Item) -> Outcome:
     return Outcome({"turns": len(older), "characters_saved": saved}, more)
 
 
-def _remark(engine: Engine, owner: int, session_id: int) -> Outcome:
+def mark_summary(engine: Engine, item: Item[MarkSummary]) -> Outcome:
     """Saving a summary again marks the observations whose turns have become outdated."""
+    assert item.owner is not None
+    session_id = item.payload.session
     with engine.db.write(durable=False) as connection:
-        user = user_by_id(connection, owner, lock=True)
+        user = user_by_id(connection, item.owner, lock=True)
         session = fetch_one(connection, SessionRow, select(sessions).where(sessions.c.id == session_id))
         if user and session and session.summary_end:
             change = Change(connection, user, engine.clock(), "compress")

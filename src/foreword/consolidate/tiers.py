@@ -16,6 +16,7 @@ from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import public_id
 from foreword.store.memories import STANDING_PINS, Change, pin_of
+from foreword.store.payloads import ConsolidateUser
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, UseRow
 from foreword.store.sql import among, fetch
@@ -47,13 +48,13 @@ def plan_moves(connection: Connection, user: User, now: datetime) -> Iterator[di
             yield {"action": f"to_{move.tier}", "memory_id": public_id(move.memory.key), **move.figures}
 
 
-def consolidate_user(engine: Engine, item: Item) -> Outcome:
+def consolidate_user(engine: Engine, item: Item[ConsolidateUser]) -> Outcome:
     assert item.owner is not None
     now = engine.clock()
     with engine.db.write(durable=False) as connection:
         if (user := user_by_id(connection, item.owner, lock=True)) is None:
             return Outcome()
-        batch = _batch(connection, user, item.payload.get("after", -1), now)
+        batch = _batch(connection, user, item.payload.after, now)
         if moves := _moves(connection, batch, now):
             pins = [pin_of(move.memory._replace(tier=move.tier)) for move in moves]
             rows = [
@@ -66,7 +67,7 @@ def consolidate_user(engine: Engine, item: Item) -> Outcome:
             )
         keys = [memory.key for memory in batch]
         connection.execute(uses.delete().where(among(uses.c.memory, keys), uses.c.at <= now - WINDOW))
-    more = {"after": batch[-1].key} if len(batch) == BATCH else None
+    more = ConsolidateUser(after=batch[-1].key) if len(batch) == BATCH else None
     return Outcome(Counter(f"to_{move.tier}" for move in moves), more)
 
 

@@ -1,7 +1,7 @@
 """Editing and deleting a memory so that it holds: no passage, summary or later extraction undoes it."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import orjson
 from pydantic import model_validator
@@ -27,11 +27,11 @@ from foreword.ingest.memories import classify
 from foreword.language.change import wording_digest
 from foreword.store.keys import is_loose, message_of, passage_range, turn_range
 from foreword.store.memories import Change, Edits, live_memory, present
+from foreword.store.payloads import CompareMemory
 from foreword.store.rows import EvidenceRow, MemoryRow, MessageRow
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Access
-from foreword.store.work import enqueue
 from foreword.text.content import REMOVED, blanked, blocks_of, rewritten
 
 
@@ -74,12 +74,7 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
         if memory.form == "passage" and "text" in values:
             forget_observations(change, {message_of(memory.key)})
         elif "text" in values and not memory.slot:  # its new words take part in change
-            work: dict[str, Any] = {
-                "tenant": user.tenant,
-                "owner": user.id,
-                "payload": {"memory": memory.key},
-            }
-            enqueue(connection, "extract", "model", change.now, **work)
+            change.queue(CompareMemory(memory=memory.key), "model")
         return present(edited)
 
 

@@ -28,9 +28,6 @@ from foreword.store.users import Access
 from foreword.store.uses import occasion_of, store_uses
 from foreword.text.content import said
 
-# A complaint has an occasion of its own, or the use that it complains of would outweigh it.
-_COMPLAINTS = -(1 << 40)
-
 
 class Feedback(Request):
     verdict: Literal["helpful", "wrong"]
@@ -59,7 +56,7 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
         change, session = Change(connection, user, now, "feedback"), receipt.session if receipt else None
         keys = [memory.key] if memory else _recalled(change, receipt, turn) if receipt else []
         change.record(keys, feedback.verdict)
-        occasion = occasion_of(session, now) + (0 if helpful else _COMPLAINTS)
+        occasion = occasion_of(session, now, complaint=not helpful)
         store_uses(connection, user, occasion, dict.fromkeys(keys, 1.0 if helpful else -1.0), now)
         query = said(orjson.loads(turn.content))[:QUERY_CHARS].replace("\0", " ") if turn else ""
         if query and keys:

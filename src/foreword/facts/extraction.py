@@ -1,7 +1,7 @@
 """The extract job: what a user asserted becomes facts, and newer values replace older ones."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -12,13 +12,13 @@ from foreword.facts.reading import Finding, load_background, one_call, read_with
 from foreword.facts.speech import Speech, load_speech
 from foreword.facts.succession import is_refused, mark_passages, replacement_digest, said_order
 from foreword.graph.edges import fold
-from foreword.ingest.indexing import index_memories
 from foreword.language.change import wording_digest
 from foreword.language.statements import find_statements
 from foreword.llm.access import writes_with_claude
 from foreword.queue.outcome import Item, Outcome
-from foreword.store.keys import REPLY_TURNS, turns_after
+from foreword.store.keys import REPLY_TURNS, turn_range
 from foreword.store.memories import Change
+from foreword.store.payloads import CompareMemory, ExtractFacts, MarkReply
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import evidence, memories, refusals
@@ -31,13 +31,9 @@ _REFUSED = select(refusals.c.digest).where(
 _CITED = select(evidence.c.message, evidence.c.quote).where(among(evidence.c.message, "keys"))
 
 
-def extract(engine: Engine, item: Item) -> Outcome:
+def extract_facts(engine: Engine, item: Item[ExtractFacts]) -> Outcome:
     assert item.owner is not None
-    if "keys" in item.payload:
-        return index_memories(engine, item)
-    if "messages" not in item.payload:
-        return _follow_change(engine, item.owner, item)
-    keys, now = item.payload["messages"], engine.clock()
+    keys, now = item.payload.messages, engine.clock()
     with engine.db.read() as connection:
         user = user_by_id(connection, item.owner)
         if user is None or not (speeches := load_speech(connection, user, keys, now)):
@@ -47,7 +43,7 @@ def extract(engine: Engine, item: Item) -> Outcome:
             speeches = one_call(speeches)
             background = load_background(connection, user, speeches, now)
             rest = [key for key in keys if key > speeches[-1].message.key]
-            more = {"messages": rest} if rest else None
+            more = ExtractFacts(messages=rest) if rest else None
     found, rejections = (
         read_with_claude(engine, user, speeches, background) if background else (_select(speeches), 0)
     )
@@ -121,20 +117,31 @@ def _propose_replacements(change: Change, finding: Finding, fact: MemoryRow) -> 
     return proposed
 
 
-def _follow_change(engine: Engine, owner: int, item: Item) -> Outcome:
-    """For a `memory` that the application wrote, or a `reply` that may echo an outdated statement."""
+def compare_memory(engine: Engine, item: Item[CompareMemory]) -> Outcome:
+    def compare(ledger: Ledger) -> None:
+        for memory in ledger.change.rows([item.payload.memory]):
+            if memory.status != "withdrawn":
+                ledger.place(memory)
+
+    return _with_ledger(engine, item.owner, compare)
+
+
+def mark_reply(engine: Engine, item: Item[MarkReply]) -> Outcome:
+    def mark(ledger: Ledger) -> None:
+        answered = evidence.c.message.between(*turn_range(item.payload.reply, before=REPLY_TURNS))
+        stated = select(memories).join(evidence, evidence.c.memory == memories.c.key).where(answered)
+        for fact in fetch(ledger.change.connection, MemoryRow, stated):
+            mark_passages(ledger.change, fact)
+
+    return _with_ledger(engine, item.owner, mark)
+
+
+def _with_ledger(engine: Engine, owner: int | None, step: Callable[[Ledger], None]) -> Outcome:
+    assert owner is not None
     with engine.db.write(durable=False) as connection:
         if (user := user_by_id(connection, owner, lock=True)) is None:
             return Outcome()
         ledger = Ledger(Change(connection, user, engine.clock(), "extract"))
-        if reply := item.payload.get("reply"):
-            answered = evidence.c.message.between(turns_after(reply, -REPLY_TURNS), reply)
-            stated = select(memories).join(evidence, evidence.c.memory == memories.c.key).where(answered)
-            for fact in fetch(connection, MemoryRow, stated):
-                mark_passages(ledger.change, fact)
-        else:
-            for memory in ledger.change.rows([item.payload["memory"]]):
-                if memory.status != "withdrawn":
-                    ledger.place(memory)
+        step(ledger)
         ledger.close("index")
     return Outcome(ledger.counts)

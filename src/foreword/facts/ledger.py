@@ -15,6 +15,7 @@ from foreword.language.forms import Form, stated_form
 from foreword.store.evidence import refresh_sources
 from foreword.store.keys import fact_range
 from foreword.store.memories import Change
+from foreword.store.payloads import IndexFacts
 from foreword.store.retention import Horizon
 from foreword.store.rows import Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_pairs, to_json, upsert
@@ -75,8 +76,7 @@ class Ledger:
         self._added: list[int] = []
 
     def close(self, lane: Lane) -> None:
-        """As part of extraction, so that the index job's backlog says when messages are searchable."""
-        self.change.queue_indexing(self._added, lane, "extract")
+        self.change.queue_indexing(self._added, lane, IndexFacts)
 
     def enter(self, said: Said) -> MemoryRow:
         """Gives the fact that now holds the statement."""

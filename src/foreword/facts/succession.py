@@ -16,6 +16,7 @@ from foreword.store.tables import evidence, memories, refusals
 from foreword.text.digests import digest
 
 LATER_PASSAGES = 300
+NORMAL_FORM_VERSION = 1
 
 _EXCHANGE = (
     select(memories)
@@ -35,7 +36,7 @@ def replacement_digest(older: MemoryRow, newer: MemoryRow) -> str:
 
 
 def refuse_digests(change: Change, digests: Sequence[str]) -> None:
-    rows = [change.user.owns | {"digest": each} for each in digests]
+    rows = [change.user.owns | {"digest": each, "version": NORMAL_FORM_VERSION} for each in digests]
     change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
 
 

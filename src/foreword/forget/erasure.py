@@ -16,6 +16,7 @@ from foreword.forget.purge import queue_purge
 from foreword.forget.removal import blank_messages, remove_derived
 from foreword.store.keys import session_range, turn_of, turns_after
 from foreword.store.memories import Change
+from foreword.store.payloads import PurgeUser
 from foreword.store.rows import MessageRow, SessionRow
 from foreword.store.sql import among, fetch_one
 from foreword.store.tables import erasures, memories, messages, sessions, users
@@ -71,7 +72,7 @@ def erase_user(change: Change) -> Erased:
     )
     connection.execute(users.delete().where(users.c.id == user.id))
     log_erasure(change)
-    queue_purge(change, owner=user.id)
+    queue_purge(change, PurgeUser(owner=user.id))
     return counts
 
 

@@ -11,6 +11,7 @@ from foreword.forget.removal import blank_messages, remove_memories
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import is_loose, message_of, public_id
 from foreword.store.memories import Change
+from foreword.store.payloads import ExpireUser
 from foreword.store.retention import Horizon
 from foreword.store.sql import among
 from foreword.store.tables import evidence, messages
@@ -28,7 +29,7 @@ def plan_expiry(connection: Connection, user: User, now: datetime) -> Iterator[d
         yield {"action": "expire", "memory_id": public_id(key)}
 
 
-def expire_user(engine: Engine, item: Item) -> Outcome:
+def expire_user(engine: Engine, item: Item[ExpireUser]) -> Outcome:
     """First the memories, then the messages that never made one."""
     assert item.owner is not None
     now = engine.clock()
@@ -44,13 +45,13 @@ def expire_user(engine: Engine, item: Item) -> Outcome:
             return Outcome({"memories": len(keys), "messages": blanked}, item.payload)
         if not (horizon.unused_since or horizon.received_by):
             return Outcome()
-        mine = select(messages.c.key).where(
-            messages.c.owner == user.id, messages.c.key > item.payload.get("after", -1)
-        )
+        mine = select(messages.c.key).where(messages.c.owner == user.id, messages.c.key > item.payload.after)
         batch = connection.scalars(mine.order_by(messages.c.key).limit(10 * BATCH)).all()
         lapsed = horizon.lapsed_among(connection, batch)
         blank_messages(change, list(lapsed))
-    return Outcome({"messages": len(lapsed)}, {"after": batch[-1]} if len(batch) == 10 * BATCH else None)
+    return Outcome(
+        {"messages": len(lapsed)}, ExpireUser(after=batch[-1]) if len(batch) == 10 * BATCH else None
+    )
 
 
 def blank_uncited(change: Change, keys: set[int]) -> int:

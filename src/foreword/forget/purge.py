@@ -5,40 +5,38 @@ from datetime import timedelta
 from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.memories import Change
+from foreword.store.payloads import PurgeMemories, PurgeUser, ScrubDatabase
 from foreword.store.work import enqueue
 
 ROUTINE = ("expire", "rewind")  # too frequent to rewrite a whole file for
 
 
-def queue_purge(change: Change, **points: object) -> None:
-    """`points` is `keys` or `owner`. The work has no owner, since it must outlive an erased user."""
+def queue_purge(change: Change, points: PurgeMemories | PurgeUser | None = None) -> None:
+    """The work has no owner, since it must outlive an erased user."""
     connection, now, tenant = change.connection, change.now, change.user.tenant
     if points:
-        enqueue(connection, "purge", "nightly", now, tenant=tenant, payload=points)
+        enqueue(connection, points, "nightly", now, tenant=tenant)
     if connection.dialect.name == "sqlite":
-        rewrite = change.actor not in ROUTINE
-        once = f"{rewrite}:{tenant}"
+        scrub = ScrubDatabase(rewrite=change.actor not in ROUTINE)
         enqueue(
-            connection,
-            "purge",
-            "nightly",
-            now,
-            tenant=tenant,
-            payload={"rewrite": rewrite},
-            once=once,
-            revive=True,
+            connection, scrub, "nightly", now, tenant=tenant, once=f"{scrub.rewrite}:{tenant}", revive=True
         )
 
 
-def purge(engine: Engine, item: Item) -> Outcome:
-    if "rewrite" in item.payload:
-        if item.payload["rewrite"] and (rest := engine.db.rest_before_rewrite()):
-            return Outcome(more=item.payload, wait=timedelta(seconds=rest))
-        engine.db.scrub(rewrite=item.payload["rewrite"])
-        return Outcome()
+def purge_memories(engine: Engine, item: Item[PurgeMemories]) -> Outcome:
     for index in (engine.index, *engine.other_indexes().values()):
-        if "owner" in item.payload:
-            index.delete_owner(item.payload["owner"])
-        else:
-            index.delete(item.payload["keys"])
-    return Outcome({"points": len(item.payload.get("keys", []))})
+        index.delete(item.payload.keys)
+    return Outcome({"points": len(item.payload.keys)})
+
+
+def purge_user(engine: Engine, item: Item[PurgeUser]) -> Outcome:
+    for index in (engine.index, *engine.other_indexes().values()):
+        index.delete_owner(item.payload.owner)
+    return Outcome()
+
+
+def scrub_database(engine: Engine, item: Item[ScrubDatabase]) -> Outcome:
+    if item.payload.rewrite and (rest := engine.db.rest_before_rewrite()):
+        return Outcome(more=item.payload, wait=timedelta(seconds=rest))
+    engine.db.scrub(rewrite=item.payload.rewrite)
+    return Outcome()

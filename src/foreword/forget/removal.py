@@ -16,6 +16,7 @@ from foreword.store.keys import (
     session_of,
 )
 from foreword.store.memories import Change
+from foreword.store.payloads import PurgeMemories
 from foreword.store.rows import EvidenceRow, MemoryRow, MessageRow
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import (
@@ -45,7 +46,7 @@ def remove_memories(
     change.record(keys, action)
     connection.execute(memories.delete().where(among(memories.c.key, keys)))
     forget_observations(change, {message_of(memory.key) for memory in removed if memory.form == "passage"})
-    queue_purge(change, keys=keys)
+    queue_purge(change, PurgeMemories(keys=keys))
 
 
 def forget_copies(change: Change, keys: Sequence[int]) -> None:

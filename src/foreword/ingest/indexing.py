@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 from foreword.engine import Engine
 from foreword.index.points import point_of, sign_each
 from foreword.queue.outcome import Item, Outcome
+from foreword.store.payloads import IndexFacts, IndexMemories
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import memories, signatures
@@ -24,14 +25,15 @@ _VERSIONS = (
 _MARK_INDEXED = memories.update().where(_WANTED).values(unindexed=None)
 
 
-def index_memories(engine: Engine, item: Item) -> Outcome:
+def index_memories(engine: Engine, item: Item[IndexMemories | IndexFacts]) -> Outcome:
     with engine.db.read() as connection:
-        rows = fetch(connection, MemoryRow, _UNSIGNED, {"keys": item.payload["keys"], "space": engine.space})
+        rows = fetch(connection, MemoryRow, _UNSIGNED, {"keys": item.payload.keys, "space": engine.space})
     signed, failure = sign_each(engine.embedder, rows)
     changed = store_signed(engine, signed)
     if failure:
         raise failure
-    return Outcome({"memories": len(signed) - len(changed)}, {"keys": changed} if changed else None)
+    again = type(item.payload)(keys=changed) if changed else None
+    return Outcome({"memories": len(signed) - len(changed)}, again)
 
 
 def store_signed(engine: Engine, signed: Sequence[tuple[MemoryRow, bytes]]) -> list[int]:

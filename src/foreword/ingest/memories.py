@@ -16,12 +16,12 @@ from foreword.language.change import wording_digest
 from foreword.language.forms import form_of
 from foreword.store.keys import loose_key, public_id
 from foreword.store.memories import Change, Edits, present
+from foreword.store.payloads import CompareMemory
 from foreword.store.retention import Horizon
 from foreword.store.rows import Form, Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_one, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Access, ensure_user
-from foreword.store.work import enqueue
 
 
 class NewMemory(Request):
@@ -62,10 +62,7 @@ def draft_of(new: NewMemory, key: int, now: datetime, field: str = "at") -> dict
 def queue_comparison(change: Change, draft: dict[str, Any], lane: Lane) -> None:
     """Have a new memory compared with the facts that it may replace."""
     if not draft["slot"] and draft["kind"] != "episodic":
-        user, payload = change.user, {"memory": draft["key"]}
-        enqueue(
-            change.connection, "extract", lane, change.now, tenant=user.tenant, owner=user.id, payload=payload
-        )
+        change.queue(CompareMemory(memory=draft["key"]), lane)
 
 
 def write_memory(change: Change, new: NewMemory) -> MemoryRow:

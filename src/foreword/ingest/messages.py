@@ -18,11 +18,12 @@ from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.store.keys import MAX_PASSAGES, MAX_TURNS, REPLY_TURNS, memory_key, message_key
 from foreword.store.memories import Change
+from foreword.store.payloads import ExtractFacts, MarkReply
 from foreword.store.rows import Lane, SessionRow
 from foreword.store.sql import to_json
 from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import Access, ensure_session, ensure_user
-from foreword.store.work import enqueue, enqueue_compression
+from foreword.store.work import enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
 from foreword.text.digests import digest
 from foreword.text.passages import split_passages
@@ -149,10 +150,8 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     connection.execute(_ADVANCE, {"session": session.id, **progress})
     lane: Lane = "backfill" if bulk else "model"
     for start in range(0, len(to_extract), EXTRACT_BATCH):
-        payload: dict[str, object] = {"messages": to_extract[start : start + EXTRACT_BATCH]}
-        enqueue(connection, "extract", lane, now, tenant=user.tenant, owner=user.id, payload=payload)
+        change.queue(ExtractFacts(messages=to_extract[start : start + EXTRACT_BATCH]), lane)
     if not fresh[0].has_user_words and _answers_outdated(connection, session):
-        payload = {"reply": rows[0]["key"]}
-        enqueue(connection, "extract", lane, now, tenant=user.tenant, owner=user.id, payload=payload)
+        change.queue(MarkReply(reply=rows[0]["key"]), lane)
     if unsummarised > COMPRESS_ABOVE_CHARS:
         enqueue_compression(connection, user, session.id, lane, now)

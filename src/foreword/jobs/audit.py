@@ -7,6 +7,7 @@ from datetime import timedelta
 from sqlalchemy import func, select
 
 from foreword.engine import Engine
+from foreword.store.payloads import Reindex
 from foreword.store.rows import Lane, SpaceRow
 from foreword.store.sql import fetch
 from foreword.store.tables import signatures, spaces, work
@@ -26,19 +27,18 @@ def audit(engine: Engine) -> None:
         others = {row.space: row for row in fetch(connection, SpaceRow, select(spaces))}
     if (own := others.pop(space, None)) is None:
         return  # the next heartbeat lists it again
-    payload: dict[str, object] = {"space": space}
+    payload = Reindex(space=space)
     lane: Lane = "bulk"
     if (own.count_after or now) <= now and _has_lost_points(engine):
         log.warning("the index has lost points, so it is being refilled from SQL")
         lane = "index"  # every read is missing memories, so this cannot wait behind fresh messages
     elif not own.ready or any(other.seen_at for other in others.values()):
-        payload["catch_up_at"] = now.timestamp()  # another model's workers may have taken index jobs
+        # Another model's workers may have taken index jobs.
+        payload = Reindex(space=space, catch_up_at=now.timestamp())
     else:
         return
     with engine.db.write() as connection:
-        enqueue(
-            connection, "reindex", lane, now, tenant=EVERY_TENANT, payload=payload, once=space, revive=True
-        )
+        enqueue(connection, payload, lane, now, tenant=EVERY_TENANT, once=space, revive=True)
 
 
 def _has_lost_points(engine: Engine) -> bool:

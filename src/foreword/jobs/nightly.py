@@ -8,12 +8,20 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from foreword.consolidate.compress import compress_session, plan_compression, queue_compression
-from foreword.consolidate.tiers import consolidate_user, plan_moves
+from foreword.consolidate.compress import plan_compression, queue_compression
+from foreword.consolidate.tiers import plan_moves
 from foreword.contracts.jobs import JobRun, Nightly
 from foreword.engine import Engine
-from foreword.forget.expiry import expire_user, has_expiry_work, plan_expiry
+from foreword.forget.expiry import has_expiry_work, plan_expiry
 from foreword.queue.outcome import Item, Outcome
+from foreword.store.memories import Change
+from foreword.store.payloads import (
+    ConsolidateUser,
+    ExpireUser,
+    StartCompression,
+    StartConsolidation,
+    StartExpiry,
+)
 from foreword.store.tables import users
 from foreword.store.users import Access, User, user_by_id
 from foreword.store.work import EVERY_TENANT, enqueue
@@ -22,21 +30,38 @@ USER_BATCH = 200
 PLAN_EXAMPLES = 100
 
 
+Start = StartCompression | StartConsolidation | StartExpiry
+
+
 @dataclass(frozen=True)
 class _Stages:
+    start: type[Start]
     plan: Callable[[Connection, User, datetime], Iterator[dict[str, Any]]]  # each has an `action`
-    run: Callable[[Engine, Item], Outcome]
+    queue: Callable[[Connection, User, datetime], None]  # one user's share
+
+
+def _queue_consolidation(connection: Connection, user: User, now: datetime) -> None:
+    Change(connection, user, now, "consolidate").queue(
+        ConsolidateUser(), "nightly", once=user.id, revive=True
+    )
+
+
+def _queue_expiry(connection: Connection, user: User, now: datetime) -> None:
+    if has_expiry_work(connection, user, now):
+        Change(connection, user, now, "expire").queue(ExpireUser(), "nightly", once=user.id, revive=True)
 
 
 _STAGES = {
-    "compress": _Stages(plan_compression, compress_session),
-    "consolidate": _Stages(plan_moves, consolidate_user),
-    "expire": _Stages(plan_expiry, expire_user),
+    "compress": _Stages(StartCompression, plan_compression, queue_compression),
+    "consolidate": _Stages(StartConsolidation, plan_moves, _queue_consolidation),
+    "expire": _Stages(StartExpiry, plan_expiry, _queue_expiry),
 }
 
 
 def start(connection: Connection, job: Nightly, tenant: str, now: datetime) -> None:
-    enqueue(connection, job, "nightly", now, tenant=tenant, once=f"tenant:{tenant}", revive=True)
+    enqueue(
+        connection, _STAGES[job].start(), "nightly", now, tenant=tenant, once=f"tenant:{tenant}", revive=True
+    )
 
 
 def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> JobRun:
@@ -59,22 +84,17 @@ def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> 
     return {"job": job, "dry_run": dry_run, "counts": dict(counts), "examples": examples}
 
 
-def run(job: Nightly, engine: Engine, item: Item) -> Outcome:
-    """Do one user's share, or hand out the next users' shares."""
-    if item.owner is not None:
-        return _STAGES[job].run(engine, item)
+def queue_users(engine: Engine, item: Item[Start]) -> Outcome:
+    """Queue the job for the next batch of users."""
     engine.uses.flush()
     now = engine.clock()
-    statement = select(users.c.id).where(users.c.id > item.payload.get("after", 0))
+    statement = select(users.c.id).where(users.c.id > item.payload.after)
     if item.tenant != EVERY_TENANT:
         statement = statement.where(users.c.tenant == item.tenant)
     with engine.db.read() as connection:
         ids = connection.scalars(statement.order_by(users.c.id).limit(USER_BATCH)).all()
     for id in ids:
         with engine.db.write(durable=False) as connection:
-            user = user_by_id(connection, id, lock=True)
-            if user and job == "compress":
-                queue_compression(connection, user, now)
-            elif user and (job == "consolidate" or has_expiry_work(connection, user, now)):
-                enqueue(connection, job, "nightly", now, tenant=user.tenant, owner=id, once=id, revive=True)
-    return Outcome(more={"after": ids[-1]} if len(ids) == USER_BATCH else None)
+            if user := user_by_id(connection, id, lock=True):
+                _STAGES[item.payload.job].queue(connection, user, now)
+    return Outcome(more=type(item.payload)(after=ids[-1]) if len(ids) == USER_BATCH else None)

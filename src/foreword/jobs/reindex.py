@@ -1,8 +1,4 @@
-"""The reindex job: rebuild the index from SQL, a batch at a time, while reads go on.
-
-Its payload may hold `after` (a cursor), `space` (only that model's workers may run it), `tenant`, and
-`catch_up_at`: then it embeds only what is missing, and drops the spaces unused since that time.
-"""
+"""The reindex job: rebuild the index from SQL, a batch at a time, while reads go on."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -17,6 +13,7 @@ from foreword.index.points import sign_each
 from foreword.ingest.indexing import store_signed
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import MAX_KEY
+from foreword.store.payloads import Reindex
 from foreword.store.rows import MemoryRow, SpaceRow
 from foreword.store.sql import fetch_one, fetch_pairs
 from foreword.store.tables import memories, signatures, spaces, work
@@ -31,7 +28,7 @@ SILENT_LEASES = 2  # processes report three times in a lease, so after this long
 def request_reindex(engine: Engine, access: Access, dry_run: bool) -> JobRun:
     """The default tenant is the operator's, so its request covers all tenants."""
     access.admit_tenant()
-    payload: dict[str, object] = {} if access.tenant == DEFAULT_TENANT else {"tenant": access.tenant}
+    payload = Reindex(tenant=None if access.tenant == DEFAULT_TENANT else access.tenant)
     counts = {}
     if dry_run:
         with engine.db.read() as connection:
@@ -40,39 +37,39 @@ def request_reindex(engine: Engine, access: Access, dry_run: bool) -> JobRun:
     else:
         with engine.db.write() as connection:
             named: dict[str, Any] = {"tenant": access.tenant, "once": f"tenant:{access.tenant}"}
-            enqueue(connection, "reindex", "bulk", engine.clock(), payload=payload, revive=True, **named)
+            enqueue(connection, payload, "bulk", engine.clock(), revive=True, **named)
     return {"job": "reindex", "dry_run": dry_run, "counts": counts, "examples": []}
 
 
 def rebuild(engine: Engine) -> Iterator[int]:
     """The whole job, in this process. Yields the size of each batch."""
-    payload: dict[str, Any] | None = {}
+    payload: Reindex | None = Reindex()
     while payload is not None:
         handled, payload = _next_batch(engine, payload)
         yield handled
     engine.note_space(ready=True)
 
 
-def reindex(engine: Engine, item: Item) -> Outcome:
-    if item.payload.get("space", engine.space) != engine.space:
+def reindex(engine: Engine, item: Item[Reindex]) -> Outcome:
+    if item.payload.space not in (None, engine.space):
         raise IndexUnavailable("this worker has another embedding model than the one being indexed")
     handled, more = _next_batch(engine, item.payload)
-    if more is None and "catch_up_at" in item.payload:
+    if more is None and item.payload.catch_up_at is not None:
         engine.note_space(ready=True)
-        if _drop_unused(engine, datetime.fromtimestamp(item.payload["catch_up_at"], UTC)):
-            more = item.payload | {"after": MAX_KEY}
+        if _drop_unused(engine, datetime.fromtimestamp(item.payload.catch_up_at, UTC)):
+            more = item.payload.model_copy(update={"after": MAX_KEY})
     return Outcome({"memories": handled}, more)
 
 
-def _next_batch(engine: Engine, payload: dict[str, Any]) -> tuple[int, dict[str, Any] | None]:
+def _next_batch(engine: Engine, payload: Reindex) -> tuple[int, Reindex | None]:
     """Stored signatures are copied, and only the rest embedded. A new row is left to its own index job."""
     in_space = (signatures.c.memory == memories.c.key) & (signatures.c.space == engine.space)
     statement = (
         select(memories, signatures.c.signature)
         .outerjoin(signatures, in_space)
-        .where(memories.c.key > payload.get("after", -1), memories.c.unindexed.is_(None))
-        .where(memories.c.tenant == payload["tenant"] if "tenant" in payload else true())
-        .where(signatures.c.memory.is_(None) if "catch_up_at" in payload else true())
+        .where(memories.c.key > payload.after, memories.c.unindexed.is_(None))
+        .where(memories.c.tenant == payload.tenant if payload.tenant else true())
+        .where(signatures.c.memory.is_(None) if payload.catch_up_at is not None else true())
     )
     with engine.db.read() as connection:
         rows = fetch_pairs(connection, MemoryRow, statement.order_by(memories.c.key).limit(BATCH))
@@ -81,8 +78,10 @@ def _next_batch(engine: Engine, payload: dict[str, Any]) -> tuple[int, dict[str,
     if failure:
         raise failure
     if edited:
-        return sum(row.key < min(edited) for row, _ in rows), payload | {"after": min(edited) - 1}
-    return len(rows), payload | {"after": rows[-1][0].key} if len(rows) == BATCH else None
+        return sum(row.key < min(edited) for row, _ in rows), payload.model_copy(
+            update={"after": min(edited) - 1}
+        )
+    return len(rows), payload.model_copy(update={"after": rows[-1][0].key}) if len(rows) == BATCH else None
 
 
 def _drop_unused(engine: Engine, since: datetime) -> bool:

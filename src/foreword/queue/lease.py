@@ -6,9 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
-import orjson
 from sqlalchemy import Connection, bindparam
 
 from foreword.engine import Engine
@@ -16,8 +15,9 @@ from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
 from foreword.logs import describe, job_id
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.database import QUEUED, UNREACHABLE
+from foreword.store.payloads import Payload, read_payload
 from foreword.store.rows import WorkRow
-from foreword.store.sql import fetch_one, to_json
+from foreword.store.sql import fetch_one
 from foreword.store.tables import work
 from foreword.store.tallies import tally
 
@@ -27,7 +27,7 @@ MAX_DELAY_SECONDS = 30
 MAX_RETRY_AFTER_SECONDS = 600
 DURATION_BUCKETS = (0.01, 0.05, 0.25, 1.0, 5.0, 20.0, 60.0, float("inf"))
 
-Handler = Callable[[Engine, Item], Outcome]
+Handler = Callable[[Engine, Item[Any]], Outcome]
 log = logging.getLogger(__name__)
 
 # While work is leased, `due_at` is when the lease runs out, so lost work simply falls due again.
@@ -53,7 +53,8 @@ def attempt(engine: Engine, work_id: int, handler: Handler) -> None:
     with _Lease(engine, row) as held:
         if row.attempts > MAX_LOST_ATTEMPTS:
             raise ForewordError("its worker was lost on every attempt")
-        held.succeed(handler(engine, Item(row.tenant, row.owner, row.lane, orjson.loads(row.payload))))
+        payload = read_payload(row.kind, row.payload)
+        held.succeed(payload, handler(engine, Item(row.tenant, row.owner, row.lane, payload)))
 
 
 class _Lease:
@@ -77,7 +78,7 @@ class _Lease:
         self._retry_or_fail(error)
         return True
 
-    def succeed(self, outcome: Outcome) -> None:
+    def succeed(self, payload: Payload, outcome: Outcome) -> None:
         row, now = self._row, self._engine.clock()
         with self._engine.db.write(durable=False) as connection:
             done = (
@@ -85,10 +86,9 @@ class _Lease:
                 and connection.execute(_FINISH, self._held | {"seen": row.requests}).rowcount
             )
             if not done:
-                # Asked for again meanwhile, it starts over: a cursor is the only thing a payload gains.
-                payload = outcome.more or {k: v for k, v in orjson.loads(row.payload).items() if k != "after"}
+                following = outcome.more or payload.restarted()  # it was asked for again while it ran
                 again = {
-                    "payload": to_json(payload),
+                    **following.columns(),
                     "attempts": 0,
                     "due_at": now + outcome.wait,
                     "lease": None,

@@ -3,23 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Generic, TypeVar
 
+from foreword.store.payloads import Payload
 from foreword.store.rows import Lane
+
+P = TypeVar("P", bound=Payload, covariant=True)
 
 
 @dataclass(frozen=True)
-class Item:
+class Item(Generic[P]):
     """One row of work. Without an owner, it concerns a whole tenant, or all of them."""
 
     tenant: str
     owner: int | None
     lane: Lane
-    payload: dict[str, Any]
+    payload: P
 
 
 @dataclass(frozen=True)
 class Outcome:
     handled: Mapping[str, int] = field(default_factory=dict)
-    more: dict[str, Any] | None = None  # the payload of the next batch
+    more: Payload | None = None  # the next batch
     wait: timedelta = timedelta()  # before that batch

@@ -12,8 +12,9 @@ from foreword.contracts.fields import Kind
 from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
 from foreword.store.keys import parse_id, public_id, session_of
+from foreword.store.payloads import IndexFacts, IndexMemories, MarkSummary, Payload
 from foreword.store.retention import Horizon
-from foreword.store.rows import Form, Job, Lane, MemoryRow, Role, Status
+from foreword.store.rows import Form, Lane, MemoryRow, Role, Status
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Access, User, owned_row, revise
@@ -96,9 +97,8 @@ class Change:
             self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
             self.queue_indexing([memory.key], "index")
         if "status" in changed and memory.form == "passage":  # a summary may repeat it
-            payload: dict[str, object] = {"remark": session_of(memory.key)}
-            work: dict[str, Any] = {**self.user.owns, "payload": payload, "once": to_json(payload)}
-            enqueue(self.connection, "compress", "index", self.now, **work)
+            session = session_of(memory.key)
+            self.queue(MarkSummary(session=session), "index", once=session)
         self.record([memory.key], action, detail, memory.text if "text" in changed else None)
         statement = memories.update().where(memories.c.key == memory.key).values(values)
         return fetch(self.connection, MemoryRow, statement.returning(memories))[0]
@@ -123,11 +123,18 @@ class Change:
     def rows(self, keys: Sequence[int]) -> list[MemoryRow]:
         return fetch(self.connection, MemoryRow, select(memories).where(among(memories.c.key, keys)))
 
-    def queue_indexing(self, keys: Sequence[int], lane: Lane, job: Job = "index") -> None:
+    def queue(self, payload: Payload, lane: Lane, *, once: object = None, revive: bool = False) -> None:
+        """Queue work that belongs to the user, and so goes if they are erased."""
+        tenant, owner = self.user.tenant, self.user.id
+        enqueue(
+            self.connection, payload, lane, self.now, tenant=tenant, owner=owner, once=once, revive=revive
+        )
+
+    def queue_indexing(
+        self, keys: Sequence[int], lane: Lane, kind: type[IndexMemories | IndexFacts] = IndexMemories
+    ) -> None:
         for start in range(0, len(keys), INDEX_BATCH):
-            payload: dict[str, object] = {"keys": keys[start : start + INDEX_BATCH]}
-            tenant, owner = self.user.tenant, self.user.id
-            enqueue(self.connection, job, lane, self.now, tenant=tenant, owner=owner, payload=payload)
+            self.queue(kind(keys=list(keys[start : start + INDEX_BATCH])), lane)
 
 
 def live_memory(

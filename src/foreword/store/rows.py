@@ -3,7 +3,7 @@
 `sql.fetch` reads them, and `tables.py` says what the columns mean.
 """
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 from foreword.contracts.fields import Kind, Tier
@@ -107,8 +107,11 @@ class EvidenceRow(NamedTuple):
 class UseRow(NamedTuple):
     tenant: str
     owner: int
+    id: int
     memory: int
-    occasion: int
+    session: int | None
+    day: date | None
+    complaint: bool
     score: float
     at: datetime
 
@@ -175,6 +178,7 @@ class RefusalRow(NamedTuple):
     tenant: str
     owner: int
     digest: str
+    version: int
 
 
 class NoteRow(NamedTuple):
@@ -213,6 +217,7 @@ class WorkRow(NamedTuple):
     id: int
     owner: int | None
     job: Job
+    kind: str
     lane: Lane
     name: str | None
     payload: str

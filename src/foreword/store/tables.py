@@ -1,6 +1,6 @@
 """The schema, the same on SQLite and PostgreSQL. JSON is kept as text, since JSONB reorders keys."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import BigInteger, Double, Index, Integer, UniqueConstraint, column
@@ -168,8 +168,19 @@ class Topics(Tenanted, table=True):
     at: datetime
 
 
-class Uses(OfMemory, table=True):
-    occasion: int = given_key()  # a session's id, or minus the day's number for a bare search
+class Uses(Owned, table=True):
+    """A memory's best score in a session, or on a day outside any. An import may have lost both."""
+
+    __table_args__ = (
+        UniqueConstraint("memory", "session", "complaint"),
+        UniqueConstraint("memory", "day", "complaint"),
+        NEVER_REUSED,
+    )
+    id: int = serial()
+    memory: int = belongs_to("memories.key", index=False)
+    session: int | None = Field(sa_type=Big)  # the use still counts once the session is erased
+    day: date | None
+    complaint: bool  # kept apart, or the use that it complains of would outweigh it
     score: float = Field(sa_type=Double)
     at: datetime
 
@@ -234,6 +245,7 @@ class Refusals(Tenanted, table=True):
 
     owner: int = belongs_to("users.id", primary_key=True)
     digest: str = Field(primary_key=True)
+    version: int  # of the normal form that the digest was made from
 
 
 class Notes(Tenanted, table=True):
@@ -286,6 +298,7 @@ class Work(Tenanted, table=True):
     id: int = serial()
     owner: int | None = belongs_to("users.id")
     job: str
+    kind: str  # names the class of its payload
     lane: str
     name: str | None = Field(unique=True)  # work with one name is queued once
     payload: str  # keys and cursors, never text

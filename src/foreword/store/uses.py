@@ -4,7 +4,8 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, case, select
 from sqlalchemy.exc import OperationalError
@@ -18,27 +19,35 @@ FLUSH_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-def occasion_of(session: int | None, now: datetime) -> int:
-    """Searches outside any session count as one occasion a day."""
-    return -now.toordinal() if session is None else session
+class Occasion(NamedTuple):
+    """A memory counts as used once on each: a session, or else a day."""
+
+    session: int | None
+    day: date | None
+    complaint: bool
+
+
+def occasion_of(session: int | None, now: datetime, *, complaint: bool = False) -> Occasion:
+    return Occasion(session, now.date() if session is None else None, complaint)
 
 
 def store_uses(
-    connection: Connection, user: User, occasion: int, scores: Mapping[int, float], now: datetime
+    connection: Connection, user: User, occasion: Occasion, scores: Mapping[int, float], now: datetime
 ) -> None:
     """Keep each memory's best score on the occasion, and restart its retention horizon."""
     wanted = among(memories.c.key, list(scores))
     keys = connection.scalars(select(memories.c.key).where(wanted)).all()
     if not keys:
         return
-    used = among(memories.c.key, [key for key in keys if scores[key] >= 0])  # a complaint is no use
-    connection.execute(memories.update().where(used, memories.c.used_at < now).values(used_at=now))
+    if not occasion.complaint:
+        connection.execute(memories.update().where(wanted, memories.c.used_at < now).values(used_at=now))
     insert = upsert(connection, uses)
     best = case((insert.excluded.score > uses.c.score, insert.excluded.score), else_=uses.c.score)
     merge = insert.on_conflict_do_update(
-        index_elements=["memory", "occasion"], set_={"score": best, "at": now}
+        index_elements=["memory", "day" if occasion.day else "session", "complaint"],
+        set_={"score": best, "at": now},
     )
-    common = {**user.owns, "occasion": occasion, "at": now}
+    common = {**user.owns, **occasion._asdict(), "at": now}
     connection.execute(merge, [common | {"memory": key, "score": scores[key]} for key in keys])
 
 
@@ -49,8 +58,8 @@ class UseLog:
         self._db = db
         self._lock = threading.Lock()
         self._flushing = threading.Lock()
-        self._scores: defaultdict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-        self._latest: dict[tuple[int, int], datetime] = {}
+        self._scores: defaultdict[tuple[int, Occasion], dict[int, float]] = defaultdict(dict)
+        self._latest: dict[tuple[int, Occasion], datetime] = {}
         self._timer: threading.Timer | None = None
 
     def record(self, user: User, session: int | None, scores: Mapping[int, float], now: datetime) -> None:

@@ -6,8 +6,9 @@ from typing import get_args
 from sqlalchemy import Connection, case
 
 from foreword.store.database import QUEUED
+from foreword.store.payloads import CompressSession, Payload
 from foreword.store.rows import Job, Lane
-from foreword.store.sql import to_json, upsert
+from foreword.store.sql import upsert
 from foreword.store.tables import work
 from foreword.store.users import User
 
@@ -18,20 +19,22 @@ EVERY_TENANT = ""
 
 def enqueue(
     connection: Connection,
-    job: Job,
+    payload: Payload,
     lane: Lane,
     now: datetime,
     *,
     tenant: str,
     owner: int | None = None,
-    payload: dict[str, object] | None = None,
     once: object = None,
     revive: bool = False,
 ) -> None:
-    """Add work to the transaction. Work with the same `once` is merged; `revive` reopens it if it failed."""
-    name = None if once is None else f"{job}:{once}"
-    values: dict[str, object] = {"tenant": tenant, "owner": owner, "job": job, "lane": lane, "name": name}
-    values |= {"payload": to_json(payload or {}), "created_at": now, "due_at": now}
+    """Add work to the transaction. Work of one kind with the same `once` is merged.
+
+    `revive` reopens it if it had failed.
+    """
+    name = None if once is None else f"{payload.kind}:{once}"
+    values: dict[str, object] = {"tenant": tenant, "owner": owner, "lane": lane, "name": name}
+    values |= {**payload.columns(), "created_at": now, "due_at": now}
     if name is None:
         id = connection.execute(work.insert().returning(work.c.id), values).scalar_one()
     else:
@@ -40,7 +43,7 @@ def enqueue(
             again |= {"failed": False, "attempts": case((work.c.failed, 0), else_=work.c.attempts)}
         merge = upsert(connection, work).on_conflict_do_update(index_elements=["name"], set_=again)
         id, lane = connection.execute(merge.returning(work.c.id, work.c.lane), values).one()
-    connection.info[QUEUED].append((id, job, lane))
+    connection.info[QUEUED].append((id, payload.job, lane))
 
 
 def enqueue_compression(
@@ -48,12 +51,11 @@ def enqueue_compression(
 ) -> None:
     enqueue(
         connection,
-        "compress",
+        CompressSession(session=session),
         lane,
         now,
         tenant=user.tenant,
         owner=user.id,
-        payload={"session": session},
         once=session,
         revive=revive,
     )

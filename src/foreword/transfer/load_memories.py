@@ -15,6 +15,7 @@ from foreword.store.memories import Change
 from foreword.store.sql import among, to_json, upsert
 from foreword.store.tables import events, evidence, memories, uses, verdicts
 from foreword.store.users import find_session
+from foreword.store.uses import Occasion
 from foreword.transfer.names import find_messages, keys_of, owners_of
 from foreword.transfer.records import HELD_COLUMNS, Event, Fact, Held, Replacement
 
@@ -52,10 +53,10 @@ def insert_memories(change: Change, new: Sequence[tuple[Held, dict[str, Any]]]) 
     ids: dict[str | None, int] = {session.name: session.id for session in found if session}
     used, judged = [], []
     for held, columns in new:
-        for number, use in enumerate(held.uses, 1):
-            # A session that is gone still counts as an occasion: a day long before any real one.
-            occasion = ids.get(use.session_id) or -(use.day.toordinal() if use.day else number)
-            used.append({"memory": columns["key"], "occasion": occasion, "score": use.score, "at": use.at})
+        for use in held.uses:
+            session = ids.get(use.session_id)
+            occasion = Occasion(session, None if session else use.day, complaint=use.score < 0)
+            used.append({"memory": columns["key"], **occasion._asdict(), "score": use.score, "at": use.at})
         for verdict in held.verdicts:
             row = {"memory": columns["key"], "session": ids.get(verdict.session_id)}
             judged.append(row | verdict.model_dump(exclude={"session_id"}))

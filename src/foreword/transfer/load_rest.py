@@ -1,7 +1,6 @@
 """Loading an export's refusals, notes, graph and proposals, and taking up the work that it had left."""
 
 from collections.abc import Iterable
-from functools import partial
 
 from sqlalchemy import func, select
 
@@ -11,16 +10,18 @@ from foreword.facts.succession import is_refused
 from foreword.graph.edges import fold
 from foreword.ingest.notes import MAX_NAMES
 from foreword.store.memories import Change
+from foreword.store.payloads import CompareMemory, ExtractFacts, MarkReply
 from foreword.store.sql import to_json
 from foreword.store.tables import edges, entities, notes, proposals, refusals
-from foreword.store.work import enqueue
 from foreword.transfer.load_memories import Counts, Numbered, insert_new
 from foreword.transfer.names import find_messages, keys_of
 from foreword.transfer.records import Citation, Edge, End, Entity, Note, Pending, Proposal, Refusal
 
 
 def load_refusals(change: Change, lines: Numbered[Refusal]) -> Counts:
-    return insert_new(change, refusals, [{"digest": refusal.digest} for _, refusal in lines])
+    return insert_new(
+        change, refusals, [refusal.model_dump(include={"digest", "version"}) for _, refusal in lines]
+    )
 
 
 def load_notes(change: Change, lines: Numbered[Note]) -> Counts:
@@ -72,14 +73,15 @@ def load_proposals(change: Change, lines: Numbered[Proposal]) -> Counts:
 
 
 def resume_extraction(change: Change, lines: Numbered[Pending]) -> Counts:
-    queue = partial(enqueue, change.connection, "extract", "backfill", change.now, tenant=change.user.tenant)
     for _, pending in lines:
         reply, *keys = _message_keys(change, [pending.reply, *pending.messages])
         memory = _memory_keys(change, [pending.memory]).get(pending.memory or "")
-        payloads = {"messages": [key for key in keys if key], "reply": reply, "memory": memory}
-        for name, value in payloads.items():
-            if value:
-                queue(owner=change.user.id, payload={name: value})
+        if messages := [key for key in keys if key]:
+            change.queue(ExtractFacts(messages=messages), "backfill")
+        if reply:
+            change.queue(MarkReply(reply=reply), "backfill")
+        if memory:
+            change.queue(CompareMemory(memory=memory), "backfill")
     return Counts()
 
 

@@ -202,6 +202,7 @@ class Event(Record):
 
 class Refusal(Record):
     digest: Digest
+    version: Count = 1  # of the normal form that the digest was made from
 
 
 class Note(Record, NewNotes):

@@ -19,6 +19,7 @@ from foreword.store.keys import (
     passage_range,
     session_of,
 )
+from foreword.store.payloads import CompareMemory, ExtractFacts, MarkReply, read_payload
 from foreword.store.retention import Horizon
 from foreword.store.rows import (
     EdgeRow,
@@ -55,7 +56,6 @@ Json = dict[str, Any]
 Citing = TypeVar("Citing", EdgeRow, ProposalRow)
 Attached = TypeVar("Attached", EvidenceRow, UseRow, VerdictRow)
 
-FIRST_DAY = date(1900, 1, 1).toordinal()
 _MEMORY_ID = re.compile("mem_[0-7][0-9a-f]{15}")
 _earlier = events.alias()
 _NUMBER = select(func.count()).where(_earlier.c.memory == events.c.memory, _earlier.c.id <= events.c.id)
@@ -195,7 +195,7 @@ class Renderer:
             yield event | {name: value for name, value in more.items() if value}
 
     def refusals(self, connection: Connection, rows: Sequence[RefusalRow]) -> Iterator[Json]:
-        return ({"type": "refusal", "digest": row.digest} for row in rows)
+        return ({"type": "refusal", "digest": row.digest, "version": row.version} for row in rows)
 
     def notes(self, connection: Connection, rows: Sequence[NoteRow]) -> Iterator[Json]:
         return ({"type": "note", **_given(row, "name", "text", "version", "updated_at")} for row in rows)
@@ -241,41 +241,35 @@ class Renderer:
                 yield proposal | _given(row, "reason", "digest", "created_at")
 
     def pending(self, connection: Connection, rows: Sequence[WorkRow]) -> Iterator[Json]:
-        for payload in (orjson.loads(row.payload) for row in rows):
-            if "memory" in payload:
-                yield {
-                    "type": "pending",
-                    "memory": names_of(connection, self.user, [payload["memory"]]).popitem()[1],
-                }
-            elif sources := sources_of(connection, payload.get("messages") or [payload["reply"]]):
-                cited = [sources[key] for key in sorted(sources)]
-                yield {"type": "pending"} | (
-                    {"reply": cited[0]} if "reply" in payload else {"messages": cited}
-                )
+        for row in rows:
+            match read_payload(row.kind, row.payload):
+                case CompareMemory(memory=key):
+                    yield {"type": "pending", "memory": names_of(connection, self.user, [key])[key]}
+                case MarkReply(reply=key) if sources := sources_of(connection, [key]):
+                    yield {"type": "pending", "reply": sources[key]}
+                case ExtractFacts(messages=keys) if sources := sources_of(connection, keys):
+                    yield {"type": "pending", "messages": [sources[key] for key in sorted(sources)]}
 
     def _held(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:
         used, judged = (
             self._attached(connection, UseRow, uses, rows),
             self._attached(connection, VerdictRow, verdicts, rows),
         )
-        ids = {use.occasion for listed in used.values() for use in listed}
+        ids = {use.session or 0 for listed in used.values() for use in listed}
         ids |= {verdict.session or 0 for listed in judged.values() for verdict in listed}
         named = select(sessions.c.id, sessions.c.name).where(among(sessions.c.id, list(ids)))
         names = dict(connection.execute(named).all())
 
-        def occasion(id: int) -> Json:
-            if id in names:
-                return {"session_id": names[id]}
-            return {"day": date.fromordinal(-id)} if -id >= FIRST_DAY else {}
+        def occasion(session: int | None, day: date | None = None) -> Json:
+            return {"session_id": names[session]} if session in names else {"day": day} if day else {}
 
         for row in rows:
             in_order = sorted(used[row.key], key=lambda use: use.at)
             lists = {
                 "metadata": orjson.loads(row.meta),
-                "uses": [occasion(use.occasion) | _given(use, "score", "at") for use in in_order],
+                "uses": [occasion(use.session, use.day) | _given(use, "score", "at") for use in in_order],
                 "verdicts": [
-                    occasion(verdict.session or 0)
-                    | _given(verdict, "question", "judge", "query", "score", "at")
+                    occasion(verdict.session) | _given(verdict, "question", "judge", "query", "score", "at")
                     for verdict in judged[row.key]
                     if verdict.session not in self._lapsed_sessions
                 ],

@@ -1,0 +1,39 @@
+"""Which function does each kind of work."""
+
+from typing import Any
+
+from foreword.consolidate.compress import compress_session, mark_summary
+from foreword.consolidate.tiers import consolidate_user
+from foreword.engine import Engine
+from foreword.facts.extraction import compare_memory, extract_facts, mark_reply
+from foreword.forget.expiry import expire_user
+from foreword.forget.purge import purge_memories, purge_user, scrub_database
+from foreword.ingest.indexing import index_memories
+from foreword.jobs.nightly import queue_users
+from foreword.jobs.reindex import reindex
+from foreword.queue.lease import Handler
+from foreword.queue.outcome import Item, Outcome
+from foreword.store import payloads
+
+HANDLERS: dict[type[payloads.Payload], Handler] = {
+    payloads.IndexMemories: index_memories,
+    payloads.IndexFacts: index_memories,
+    payloads.ExtractFacts: extract_facts,
+    payloads.CompareMemory: compare_memory,
+    payloads.MarkReply: mark_reply,
+    payloads.CompressSession: compress_session,
+    payloads.MarkSummary: mark_summary,
+    payloads.ConsolidateUser: consolidate_user,
+    payloads.ExpireUser: expire_user,
+    payloads.StartCompression: queue_users,
+    payloads.StartConsolidation: queue_users,
+    payloads.StartExpiry: queue_users,
+    payloads.PurgeMemories: purge_memories,
+    payloads.PurgeUser: purge_user,
+    payloads.ScrubDatabase: scrub_database,
+    payloads.Reindex: reindex,
+}
+
+
+def handle(engine: Engine, item: Item[Any]) -> Outcome:
+    return HANDLERS[type(item.payload)](engine, item)

@@ -1,0 +1,110 @@
+"""One class for each kind of work. To add a kind, add its class here and its line in `jobs/handlers.py`.
+
+A payload holds keys and cursors, never text. Its `kind` and its fields are stored, so changing either needs a
+migration. Its `job` is the public name that it is counted under, in the status and the metrics.
+"""
+
+from typing import ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from foreword.store.rows import Job
+
+KINDS: dict[str, type["Payload"]] = {}
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    kind: ClassVar[str]
+    job: ClassVar[Job]
+
+    def __init_subclass__(cls, *, kind: str, job: Job) -> None:
+        cls.kind, cls.job = kind, job
+        KINDS[kind] = cls
+
+    def columns(self) -> dict[str, object]:
+        """What a row of `work` stores of it."""
+        return {"kind": self.kind, "job": self.job, "payload": self.model_dump_json(exclude_defaults=True)}
+
+    def restarted(self) -> Self:
+        """The same work from its beginning. Work that goes in batches keeps its cursor in `after`."""
+        return self.model_validate(self.model_dump(exclude={"after"}))
+
+
+def read_payload(kind: str, stored: str) -> Payload:
+    return KINDS[kind].model_validate_json(stored)
+
+
+class IndexMemories(Payload, kind="index_memories", job="index"):
+    keys: list[int]
+
+
+class IndexFacts(Payload, kind="index_facts", job="extract"):
+    """Counted as extraction, so that the index job's backlog says when messages are searchable."""
+
+    keys: list[int]
+
+
+class ExtractFacts(Payload, kind="extract_facts", job="extract"):
+    messages: list[int]
+
+
+class CompareMemory(Payload, kind="compare_memory", job="extract"):
+    """Compare a memory that the application wrote with the facts that it may replace."""
+
+    memory: int
+
+
+class MarkReply(Payload, kind="mark_reply", job="extract"):
+    """Mark a reply as outdated if it echoes a statement that has been replaced."""
+
+    reply: int
+
+
+class CompressSession(Payload, kind="compress_session", job="compress"):
+    session: int
+
+
+class MarkSummary(Payload, kind="mark_summary", job="compress"):
+    """Mark the observations whose turns have become outdated, and unmark those that hold again."""
+
+    session: int
+
+
+class ConsolidateUser(Payload, kind="consolidate_user", job="consolidate"):
+    after: int = -1  # a memory's key
+
+
+class ExpireUser(Payload, kind="expire_user", job="expire"):
+    after: int = -1  # a message's key
+
+
+class StartCompression(Payload, kind="start_compression", job="compress"):
+    after: int = 0  # a user's id
+
+
+class StartConsolidation(Payload, kind="start_consolidation", job="consolidate"):
+    after: int = 0  # a user's id
+
+
+class StartExpiry(Payload, kind="start_expiry", job="expire"):
+    after: int = 0  # a user's id
+
+
+class PurgeMemories(Payload, kind="purge_memories", job="purge"):
+    keys: list[int]
+
+
+class PurgeUser(Payload, kind="purge_user", job="purge"):
+    owner: int
+
+
+class ScrubDatabase(Payload, kind="scrub_database", job="purge"):
+    rewrite: bool  # the whole file, and not only its log
+
+
+class Reindex(Payload, kind="reindex", job="reindex"):
+    after: int = -1  # a memory's key
+    space: str | None = None  # only this model's workers may run it
+    tenant: str | None = None
+    catch_up_at: float | None = None  # embed only what is missing, then drop the spaces unused since then
