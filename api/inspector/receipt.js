@@ -20,6 +20,7 @@ const REBUILDS = {
   ceiling: "history reached its ceiling",
   budget: "the memory budget was full or changed",
   placeholder: "a placeholder was filled",
+  upgrade: "Foreword was upgraded",
 };
 const LIFETIMES = { "5m": 300_000, "1h": 3_600_000 };
 const CANDIDATE_CHARACTERS = 140;

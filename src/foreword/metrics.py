@@ -12,7 +12,17 @@ ProcessCollector(namespace="foreword", registry=REGISTRY)
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 STAGES = ("embed", "query", "load", "rank", "recheck", "judge", "assemble", "receipt")
 OPERATIONS = ("messages", "search", "context", "other")
-REBUILDS = ("caller", "summary", "budget", "ceiling", "pinned", "recalled", "history", "placeholder")
+REBUILDS = (
+    "caller",
+    "summary",
+    "budget",
+    "ceiling",
+    "pinned",
+    "recalled",
+    "history",
+    "placeholder",
+    "upgrade",
+)
 
 
 def _counter(name: str, description: str, label: str, values: tuple[str, ...]) -> dict[str, Counter]:

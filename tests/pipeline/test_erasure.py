@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from foreword.prompt.draft import Draft
+from foreword.prompt import context as assembly
 from tests.harness import chatter, prompt_text, using
 from tests.services import eventually
 from tests.standins import replies
@@ -120,14 +120,14 @@ def test_deleting_a_passage_reaches_words_that_cannot_be_cut_cleanly(sqlite_serv
 
 
 def test_a_context_survives_the_erasure_of_its_empty_session(service, monkeypatch):
-    finish = Draft.finish
+    finish = assembly.finish
 
     def erase_first(draft):
-        monkeypatch.setattr(Draft, "finish", finish)
+        monkeypatch.setattr(assembly, "finish", finish)
         service.post("erase", user_id="ada", session_id="new")
         return finish(draft)
 
     service.say("Hello?")
-    monkeypatch.setattr(Draft, "finish", erase_first)
+    monkeypatch.setattr(assembly, "finish", erase_first)
     receipt = service.context(session="new")["receipt_id"]
     assert service.get(f"receipts/{receipt}")["session_id"] == "new"

@@ -1,1 +1,1 @@
-"""Assembly of the append-only prompt, and its receipts."""
+"""Planning the append-only prompt, and its receipts. `context.py` lists the steps."""

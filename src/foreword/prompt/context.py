@@ -2,40 +2,37 @@
 
 import secrets
 from datetime import datetime, timedelta
-from types import SimpleNamespace
-from typing import Annotated, Any
+from functools import partial
 
 import orjson
-from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.contracts.fields import Id, Request, Storable, Tokens
-from foreword.contracts.replies import Context
-from foreword.contracts.replies import Tokens as TokenCounts
-from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
+from foreword.contracts.replies import Context, Tokens
 from foreword.engine import Engine
-from foreword.errors import Conflict, Invalid
-from foreword.ingest.shapes import CheckedContent
-from foreword.prompt.draft import Draft
-from foreword.prompt.history import summary_tokens, tokens_of
-from foreword.prompt.layout import Layout
-from foreword.prompt.material import Material
+from foreword.prompt.caller import ContextRequest, settle_caller
+from foreword.prompt.continuity import finish
+from foreword.prompt.draft import Draft, Searcher
+from foreword.prompt.frames import SUMMARY
+from foreword.prompt.history import load_history, settle_ceiling, settle_summary
+from foreword.prompt.layout import VERSION, Layout
+from foreword.prompt.loader import Loader
+from foreword.prompt.pinned import settle_pinned
+from foreword.prompt.recalled import settle_recalled, unchanged_since
 from foreword.prompt.receipts import Reasons, receipt_id
-from foreword.prompt.render import fingerprint
-from foreword.prompt.turns import replayable, text_block
-from foreword.recall.search import useful
-from foreword.skills.disclosure import disclose
+from foreword.recall.search import Ask, Recalled, recall, useful
 from foreword.store.keys import message_key, public_id
-from foreword.store.lines import caller_line, keep_lines
+from foreword.store.lines import keep_lines
 from foreword.store.policy import policy_of
-from foreword.store.sql import Row, to_json
+from foreword.store.rows import SessionRow
+from foreword.store.sql import to_json
 from foreword.store.tables import receipts, sessions
 from foreword.store.users import Access, User, ensure_session, find_session, find_user, user_by_id
-from foreword.text.content import Content, blocks_of
-from foreword.text.tokens import estimate_tokens
+from foreword.text.digests import ordered_digest
 
-ATTEMPTS = 3
+__all__ = ["ContextRequest", "assemble"]
+
+UNLOCKED_ATTEMPTS = 2
 UNPINNED_LISTED = 200
 
 _RECEIPT = select(receipts.c.at, receipts.c.layout).where(receipts.c.id == bindparam("id"))
@@ -45,123 +42,139 @@ _MOVE_ON = sessions.update().where(
 )
 
 
-def _only_text(system: Content) -> Content:
-    if any(block["type"] != "text" for block in blocks_of(system)):
-        raise ValueError("may hold only text blocks")
-    return system
-
-
-class ContextRequest(Request):
-    user_id: Id
-    session_id: Id
-    system: Annotated[CheckedContent, AfterValidator(_only_text)] | None = None
-    tools: Annotated[list[dict[str, Any]], Field(max_length=1_000), Storable] | None = None
-    model: Id | None = None
-    budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
-    memory_tools: bool = Field(False, description="Add the read-only tools that search memory.")
-    preview: bool = Field(False, description="For evaluation: the session does not move, and nothing is use.")
-
-
 def assemble(engine: Engine, access: Access, request: ContextRequest) -> Context:
-    """Reads hold no lock, so a removal or a rival request may void an attempt."""
-    for _ in range(ATTEMPTS):
-        if context := _attempt(engine, access, request):
+    """Plans with no lock, so a removal or a rival request may void the plan. The last try holds the lock."""
+    searched: dict[str, Recalled] = {}
+    for _ in range(UNLOCKED_ATTEMPTS):
+        with engine.db.read() as connection:
+            user, session = _find(engine, connection, access, request)
+            search = partial(_search, engine, connection, user, searched)
+            draft, context = _plan(Loader(connection, user, engine.clock()), search, session, request)
+        if not _needs_receipt(draft, access):
             return context
-    raise Conflict("the session kept changing while its context was assembled: ask again")
+        with metrics.stage("receipt"), engine.db.write(durable=False) as connection:
+            current = user_by_id(connection, user.id, lock=True)
+            if current and current.revision == user.revision and _record(connection, draft, context, request):
+                break
+    else:
+        with engine.db.write(durable=False) as connection:
+            user, session = _find_locked(connection, access, request, engine.clock())
+            search = partial(_search_again, connection, searched)
+            draft, context = _plan(Loader(connection, user, engine.clock()), search, session, request)
+            if not _needs_receipt(draft, access):
+                return context
+            _record(connection, draft, context, request)
+    if _moves_session(draft, request):
+        _observe(engine, draft, context["tokens"])
+    return context
 
 
-def _attempt(engine: Engine, access: Access, request: ContextRequest) -> Context | None:
-    now = engine.clock()
-    with engine.db.read() as connection:
-        user, session = _find(engine, connection, access, request, now)
-        last = (
-            connection.execute(_RECEIPT, {"id": session.last_receipt}).first()
-            if session.last_receipt
-            else None
-        )
-        previous = Layout.model_validate_json(last.layout) if last else None
-        layout = (
-            Layout.model_validate_json(last.layout)
-            if last
-            else Layout(first=message_key(session.id, session.summary_end))
-        )
-        material = Material(connection, user, now)
-        draft = Draft(engine, material, session, previous, layout)
-        with metrics.stage("assemble"):
-            material.load_lines([*layout.lines(), *orjson.loads(session.summary)])
-            draft.load_history()
-            _settle_caller(draft, request)
-            draft.settle_pinned(
-                user.policy.budget_tokens if request.budget_tokens is None else request.budget_tokens
-            )
-            draft.settle_history(now - last.at if last else timedelta())
-        draft.settle_recalled()
-    sent = draft.finish().with_breakpoints(layout.bridge)
-    tokens = _count(draft)
-    degraded = bool(draft.recalled and draft.recalled.degraded)
-    context = Context(request=sent, receipt_id=None, tokens=tokens, rebuilt=draft.rebuilt, degraded=degraded)
-    if access.read_only or not session.id:
-        return context
-    if layout == previous:
-        return context | {"receipt_id": receipt_id(session.last_receipt)}
-    moves = not request.preview and bool(draft.messages)
-    with metrics.stage("receipt"):
-        id = _record(draft, context, moves)
-    if id is None:
-        return None
-    if moves:
-        _observe(draft, tokens)
-    return context | {"receipt_id": receipt_id(id)}
+def _plan(
+    loader: Loader, search: Searcher, session: SessionRow, request: ContextRequest
+) -> tuple[Draft, Context]:
+    """The steps, in the prompt's own order: a rebuild of one part makes it free to rebuild those after it."""
+    last = (
+        loader.connection.execute(_RECEIPT, {"id": session.last_receipt}).first()
+        if session.last_receipt
+        else None
+    )
+    previous = Layout.model_validate_json(last.layout) if last else None
+    start = previous or Layout(first=message_key(session.id, session.summary_end))
+    draft = Draft(loader, search, session, previous, start.successor())
+    if start.version != VERSION:
+        draft.rebuild("upgrade")
+    budget = loader.user.policy.budget_tokens if request.budget_tokens is None else request.budget_tokens
+    with metrics.stage("assemble"):
+        loader.load_lines([*start.lines(), *orjson.loads(session.summary)])
+        load_history(draft)
+        settle_caller(draft, request)
+        settle_pinned(draft, budget)
+        settle_summary(draft, loader.now - last.at if last else timedelta())
+        settle_ceiling(draft)
+    settle_recalled(draft)
+    sent = finish(draft).with_breakpoints(draft.layout.bridge)
+    return draft, Context(
+        request=sent,
+        receipt_id=receipt_id(session.last_receipt)
+        if session.last_receipt and draft.layout == previous
+        else None,
+        tokens=_count(draft),
+        rebuilt=draft.rebuilt,
+        degraded=bool(draft.recalled and draft.recalled.degraded),
+    )
+
+
+def _search(
+    engine: Engine, connection: Connection, user: User, searched: dict[str, Recalled], ask: Ask
+) -> Recalled:
+    searched[ask.text] = recall(engine, connection, user, ask)
+    return searched[ask.text]
+
+
+def _search_again(connection: Connection, searched: dict[str, Recalled], ask: Ask) -> Recalled:
+    """Under the lock nothing may wait for the index, so a turn that has only just come in is degraded."""
+    if ask.text in searched:
+        return unchanged_since(connection, searched[ask.text])
+    return Recalled([], "none", degraded=True)
 
 
 def _find(
-    engine: Engine, connection: Connection, access: Access, request: ContextRequest, now: datetime
-) -> tuple[User, Row]:
-    """Asking about an unknown user, who may have been erased, stores nothing."""
+    engine: Engine, connection: Connection, access: Access, request: ContextRequest
+) -> tuple[User, SessionRow]:
     user = find_user(connection, access, request.user_id)
     session = find_session(connection, user, request.session_id) if user else None
     if user and not session and not access.read_only:
         with engine.db.write(durable=False) as writing:
-            user = user_by_id(writing, user.id, lock=True)
-            session = ensure_session(writing, user, request.session_id, now) if user else None
-    policy = user.policy if user else policy_of(connection, access.tenant)
-    nobody = User(0, access.tenant, request.user_id, 0, policy, policy.retention, None)
-    return user or nobody, session or SimpleNamespace(id=0, last_receipt=None, summary="[]", summary_end=0)
+            return _find_locked(writing, access, request, engine.clock())
+    return user or _nobody(connection, access, request), session or _no_session(access, engine.clock())
 
 
-def _settle_caller(draft: Draft, request: ContextRequest) -> None:
-    layout, material, session = draft.layout, draft.material, draft.session.id
-
-    def line(value: list[dict[str, Any]]) -> int | None:
-        return material.add(caller_line(session, value)) if value else None
-
-    if draft.previous is None:
-        skills = disclose(material.connection, material.user)
-        layout.skills = line([text_block(skills.text)] if skills.text else [])
-        layout.skill_versions, layout.skill_tool = skills.versions, skills.needs_tool
-    tools = [
-        {name: value for name, value in tool.items() if name != "cache_control"}
-        for tool in request.tools or []
-    ]
-    ours = [*(MEMORY_TOOLS if request.memory_tools else ()), *([SKILL_TOOL] if layout.skill_tool else ())]
-    for tool in ours:
-        if any(own.get("name") == tool["name"] for own in tools):
-            raise Invalid(f"tools: the name {tool['name']} is taken by one of Foreword's tools")
-    caller = line(replayable(request.system or "")), line(tools + ours), request.model
-    if caller != (layout.system, layout.tools, layout.model):
-        layout.system, layout.tools, layout.model = caller
-        draft.rebuild("caller")
+def _find_locked(
+    connection: Connection, access: Access, request: ContextRequest, now: datetime
+) -> tuple[User, SessionRow]:
+    if user := find_user(connection, access, request.user_id, lock=True):
+        return user, ensure_session(connection, user, request.session_id, now)
+    return _nobody(connection, access, request), _no_session(access, now)
 
 
-def _count(draft: Draft) -> TokenCounts:
-    layout, material = draft.layout, draft.material
+def _nobody(connection: Connection, access: Access, request: ContextRequest) -> User:
+    """Asking about an unknown user, who may have been erased, stores nothing."""
+    policy = policy_of(connection, access.tenant)
+    return User(0, access.tenant, request.user_id, 0, policy, policy.retention, None)
+
+
+def _no_session(access: Access, now: datetime) -> SessionRow:
+    return SessionRow(
+        tenant=access.tenant,
+        owner=0,
+        id=0,
+        name="",
+        created_at=now,
+        last_at=now,
+        next_turn=0,
+        unsummarised=0,
+        summary="[]",
+        summary_end=0,
+        last_receipt=None,
+    )
+
+
+def _needs_receipt(draft: Draft, access: Access) -> bool:
+    return bool(draft.session.id) and not access.read_only and draft.layout != draft.previous
+
+
+def _moves_session(draft: Draft, request: ContextRequest) -> bool:
+    return not request.preview and bool(draft.messages)
+
+
+def _count(draft: Draft) -> Tokens:
+    layout, loader = draft.layout, draft.loader
     tools, system, skills = (
-        0 if id is None else estimate_tokens(material.lines[id].text)
-        for id in (layout.tools, layout.system, layout.skills)
+        0 if id is None else loader.tokens(id) for id in (layout.tools, layout.system, layout.skills)
     )
     pinned, recalled = draft.memory_tokens()
-    summary = summary_tokens(layout.summary, material)
-    history = sum(tokens_of(layout, message) for message in draft.messages)
+    summary = loader.block_tokens(SUMMARY, layout.summary)
+    history = sum(message.cost(layout.excerpted.get(message.key)) for message in draft.messages)
     return {
         "total": tools + system + skills + pinned + recalled + summary + history,
         "tools": tools,
@@ -175,9 +188,13 @@ def _count(draft: Draft) -> TokenCounts:
     }
 
 
-def _record(draft: Draft, context: Context, moves: bool) -> int | None:
-    """Append the receipt by compare-and-set. None if the material may no longer be true."""
-    user, session, id = draft.material.user, draft.session, secrets.randbits(63)
+def _record(connection: Connection, draft: Draft, context: Context, request: ContextRequest) -> bool:
+    """Append the receipt, and name it in `context`. False if a rival request has moved the session on."""
+    user, session, id = draft.loader.user, draft.session, secrets.randbits(63)
+    moves = _moves_session(draft, request)
+    claim = {"session": session.id, "previous": session.last_receipt, "last_receipt": id}
+    if moves and not connection.execute(_MOVE_ON, claim).rowcount:
+        return False
     reasons: Reasons = {
         "previous": session.last_receipt,
         "preview": not moves,
@@ -187,30 +204,23 @@ def _record(draft: Draft, context: Context, moves: bool) -> int | None:
         "candidates": draft.candidates,
         "did_not_fit": [public_id(key) for key in draft.unpinned[:UNPINNED_LISTED]],
         "tokens": context["tokens"],
-        "digest": fingerprint(context["request"]),
+        "digest": ordered_digest(context["request"]),
     }
+    keep_lines(connection, user, draft.loader.new)
+    layout = draft.layout.model_dump_json(exclude_defaults=True)
     row = {
-        **user.owns,
         "id": id,
         "session": session.id,
-        "at": draft.material.now,
+        "at": draft.loader.now,
+        "layout": layout,
         "reasons": to_json(reasons),
     }
-    with draft.engine.db.write(durable=False) as connection:
-        current = user_by_id(connection, user.id, lock=True)
-        if current is None or current.revision != user.revision:
-            return None
-        claim = {"session": session.id, "previous": session.last_receipt, "last_receipt": id}
-        if moves and not connection.execute(_MOVE_ON, claim).rowcount:
-            return None
-        keep_lines(connection, user, draft.material.new)
-        connection.execute(
-            _INSERT_RECEIPT, row | {"layout": draft.layout.model_dump_json(exclude_defaults=True)}
-        )
-    return id
+    connection.execute(_INSERT_RECEIPT, user.owns | row)
+    context["receipt_id"] = receipt_id(id)
+    return True
 
 
-def _observe(draft: Draft, tokens: TokenCounts) -> None:
+def _observe(engine: Engine, draft: Draft, tokens: Tokens) -> None:
     for reason in draft.rebuilt:
         metrics.PROMPT_REBUILDS[reason].inc()
     metrics.INJECTED_TOKENS["pinned"].observe(tokens["pinned"])
@@ -218,6 +228,6 @@ def _observe(draft: Draft, tokens: TokenCounts) -> None:
         sum(c["tokens"] for c in draft.candidates if c["decision"] == "shown")
     )
     if draft.recalled:
-        draft.engine.uses.record(
-            draft.material.user, draft.session.id, useful(draft.recalled.found), draft.material.now
+        engine.uses.record(
+            draft.loader.user, draft.session.id, useful(draft.recalled.found), draft.loader.now
         )

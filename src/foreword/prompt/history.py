@@ -1,74 +1,159 @@
 """Which turns a prompt has verbatim: when to adopt a summary, and how the ceiling is kept."""
 
 from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
 
+import orjson
+
+from foreword.prompt.draft import Draft
+from foreword.prompt.frames import SUMMARY, frame_tokens
 from foreword.prompt.layout import Layout
-from foreword.prompt.material import MAX_MESSAGES, Material, Message
-from foreword.prompt.render import SUMMARY, frame_tokens, line_tokens
-from foreword.prompt.turns import excerpted
+from foreword.prompt.loader import MAX_MESSAGES, Loader
+from foreword.prompt.stored import StoredMessage
+from foreword.store.keys import message_key, session_range
 from foreword.store.lines import observation_of
-from foreword.text.content import content_tokens, is_boundary
+from foreword.text.content import is_boundary
 
+CACHE_LIFE = timedelta(minutes=5)
 CACHE_READ = 0.1
 CACHE_WRITE = 1.25
-TURN_OVERHEAD = 4
-CALL_OVERHEAD = 50  # for the result that stands in if a call gets none
 
 
-def summary_within(ids: Sequence[int], material: Material, ceiling: int) -> list[int]:
+class Summary(NamedTuple):
+    """The session's newest summary, as far as it fits."""
+
+    lines: list[int]
+    first: int  # the key of the first turn that it does not cover
+
+
+class Cut(NamedTuple):
+    first: int
+    excerpted: dict[int, int]
+
+
+def load_history(draft: Draft) -> None:
+    layout, loader = draft.layout, draft.loader
+    start, end = session_range(draft.session.id)
+    draft.messages = loader.messages(max(layout.first, start), end)
+    if layout.first > start and all(message.step != "request" for message in draft.messages):
+        draft.messages[:0] = loader.messages(start, layout.first, latest_request=True)
+    elif layout.anchor:
+        draft.messages[:0] = loader.messages(layout.anchor, layout.anchor)
+    _drop_earlier_turns(draft)
+
+
+def settle_summary(draft: Draft, idle: timedelta) -> None:
+    """`idle` is the time since the last prompt."""
+    layout, session = draft.layout, draft.session
+    lines = summary_within(orjson.loads(session.summary), draft.loader)
+    newest = Summary(lines, message_key(session.id, session.summary_end))
+    rewound = was_rewound(draft, newest)
+    adopt = rewound or is_summary_stale(layout.summary, newest.lines, draft.loader)
+    if not adopt and session.summary_end > layout.summary_end:
+        adopt, layout.waste = weigh_summary(draft, newest, idle)
+    if adopt:
+        layout.summary, layout.summary_end, layout.waste = newest.lines, session.summary_end, 0
+        layout.first, layout.anchor = newest.first if rewound else max(newest.first, layout.first), None
+        draft.rebuild("summary")
+        if rewound:
+            load_history(draft)
+        else:
+            _drop_earlier_turns(draft)
+
+
+def settle_ceiling(draft: Draft) -> None:
+    layout = draft.layout
+    if cut := cut_to_ceiling(layout, draft.loader, draft.messages):
+        layout.first, layout.excerpted, layout.anchor = cut.first, cut.excerpted, None
+        draft.rebuild("ceiling")
+        _drop_earlier_turns(draft)
+
+
+def _drop_earlier_turns(draft: Draft) -> None:
+    """Those before `first`, but for the request that a tool loop is still serving."""
+    layout = draft.layout
+    requests = [message.key for message in draft.messages if message.step == "request"]
+    if requests and requests[-1] < layout.first:
+        layout.anchor = requests[-1]
+    draft.messages = [m for m in draft.messages if m.key >= layout.first or m.key == layout.anchor]
+    keys = {message.key for message in draft.messages}
+    layout.anchor = layout.anchor if layout.anchor in keys else None
+    layout.recalled = {key: ids for key, ids in layout.recalled.items() if key in keys}
+    earlier = keys - current_turn(draft.messages)  # a rewind can make an excerpted turn the current one
+    layout.excerpted = {key: tokens for key, tokens in layout.excerpted.items() if key in earlier}
+    layout.thinking = [key for key in layout.thinking if key in keys]
+    layout.asked_after = [key for key in layout.asked_after if key in keys]
+
+
+def summary_within(ids: Sequence[int], loader: Loader) -> list[int]:
     """The latest of the summary's remaining lines that fit in a third of the ceiling."""
-    room, kept = ceiling // 3 - frame_tokens(SUMMARY), []
+    room, kept = loader.user.policy.history_tokens // 3 - frame_tokens(SUMMARY), []
     for id in reversed(ids):
-        if id in material.lines and (room := room - line_tokens(material.lines[id].text)) >= 0:
+        if id in loader.lines and (room := room - loader.tokens(id)) >= 0:
             kept.append(id)
     return kept[::-1]
 
 
-def summary_tokens(ids: Sequence[int], material: Material) -> int:
-    return frame_tokens(SUMMARY) + sum(line_tokens(material.lines[id].text) for id in ids) if ids else 0
+def was_rewound(draft: Draft, newest: Summary) -> bool:
+    """Whether turns that had left the prompt must come back, as what followed them was taken back."""
+    layout = draft.layout
+    all_new = all(m.key > layout.last for m in draft.messages if m.key != layout.anchor)
+    return draft.session.summary_end < layout.summary_end or (layout.first > newest.first and all_new)
 
 
-def is_remarked(shown: Sequence[int], newest: Sequence[int], material: Material) -> bool:
-    """Whether an observation in the prompt has since been marked as outdated, or holds again."""
+def is_summary_stale(shown: list[int], newest: list[int], loader: Loader) -> bool:
+    """Whether a line in the prompt is gone, no longer fits, or has become outdated or current again."""
+    if not all(map(loader.is_current, shown)) or shown != summary_within(shown, loader):
+        return True
+    if shown == newest:
+        return False
 
     def labels(ids: Sequence[int]) -> dict[object, str]:
-        observations = (observation_of(material.lines[id]) for id in ids)
+        observations = (observation_of(loader.lines[id]) for id in ids)
         return {(each.cites, each.text): each.role for each in observations}
 
     now = labels(newest)
     return any(now.get(observed, label) != label for observed, label in labels(shown).items())
 
 
-def worth_adopting(
-    layout: Layout, material: Material, messages: Sequence[Message], summary: Sequence[int], first: int
-) -> bool:
-    """Once reading the covered turns from the cache has cost as much as writing the cache anew would."""
-    recalled = {
-        key: sum(line_tokens(material.lines[id].text) for id in ids if id in material.lines)
-        for key, ids in layout.recalled.items()
-    }
-    cached = [
-        (m.key, tokens_of(layout, m) + recalled.get(m.key, 0)) for m in messages if m.key <= layout.last
-    ]
-    new = summary_tokens(summary, material)
-    saving = (
-        sum(tokens for key, tokens in cached if key < first) + summary_tokens(layout.summary, material) - new
-    )
-    layout.waste += CACHE_READ * max(saving, 0)
-    return layout.waste >= (CACHE_WRITE - CACHE_READ) * (
-        new + sum(tokens for key, tokens in cached if key >= first)
-    )
+def weigh_summary(draft: Draft, newest: Summary, idle: timedelta) -> tuple[bool, float]:
+    """Whether to adopt a newer summary, and the tokens that waiting has wasted so far.
+
+    It is free when the cache is lost anyway. Otherwise it waits for a user's turn at which reading the
+    covered turns from the cache has cost as much as writing the cache anew would.
+    """
+    layout, messages = draft.layout, draft.messages
+    last = messages[-1] if messages and messages[-1].key != layout.anchor else None
+    at_request = draft.is_new_turn and last is not None and last.step == "request"
+    if not draft.previous or draft.rebuilt or (at_request and idle > CACHE_LIFE):
+        return True, 0
+    waste = layout.waste
+    if at_request:
+        saved, rewritten = _effect_of_adopting(draft, newest)
+        waste += CACHE_READ * max(saved, 0)
+        if waste >= (CACHE_WRITE - CACHE_READ) * rewritten:
+            return True, 0
+    return cut_to_ceiling(layout, draft.loader, messages) is not None, waste
 
 
-def tokens_of(layout: Layout, message: Message) -> int:
-    limit = layout.excerpted.get(message.key)
-    tokens = message.tokens if limit is None else content_tokens(excerpted(message, limit))
-    calls = 0 if isinstance(message.content, str) else sum(b["type"] == "tool_use" for b in message.content)
-    speaker = 20 + len(message.speaker.encode()) if message.speaker else 0
-    return tokens + TURN_OVERHEAD + calls * CALL_OVERHEAD + speaker
+def _effect_of_adopting(draft: Draft, newest: Summary) -> tuple[int, int]:
+    """The tokens that each later prompt would save, and those that the cache would have to take again."""
+    layout, loader = draft.layout, draft.loader
+    covered = kept = 0
+    for message in draft.messages:
+        if message.key <= layout.last:
+            carried = sum(map(loader.tokens, layout.recalled.get(message.key, ())))
+            tokens = message.cost(layout.excerpted.get(message.key)) + carried
+            if message.key < newest.first:
+                covered += tokens
+            else:
+                kept += tokens
+    old, new = (loader.block_tokens(SUMMARY, ids) for ids in (layout.summary, newest.lines))
+    return covered + old - new, new + kept
 
 
-def current_turn(messages: Sequence[Message]) -> set[int]:
+def current_turn(messages: Sequence[StoredMessage]) -> set[int]:
     """What is never cut: the user's latest request, and all that has come in since the latest reply."""
     current: set[int] = set()
     for message in reversed(messages):
@@ -80,27 +165,25 @@ def current_turn(messages: Sequence[Message]) -> set[int]:
     return current if request is None else current | {request}
 
 
-def keep_under_ceiling(layout: Layout, material: Material, messages: Sequence[Message], ceiling: int) -> bool:
+def cut_to_ceiling(layout: Layout, loader: Loader, messages: Sequence[StoredMessage]) -> Cut | None:
     """Excerpt oversized turns; then let the oldest go, down to half, so that it is seldom needed."""
-    current = current_turn(messages)
-    room = ceiling - summary_tokens(layout.summary, material)
+    current, ceiling = current_turn(messages), loader.user.policy.history_tokens
+    room = ceiling - loader.block_tokens(SUMMARY, layout.summary)
 
-    def costs() -> list[int]:
-        return [0 if message.key in current else tokens_of(layout, message) for message in messages]
+    def costs(excerpted: dict[int, int]) -> list[int]:
+        return [0 if m.key in current else m.cost(excerpted.get(m.key)) for m in messages]
 
-    if sum(costs()) <= room and len(messages) <= MAX_MESSAGES:
-        return False
-    before = layout.first, dict(layout.excerpted)
-    layout.excerpted |= {
-        m.key: ceiling // 4 for m in messages if m.tokens > ceiling // 4 and m.key not in current
-    }
-    each = costs()
+    if sum(costs(layout.excerpted)) <= room and len(messages) <= MAX_MESSAGES:
+        return None
+    oversized = {m.key: ceiling // 4 for m in messages if m.tokens > ceiling // 4 and m.key not in current}
+    first, excerpted = layout.first, layout.excerpted | oversized
+    each = costs(excerpted)
     left, steps = sum(each), [message.step for message in messages]
     if left > room * 3 // 4 or len(messages) > MAX_MESSAGES:
         for position, message in enumerate(messages):
-            if message.key >= layout.first and is_boundary(steps, position):
-                layout.first = message.key
+            if message.key >= first and is_boundary(steps, position):
+                first = message.key
                 if left <= room // 2 and len(messages) - position <= MAX_MESSAGES // 2:
                     break
             left -= each[position]
-    return before != (layout.first, layout.excerpted)
+    return None if (first, excerpted) == (layout.first, layout.excerpted) else Cut(first, excerpted)

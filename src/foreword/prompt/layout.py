@@ -1,11 +1,18 @@
 """The plan of one prompt. A receipt stores it, and the session's next prompt starts from it."""
 
+from copy import copy
+from typing import Self
+
 from pydantic import BaseModel
+
+# Of the renderer. Raise it when a released layout would give other bytes, and see `released/`.
+VERSION = 2
 
 
 class Layout(BaseModel):
     """It holds ids of lines and keys of messages, and no text, so erasure need not look inside."""
 
+    version: int = 1
     model: str | None = None
     budget: int = 0
     system: int | None = None
@@ -25,6 +32,7 @@ class Layout(BaseModel):
     last: int = -1
     anchor: int | None = None  # the user's request, when the tool loop that serves it has outgrown the rest
     recalled: dict[int, list[int]] = {}  # by the key of the turn that carries them
+    unsearched: int | None = None  # a turn for which the index was out of reach
     excerpted: dict[int, int] = {}  # message key: tokens allowed
     thinking: list[int] = []  # replies that were made from exactly what now precedes them
     asked_after: list[int] = []  # messages after which a request ended in placeholders
@@ -34,6 +42,11 @@ class Layout(BaseModel):
     settled_digest: str = ""
     provisional: bool = False  # placeholders follow them
     bridge: int | None = None  # the block that needs a breakpoint to find the last request's cache entry
+
+    def successor(self) -> Self:
+        """A copy to grow. Lists inside `recalled` are shared, so replace them rather than change them."""
+        containers = {name: copy(value) for name, value in self if isinstance(value, list | dict)}
+        return self.model_copy(update=containers | {"version": VERSION})
 
     def memory_lines(self) -> list[int]:
         return [*self.pinned, *(id for ids in self.recalled.values() for id in ids)]

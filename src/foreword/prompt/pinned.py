@@ -1,4 +1,4 @@
-"""Choosing the pinned block: slots, standing entries, what proved useful, and the last session in brief."""
+"""The pinned block: slots, standing entries, what proved useful, and the last session in brief."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,13 +9,15 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword.contracts.replies import Profile
 from foreword.engine import Engine
-from foreword.prompt.render import PINNED, frame_tokens, framed, line_tokens
-from foreword.store.keys import FIRST_FACT_PART, TURN, message_key, message_of, session_range
+from foreword.prompt.draft import Draft
+from foreword.prompt.frames import PINNED, frame_tokens, framed, line_tokens
+from foreword.store.keys import HAS_FACT_PART, message_of, session_range
 from foreword.store.lines import Line, memory_line
 from foreword.store.memories import CONSOLIDATED_PIN, present
 from foreword.store.policy import Choices
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, records
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import fetch
 from foreword.store.tables import memories, sessions
 from foreword.store.users import Access, User, find_user
 from foreword.text.secrets import has_secret
@@ -44,10 +46,7 @@ _LAST_SESSION = (
 )
 _LAST_FACTS = (
     select(memories)
-    .where(
-        memories.c.key.between(bindparam("first"), bindparam("last")),
-        memories.c.key % TURN >= FIRST_FACT_PART,
-    )
+    .where(memories.c.key.between(bindparam("first"), bindparam("last")), HAS_FACT_PART)
     .where(memories.c.status == "current", memories.c.pin.is_(None))
     .order_by(memories.c.key.desc())
     .limit(DIGEST_FACTS)
@@ -56,9 +55,37 @@ _LAST_FACTS = (
 
 @dataclass(frozen=True)
 class Pinned:
-    shown: list[tuple[Row, Line]]
-    left_out: list[Row]
+    shown: list[tuple[MemoryRow, Line]]
+    left_out: list[MemoryRow]
     overflow: bool
+
+
+def settle_pinned(draft: Draft, budget: int) -> None:
+    """The block is chosen for a session's first prompt, and kept for as long as it can be."""
+    layout, loader = draft.layout, draft.loader
+    reason = reason_to_repin(draft, budget)
+    layout.budget = budget
+    if draft.previous and not reason:
+        return
+    allowance = pinned_allowance(loader.user.policy, budget)
+    pinned = choose_pinned(loader.connection, loader.user, draft.session.id, allowance, loader.now)
+    layout.pinned = [loader.add(line) for _, line in pinned.shown]
+    layout.pinned_overflow = pinned.overflow
+    draft.unpinned = [row.key for row in pinned.left_out]
+    if reason:
+        draft.rebuild(reason)
+    if reason == "budget":
+        layout.recalled = {}
+
+
+def reason_to_repin(draft: Draft, budget: int) -> str | None:
+    """A new budget waits for the next session if a new turn can go on within it."""
+    layout = draft.layout
+    if budget != layout.budget and (not draft.is_new_turn or sum(draft.memory_tokens()) > budget):
+        return "budget"
+    if "upgrade" in draft.rebuilt:  # the block was sized for another renderer's frame and arithmetic
+        return "upgrade"
+    return None if all(map(draft.loader.is_current, layout.pinned)) else "pinned"
 
 
 def pinned_allowance(policy: Choices, budget: int) -> int:
@@ -68,9 +95,9 @@ def pinned_allowance(policy: Choices, budget: int) -> int:
 
 def choose_pinned(connection: Connection, user: User, session: int, allowance: int, now: datetime) -> Pinned:
     horizon = Horizon.at(now, user.retention)
-    rows = records(connection.execute(_PINNABLE, {"owner": user.id}))
+    rows = fetch(connection, MemoryRow, _PINNABLE, {"owner": user.id})
     candidates = [(row, memory_line(row)) for row in rows if not horizon.has_passed(row)]
-    candidates += _digest(connection, user, session, horizon)
+    candidates += _last_session(connection, user, session, horizon)
     passages = defaultdict(list)  # a fact and its passage are promoted together, and one of them will do
     for row, _ in candidates:
         if row.form == "passage":
@@ -91,16 +118,15 @@ def choose_pinned(connection: Connection, user: User, session: int, allowance: i
     return Pinned(shown, left_out, overflow)
 
 
-def _digest(connection: Connection, user: User, session: int, horizon: Horizon) -> Sequence[tuple[Row, Line]]:
+def _last_session(
+    connection: Connection, user: User, session: int, horizon: Horizon
+) -> Sequence[tuple[MemoryRow, Line]]:
     """The last things that the user stated in their last session."""
     if (last := connection.execute(_LAST_SESSION, {"owner": user.id, "session": session}).first()) is None:
         return []
-    span = {
-        "first": message_key(last.id, max(last.next_turn - DIGEST_TURNS, 0)),
-        "last": session_range(last.id)[1],
-    }
+    start, end = session_range(last.id, max(last.next_turn - DIGEST_TURNS, 0))
     digest, room = [], DIGEST_TOKENS
-    for row in records(connection.execute(_LAST_FACTS, span)):
+    for row in fetch(connection, MemoryRow, _LAST_FACTS, {"first": start, "last": end}):
         line = memory_line(row, "last session")
         if not horizon.has_passed(row) and not has_secret(row.text) and line_tokens(line.text) <= room:
             room -= line_tokens(line.text)

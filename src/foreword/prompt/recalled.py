@@ -1,17 +1,23 @@
-"""Choosing what a user's turn carries: the relevant memories that the prompt does not already hold."""
+"""What a user's turn carries: the relevant memories that the prompt does not already hold."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, select
 
 from foreword.contracts.receipts import Candidate, Decision
+from foreword.prompt.draft import Draft
+from foreword.prompt.frames import RECALLED, frame_tokens, line_tokens
 from foreword.prompt.layout import Layout
-from foreword.prompt.material import Material, Message
-from foreword.prompt.render import RECALLED, frame_tokens, line_tokens
+from foreword.prompt.loader import Loader
+from foreword.prompt.stored import StoredMessage
 from foreword.recall.ranker import RELEVANT
 from foreword.recall.recheck import Found
 from foreword.recall.search import Ask, Recalled
-from foreword.store.keys import SESSION_SHIFT, message_of, public_id, session_range
+from foreword.store.keys import message_of, public_id, session_of, session_range
 from foreword.store.lines import Line, escape, memory_line
+from foreword.store.sql import among
+from foreword.store.tables import memories
 from foreword.text.content import said
 
 CANDIDATES = 30
@@ -37,8 +43,58 @@ class _Verbatim:
         return (turn == self.anchor or key in self.span) and turn not in self.differing
 
 
-def ask_for(layout: Layout, material: Material, messages: Sequence[Message], turn: Message) -> Ask:
-    session = turn.key >> SESSION_SHIFT
+def settle_recalled(draft: Draft) -> None:
+    """Earlier turns keep what they carry while it is current and within budget. The latest gets its own."""
+    layout, previous = draft.layout, draft.previous
+    current = {key: list(filter(draft.loader.is_current, ids)) for key, ids in layout.recalled.items()}
+    if current != layout.recalled:
+        draft.rebuild("recalled")
+        layout.recalled = {key: ids for key, ids in current.items() if ids}
+    if sum(draft.memory_tokens()) > layout.budget:
+        draft.rebuild("budget")
+        layout.recalled = {}
+    turn = next((message for message in reversed(draft.messages) if message.step == "request"), None)
+    is_unsent = turn is not None and (previous is None or turn.key > previous.last)
+    missed, layout.unsearched = layout.unsearched, None
+    if turn and (is_unsent or draft.rebuilt or turn.key == missed):
+        carried = layout.recalled.pop(turn.key, None)
+        if said(turn.content).strip():
+            _recall_for(draft, turn)
+        if not is_unsent and not draft.rebuilt and layout.recalled.get(turn.key) != carried:
+            draft.rebuild("recalled")
+
+
+def _recall_for(draft: Draft, turn: StoredMessage) -> None:
+    layout, loader = draft.layout, draft.loader
+    draft.recalled = draft.search(ask_for(layout, loader, draft.messages, turn))
+    if draft.recalled.degraded:
+        layout.unsearched = turn.key
+    pinned, earlier = draft.memory_tokens()
+    allowance = min(loader.user.policy.recall_tokens, layout.budget - pinned)
+    lines, draft.candidates = choose_recalled(layout, loader, draft.recalled, allowance)
+    cost = frame_tokens(RECALLED) + sum(c["tokens"] for c in draft.candidates if c["decision"] == "shown")
+    if lines and pinned + earlier + cost > layout.budget:
+        draft.rebuild("budget")
+        layout.recalled = {}
+        lines, draft.candidates = choose_recalled(layout, loader, draft.recalled, allowance)
+    if lines:
+        layout.recalled[turn.key] = [loader.add(line) for line in lines]
+
+
+def unchanged_since(connection: Connection, recalled: Recalled) -> Recalled:
+    """An earlier search's results, without any memory that has since been changed or removed."""
+    keys = [found.memory.key for found in (*recalled.found, *recalled.standing)]
+    statement = select(memories.c.key, memories.c.version).where(among(memories.c.key, keys))
+    versions: dict[int, int] = dict(connection.execute(statement).all())
+
+    def unchanged(results: Sequence[Found]) -> list[Found]:
+        return [found for found in results if versions.get(found.memory.key) == found.memory.version]
+
+    return replace(recalled, found=unchanged(recalled.found), standing=unchanged(recalled.standing))
+
+
+def ask_for(layout: Layout, loader: Loader, messages: Sequence[StoredMessage], turn: StoredMessage) -> Ask:
+    session = session_of(turn.key)
     span = range(layout.first, session_range(session)[1])
     differing = {*layout.excerpted, *(message.key for message in messages if message.corrected)}
     skip: Container[int] = _Verbatim(span, layout.anchor, differing) if differing or layout.anchor else span
@@ -47,7 +103,7 @@ def ask_for(layout: Layout, material: Material, messages: Sequence[Message], tur
     ]
     return Ask(
         said(turn.content),
-        material.now,
+        loader.now,
         CANDIDATES,
         NEAR_MISS,
         earlier=[text for text in earlier if text][-EARLIER_TURNS:],
@@ -65,10 +121,10 @@ def _earns_its_tokens(found: Found) -> bool:
 
 
 def choose_recalled(
-    layout: Layout, material: Material, recalled: Recalled, allowance: int
+    layout: Layout, loader: Loader, recalled: Recalled, allowance: int
 ) -> tuple[list[Line], list[Candidate]]:
     """The lines to add, newest first, and the reason for each candidate's fate."""
-    present = [material.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
+    present = [loader.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
     keys, prompt = {line.memory for line in present}, "\n".join(line.text for line in present)
     room = allowance - frame_tokens(RECALLED)
     relevant = [found for found in recalled.found if _earns_its_tokens(found)]

@@ -12,16 +12,17 @@ from foreword.contracts.receipts import Comparison, Outline, Receipt, ReceiptEnt
 from foreword.contracts.replies import Page
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.prompt.layout import Layout
-from foreword.prompt.material import Material
-from foreword.prompt.render import fingerprint, render
+from foreword.prompt.layout import VERSION, Layout
+from foreword.prompt.loader import Loader
+from foreword.prompt.released import RENDERERS
+from foreword.prompt.render import render
 from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.rows import ReceiptRow
-from foreword.store.sql import Row
 from foreword.store.tables import receipts, sessions
 from foreword.store.users import Access, User, owned_row, require_session
+from foreword.text.digests import ordered_digest
 
 
 class ReceiptListing(Paged):
@@ -38,7 +39,9 @@ def receipt_id(id: int) -> str:
     return public_id(id, "rcpt")
 
 
-def find_receipt(connection: Connection, access: Access, id: str, *, lock: bool = False) -> tuple[User, Row]:
+def find_receipt(
+    connection: Connection, access: Access, id: str, *, lock: bool = False
+) -> tuple[User, ReceiptRow]:
     return owned_row(connection, access, ReceiptRow, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
 
 
@@ -48,15 +51,19 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         session = connection.scalar(select(sessions.c.name).where(sessions.c.id == row.session))
         if session is None:
             raise NotFound("nothing has that id")
-        layout, material = Layout.model_validate_json(row.layout), Material(connection, user, engine.clock())
-        material.load_lines(layout.lines())
-        messages = material.messages(layout.anchor, layout.anchor) if layout.anchor else []
-        messages += material.messages(layout.first, layout.last)
+        layout, loader = Layout.model_validate_json(row.layout), Loader(connection, user, engine.clock())
+        loader.load_lines(layout.lines())
+        messages = loader.messages(layout.anchor, layout.anchor) if layout.anchor else []
+        messages += loader.messages(layout.first, layout.last)
     reasons = orjson.loads(row.reasons)
-    request = render(layout, material, messages).with_breakpoints(layout.bridge)
+    if layout.version == VERSION:
+        request = render(layout, loader.texts(), messages).with_breakpoints(layout.bridge)
+    else:
+        turns = [(message.key, message.step, message.speaker, message.content) for message in messages]
+        request = RENDERERS[layout.version](orjson.loads(row.layout), loader.texts(), turns)
     previous, digest = reasons.pop("previous"), reasons.pop("digest")
     choices: Selection = reasons
-    shown = [(id, line.memory) for id in layout.memory_lines() if (line := material.lines.get(id))]
+    shown = [(id, line.memory) for id in layout.memory_lines() if (line := loader.lines.get(id))]
     return {
         "id": id,
         "at": timestamp(row.at),
@@ -65,7 +72,7 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         "previous_id": previous and receipt_id(previous),
         "model": layout.model,
         "request": request,
-        "redacted": fingerprint(request) != digest,
+        "redacted": ordered_digest(request) != digest,
         "skills": layout.skill_versions,
         "pinned": [public_id(key) for id, key in shown if key and id in layout.pinned],
         "recalled": [public_id(key) for id, key in shown if key and id not in layout.pinned],
@@ -76,7 +83,7 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
 
 
 def list_receipts(engine: Engine, access: Access, listing: ReceiptListing) -> Page[ReceiptEntry]:
-    def entry(row: Row) -> ReceiptEntry:
+    def entry(row: ReceiptRow) -> ReceiptEntry:
         reasons = orjson.loads(row.reasons)
         outline: Any = {name: reasons[name] for name in Outline.__annotations__}
         return {"id": receipt_id(row.id), "at": timestamp(row.at), **outline}  # type: ignore[typeddict-item]

@@ -13,15 +13,16 @@ from foreword.contracts.replies import ToolResult
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable, Invalid, NotFound
 from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, GraphView, present_entity
+from foreword.prompt.frames import RECALLED, frame_tokens, framed, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import NEAR_MISS
-from foreword.prompt.render import RECALLED, frame_tokens, framed, line_tokens
 from foreword.recall.search import Ask, recall, useful
 from foreword.skills.disclosure import read_skill
-from foreword.store.keys import SESSION_SHIFT, TURN, message_of, parse_id, public_id, session_range
+from foreword.store.keys import parse_id, public_id, turn_range
 from foreword.store.lines import escape, memory_line
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row
+from foreword.store.rows import MemoryRow, SessionRow
+from foreword.store.sql import fetch, fetch_one
 from foreword.store.tables import evidence, memories, receipts
 from foreword.store.users import Access, User, find_session, find_user
 from foreword.text.excerpts import excerpt
@@ -69,7 +70,7 @@ class _Tools:
     access: Access
     connection: Connection
     user: User
-    session: Row | None
+    session: SessionRow | None
 
     def search(self, asked: _Search) -> str:
         now, session = self.engine.clock(), self.session.id if self.session else None
@@ -90,20 +91,19 @@ class _Tools:
             memories.c.status != "withdrawn",
             Horizon.at(self.engine.clock(), self.user.retention).live(),
         )
-        memory = self.connection.execute(live.where(memories.c.key == parse_id(asked.memory_id))).first()
+        memory = fetch_one(
+            self.connection, MemoryRow, live.where(memories.c.key == parse_id(asked.memory_id))
+        )
         if memory is None:
             raise NotFound("nothing has that id")
         centre = memory.key if memory.form == "passage" else self._said_in(memory)
         if centre is None:
             return _result(_fitting([_cited(memory)]), False) + "\nIt did not come from a conversation."
-        first, last = session_range(centre >> SESSION_SHIFT)
-        first = max(first, message_of(centre) - asked.turns * TURN)
-        last = min(last, message_of(centre) + (asked.turns + 1) * TURN - 1)
+        first, last = turn_range(centre, asked.turns, asked.turns)
         key, passages = memories.c.key, live.where(memories.c.form == "passage").limit(NEARBY_PASSAGES)
-        before = self.connection.execute(
-            passages.where(key.between(first, centre - 1)).order_by(key.desc())
-        ).all()
-        after = self.connection.execute(passages.where(key.between(centre, last)).order_by(key)).all()
+        earlier = passages.where(key >= first, key < centre).order_by(key.desc())
+        before = fetch(self.connection, MemoryRow, earlier)
+        after = fetch(self.connection, MemoryRow, passages.where(key.between(centre, last)).order_by(key))
         nearest = sorted([*enumerate(after), *enumerate(before, 1)], key=lambda pair: pair[0])
         lines = _fitting([_cited(row) for _, row in nearest])
         in_order = sorted(zip((row.key for _, row in nearest), lines, strict=False))
@@ -134,7 +134,7 @@ class _Tools:
         text = read_skill(self.connection, self.user.tenant, asked.name, versions[asked.name], asked.path)
         return _shortened(text, SKILL_TOKENS)
 
-    def _said_in(self, fact: Row) -> int | None:
+    def _said_in(self, fact: MemoryRow) -> int | None:
         cited = select(evidence.c.message).where(evidence.c.memory == fact.key)
         latest: int | None = self.connection.scalar(cited.order_by(evidence.c.message.desc()).limit(1))
         return latest
@@ -171,7 +171,7 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
 
 
 # Each line carries its id, which is how a removal finds the copy in a stored tool result.
-def _cited(memory: Row) -> str:
+def _cited(memory: MemoryRow) -> str:
     return memory_line(memory, public_id(memory.key)).text
 
 

@@ -5,25 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from foreword.prompt.layout import Layout
-from foreword.prompt.material import Message
+from foreword.prompt.stored import StoredMessage
 from foreword.store.keys import turn_of
 from foreword.store.lines import escape
-from foreword.text.content import THINKING, Block, Content, blocks_of, content_tokens, said, spoken
-from foreword.text.excerpts import excerpt
+from foreword.text.content import THINKING, Block, Content, blocks_of, spoken, text_block
 
-Turn = dict[str, Any]
 OPENING = "(The conversation begins.)"
 NO_MESSAGE = "(No new message.)"
 NO_RESULT = "No result was recorded for this call."
 _NOT_REPLAYED = {"cache_control", "parsed_output"}  # the caller's breakpoints, and what the SDK adds
 _NOT_IN_ID = re.compile(r"[^a-zA-Z0-9_-]")
-
-
-def text_block(text: str) -> Block:
-    return {"type": "text", "text": text}
 
 
 def replayable(content: Content) -> list[Block]:
@@ -44,34 +36,9 @@ def replayable(content: Content) -> list[Block]:
     return kept
 
 
-def excerpted(message: Message, tokens: int) -> Content:
-    """The message within about `tokens`, keeping the structure of its tool calls and results."""
-    blocks = blocks_of(message.content)
-    tools = [block for block in blocks if block["type"] in ("tool_use", "tool_result")]
-    rest = [block for block in blocks if block["type"] not in ("tool_use", "tool_result", *THINKING)]
-    chars = 3 * tokens // (len(tools) + 1)
-    while True:
-        short = [_short_tool_block(block, chars) for block in tools]
-        if rest:
-            words = excerpt("\n".join(text for _, text in spoken("user", rest)), chars)
-            short.insert(
-                0 if message.step == "reply" else len(short), text_block(words or "[attachment left out]")
-            )
-        if not chars or content_tokens(short) <= tokens:
-            return short
-        chars = chars * 2 // 3
-
-
-def _short_tool_block(block: Block, chars: int) -> Block:
-    if block["type"] == "tool_result":
-        return block | {"content": excerpt(said(block.get("content") or ""), chars) or "[left out]"}
-    arguments = orjson.dumps(block["input"]).decode()
-    return block if len(arguments) <= chars else block | {"input": {"excerpt": excerpt(arguments, chars)}}
-
-
 @dataclass
 class Transcript:
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[dict[str, Any]] = field(default_factory=list)
     placeholders: int = 0  # blocks at the end that stand in for what has not arrived
     _calls: dict[str, list[str]] = field(default_factory=dict)  # unanswered: id as sent, ids as replayed
     _ids: set[str] = field(default_factory=set)
@@ -132,14 +99,13 @@ class Transcript:
 
 
 def transcribe(
-    layout: Layout, messages: Sequence[Message], summary: Block | None, recalled: Mapping[int, Block]
+    layout: Layout, messages: Sequence[StoredMessage], summary: Block | None, recalled: Mapping[int, Block]
 ) -> Transcript:
     transcript = Transcript()
     if summary:
         transcript.user([summary], None)
     for message in messages:
-        limit = layout.excerpted.get(message.key)
-        blocks = replayable(message.content if limit is None else excerpted(message, limit))
+        blocks = replayable(message.shown(layout.excerpted.get(message.key)))
         if message.step != "reply":
             if message.speaker and message.step == "request" and blocks:
                 blocks.insert(0, text_block(f"<speaker>{escape(message.speaker)}</speaker>"))

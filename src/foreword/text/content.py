@@ -19,8 +19,12 @@ BLOCK_TOKENS = 4
 _OPENING = re.compile(rf"<(memory|summary|skills) {MARK}>")
 
 
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
 def blocks_of(content: Content) -> list[Block]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [text_block(content)] if isinstance(content, str) else content
 
 
 def spoken(role: str, content: Content) -> Iterator[tuple[str, str]]:

@@ -2,13 +2,16 @@
 
 import string
 
-_PROSE = (string.ascii_lowercase + " ").encode()
-_ASCII = bytes(range(128))
+# Without j, k, q, x and z, which are rare in English and so mark words that a tokenizer must cut small.
+_PROSE = b"abcdefghilmnoprstuvwy "
+_CLASSES = bytes.maketrans(
+    _PROSE + string.digits.encode() + bytes(range(128, 256)), b"p" * len(_PROSE) + b"0" * 10 + b"f" * 128
+)
 
 
 def estimate_tokens(text: str) -> int:
-    """Lower-case prose costs a token per 3.3 bytes; digits, capitals, marks and other scripts far more."""
-    data = text.encode()
-    dense = data.translate(None, _PROSE)
-    foreign = len(dense.translate(None, _ASCII))
-    return (3 * (len(data) - len(dense)) + 9 * (len(dense) - foreign) + 7 * foreign + 9) // 10
+    """Lower-case prose costs 0.3 a byte and other scripts 0.7. Any other byte may be a token of its own."""
+    classes = text.encode().translate(_CLASSES)
+    prose, foreign = classes.count(b"p"), classes.count(b"f")
+    after_digit = classes.count(b"0p")  # as in a hash or in base64, where a letter is a token too
+    return (3 * prose + 7 * (foreign + after_digit) + 10 * (len(classes) - prose - foreign) + 9) // 10

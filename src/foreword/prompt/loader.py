@@ -1,20 +1,22 @@
 """Loading the lines and messages that a layout names, without whatever has expired."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any
 
 import orjson
 from sqlalchemy import Connection, bindparam, exists, select
 
-from foreword.store.keys import TURN
+from foreword.prompt.frames import Frame, frame_tokens, line_tokens
+from foreword.prompt.stored import StoredMessage
+from foreword.store.keys import IS_MEMORY_OF_MESSAGE
 from foreword.store.lines import Line
 from foreword.store.retention import Horizon
-from foreword.store.sql import Row, among
+from foreword.store.sql import among
 from foreword.store.tables import lines, memories, messages
 from foreword.store.users import User
-from foreword.text.content import Content, blanked, unquoted
+from foreword.text.content import blanked, unquoted
 
 MAX_MESSAGES = 1_000  # in one prompt
 
@@ -23,9 +25,7 @@ _LINES = (
     .outerjoin(memories, memories.c.key == lines.c.memory)
     .where(among(lines.c.id, "ids"))
 )
-_CORRECTED = exists().where(
-    memories.c.key.between(messages.c.key, messages.c.key + (TURN - 1)), memories.c.role == "app"
-)
+_CORRECTED = exists().where(IS_MEMORY_OF_MESSAGE, memories.c.role == "app")
 _MESSAGES = (
     select(*messages.c["key", "step", "speaker", "tokens", "content"], _CORRECTED)
     .where(messages.c.key.between(bindparam("first"), bindparam("last")), messages.c.step != "system")
@@ -35,23 +35,15 @@ _LATEST = _MESSAGES.limit(MAX_MESSAGES + 1)
 _LATEST_REQUEST = _MESSAGES.where(messages.c.step == "request").limit(1)
 
 
-class Message(NamedTuple):
-    key: int
-    step: str
-    speaker: str | None
-    tokens: int
-    content: Content
-    corrected: bool  # one of its memories was edited, and now says what the turn does not
-
-
 @dataclass
-class Material:
+class Loader:
     connection: Connection
     user: User
     now: datetime
     lines: dict[int, Line] = field(default_factory=dict)  # an id that is absent was erased, or has expired
     changed: set[int] = field(default_factory=set)  # lines whose memory was since edited or replaced
-    new: list[Line] = field(default_factory=list)
+    new: list[Line] = field(default_factory=list)  # added since loading, and not yet stored
+    _tokens: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.horizon = Horizon.at(self.now, self.user.retention)
@@ -73,24 +65,38 @@ class Material:
             self.new.append(line)
         return line.id
 
-    def holds(self, id: int) -> bool:
+    def is_current(self, id: int) -> bool:
+        """Whether the line may be shown again as it is."""
         return id in self.lines and id not in self.changed
 
-    def messages(self, first: int, last: int, *, latest_request: bool = False) -> list[Message]:
+    def tokens(self, id: int) -> int:
+        if id not in self._tokens:
+            self._tokens[id] = line_tokens(self.lines[id].text) if id in self.lines else 0
+        return self._tokens[id]
+
+    def block_tokens(self, frame: Frame, ids: Sequence[int]) -> int:
+        return frame_tokens(frame) + sum(map(self.tokens, ids)) if ids else 0
+
+    def texts(self) -> dict[int, str]:
+        return {id: line.text for id, line in self.lines.items()}
+
+    def messages(self, first: int, last: int, *, latest_request: bool = False) -> list[StoredMessage]:
         """Oldest first. One more than a prompt may hold is a sign that there are too many."""
         statement = _LATEST_REQUEST if latest_request else _LATEST
-        rows: Sequence[Row] = self.connection.execute(statement, {"first": first, "last": last}).all()
+        rows: Sequence[Sequence[Any]] = self.connection.execute(
+            statement, {"first": first, "last": last}
+        ).all()
         found = [
-            Message(key, step, name, tokens, orjson.loads(text), corrected)
+            StoredMessage(key, step, name, tokens, orjson.loads(text), corrected)
             for key, step, name, tokens, text, corrected in rows
         ]
         if self._may_hide:
             keys = [message.key for message in found]
             quoting = self.horizon.quoting_expired(self.connection, keys)
-            found = [m._replace(content=unquoted(m.content)) if m.key in quoting else m for m in found]
+            found = [replace(m, content=unquoted(m.content)) if m.key in quoting else m for m in found]
             lapsed = self.horizon.lapsed_among(self.connection, keys)
             found = [
-                m._replace(speaker=None, content=blanked(m.content)) if m.key in lapsed else m for m in found
+                replace(m, speaker=None, content=blanked(m.content)) if m.key in lapsed else m for m in found
             ]
         return found[::-1]
 

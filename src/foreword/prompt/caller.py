@@ -1,0 +1,60 @@
+"""What the caller brings to a prompt: its system text, tools and model, and the tenant's skills."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from foreword.contracts.fields import Id, Request, Storable, Tokens
+from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
+from foreword.errors import Invalid
+from foreword.ingest.shapes import CheckedContent
+from foreword.prompt.draft import Draft
+from foreword.prompt.turns import replayable
+from foreword.skills.disclosure import disclose
+from foreword.store.lines import caller_line
+from foreword.text.content import Content, blocks_of, text_block
+
+
+def _only_text(system: Content) -> Content:
+    if any(block["type"] != "text" for block in blocks_of(system)):
+        raise ValueError("may hold only text blocks")
+    return system
+
+
+class ContextRequest(Request):
+    user_id: Id
+    session_id: Id
+    system: Annotated[CheckedContent, AfterValidator(_only_text)] | None = None
+    tools: Annotated[list[dict[str, Any]], Field(max_length=1_000), Storable] | None = None
+    model: Id | None = None
+    budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
+    memory_tools: bool = Field(False, description="Add the read-only tools that search memory.")
+    preview: bool = Field(False, description="For evaluation: the session does not move, and nothing is use.")
+
+
+def settle_caller(draft: Draft, request: ContextRequest) -> None:
+    layout, loader = draft.layout, draft.loader
+
+    def line(value: list[dict[str, Any]]) -> int | None:
+        return loader.add(caller_line(draft.session.id, value)) if value else None
+
+    if draft.previous is None:  # a session keeps the skills that it began with
+        skills = disclose(loader.connection, loader.user)
+        layout.skills = line([text_block(skills.text)] if skills.text else [])
+        layout.skill_versions, layout.skill_tool = skills.versions, skills.needs_tool
+    caller = line(replayable(request.system or "")), line(_tools(request, layout.skill_tool)), request.model
+    if caller != (layout.system, layout.tools, layout.model):
+        layout.system, layout.tools, layout.model = caller
+        draft.rebuild("caller")
+
+
+def _tools(request: ContextRequest, skill_tool: bool) -> list[dict[str, Any]]:
+    tools = [
+        {name: value for name, value in tool.items() if name != "cache_control"}
+        for tool in request.tools or []
+    ]
+    ours = [*(MEMORY_TOOLS if request.memory_tools else ()), *([SKILL_TOOL] if skill_tool else ())]
+    for tool in ours:
+        if any(own.get("name") == tool["name"] for own in tools):
+            raise Invalid(f"tools: the name {tool['name']} is taken by one of Foreword's tools")
+    return tools + ours
