@@ -15,12 +15,13 @@ const FRAME = /^<(memory|summary|skills) source="foreword">/;
 
 /** Every block of the request, as {zone, block, role?}. */
 export function blocksOf({ tools = [], system, messages }) {
+  const memory = (block) => (block.cache_control?.ttl === "1h" ? "pinned" : "recalled");
   const zone = (block, zones, otherwise) => zones[block.text?.match(FRAME)?.[1]] ?? otherwise;
   return [
     ...tools.map((block) => ({ zone: "tools", block })),
     ...system.map((block) => ({ zone: zone(block, { memory: "pinned", skills: "skills" }, "system"), block })),
     ...messages.flatMap(({ role, content }) =>
-      content.map((block) => ({ zone: zone(block, { memory: "recalled", summary: "summary" }, "history"), block, role })),
+      content.map((block) => ({ zone: zone(block, { memory: memory(block), summary: "summary" }, "history"), block, role })),
     ),
   ];
 }

@@ -37,8 +37,7 @@ def test_injected_memory_and_its_echoes_teach_nothing(sqlite_service):
         for turn in range(20):
             request = service.ask(question, f"asked{turn}", user)["request"]
             assert fact in str(request)
-            injected = [{"role": "user", "content": request["system"]}] if request["system"] else []
-            replayed = [*injected, *request["messages"], assistant(fact), "ok"]
+            replayed = [*request["messages"], assistant(fact), "ok"]
             service.say(*replayed, user=user, session=f"replayed{turn}")
         service.say(fact, user=user)
         assert facts(service, user=user) == [stored]
@@ -81,7 +80,9 @@ def test_one_instruction_and_then_silence_reaches_the_next_session(sqlite_servic
     for user, order in [("ada", "Always quote prices in euros"), ("bo", "From now on, reply in Dutch.")]:
         sqlite_service.say(order, user=user)
         assert [fact["kind"] for fact in facts(sqlite_service, user=user)] == ["procedural"]
-        assert order in sqlite_service.ask("Hello", "next", user)["request"]["system"][0]["text"]
+        assert (
+            order in sqlite_service.ask("Hello", "next", user)["request"]["messages"][0]["content"][0]["text"]
+        )
 
 
 def test_repeats_add_evidence_once_for_each_session(service):
@@ -152,6 +153,6 @@ def test_a_full_pinned_block_takes_the_new_instruction_and_drops_the_old(sqlite_
         service.say(new, user=user, session="s2")
         service.settle()
         context = service.ask("Hello", "after", user)
-        assert new in context["request"]["system"][0]["text"]
+        assert new in context["request"]["messages"][0]["content"][0]["text"]
         assert gone not in prompt_text(context)
         assert service.get(f"receipts/{context['receipt_id']}")["did_not_fit"]

@@ -22,7 +22,7 @@ def test_distinct_sessions_promote_and_many_hits_in_one_do_not(service):
     move = service.get(f"memories/{kiln['id']}/history")["results"][-1]
     assert (move["action"], move["detail"]["sessions"]) == ("moved", 3)
     assert move["detail"]["utility"] > 0
-    assert "Thursdays" in json.dumps(service.ask("Hello", "d")["request"]["system"])
+    assert "Thursdays" in json.dumps(service.ask("Hello", "d")["request"]["messages"][0]["content"][0])
     assert service.metric("foreword_job_items_total", job="consolidate", item="to_consolidated") == 1
 
 

@@ -47,7 +47,6 @@ def test_a_memory_budget_holds_in_real_tokens(count, sqlite_service):
         for number in range(10):
             sqlite_service.remember(f"{number}: {text[60 * number :][:60]}", kind, slot=f"k{number}")
         request = sqlite_service.ask("Hello", "s1", kind, budget_tokens=1000)["request"]
-        blocks = [*request["system"], *request["messages"][0]["content"]]
-        pinned = next(block["text"] for block in blocks if block["text"].startswith("<memory"))
+        pinned = request["messages"][0]["content"][0]["text"]
         policy = sqlite_service.get("policy")
         assert 50 < count(pinned) <= 1000 * policy["pinned_tokens"] // policy["budget_tokens"]

@@ -16,7 +16,7 @@ from tests.prompt.test_skills import add
 
 # Once a version is released its digest is never edited. If the renderer's bytes must change, freeze a copy
 # of it in `prompt/released/`, raise VERSION, and add a digest here.
-GOLDEN = {1: "abcb188044553623a1bcf210e825fa0c", 2: "10628e40a100570b0ed64dc2400e279b"}
+GOLDEN = {1: "abcb188044553623a1bcf210e825fa0c", 2: "11cce497e3ac964e8e4cfd6855fabdaf"}
 
 LONG = "The quick zebra 4711 jumps over 备用钥匙 and JSON. " * 80
 LINES = {

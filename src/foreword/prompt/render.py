@@ -48,9 +48,10 @@ def render(layout: Layout, lines: Mapping[int, str], messages: Sequence[StoredMe
     system = stored(layout.system) + stored(layout.skills)
     if system:
         system[-1]["cache_control"] = LONG_LIVED
-    system += [each | {"cache_control": LONG_LIVED} for each in block(PINNED, layout.pinned)]
-    recalled = {key: block(RECALLED, ids)[0] for key, ids in layout.recalled.items()}
-    transcript = transcribe(layout, messages, next(iter(block(SUMMARY, layout.summary)), None), recalled)
+    # Not in `system`, where the user's words would carry the operator's authority.
+    pinned = [each | {"cache_control": LONG_LIVED} for each in block(PINNED, layout.pinned)]
+    recalled = {key: block(RECALLED, ids) for key, ids in layout.recalled.items()}
+    transcript = transcribe(layout, messages, pinned + block(SUMMARY, layout.summary), recalled)
     request: dict[str, Any] = {"system": system, "messages": transcript.turns}
     if tools := stored(layout.tools):
         request["tools"] = tools

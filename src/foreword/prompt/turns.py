@@ -47,8 +47,8 @@ class Transcript:
     _joined: bool = False
     asked: bool = False  # a request ended in placeholders here, so a reply to it must follow them
 
-    def user(self, blocks: list[Block], recalled: Block | None) -> None:
-        rest = [recalled] if recalled else []
+    def user(self, blocks: list[Block]) -> None:
+        rest = []
         has_results = False
         for block in blocks:
             if block["type"] != "tool_result":
@@ -99,17 +99,23 @@ class Transcript:
 
 
 def transcribe(
-    layout: Layout, messages: Sequence[StoredMessage], summary: Block | None, recalled: Mapping[int, Block]
+    layout: Layout,
+    messages: Sequence[StoredMessage],
+    opening: list[Block],
+    recalled: Mapping[int, list[Block]],
 ) -> Transcript:
+    """`opening` begins the first turn, which is the user's."""
     transcript = Transcript()
-    if summary:
-        transcript.user([summary], None)
+    if not messages or messages[0].step == "reply":
+        transcript.user(opening)
     for message in messages:
         blocks = replayable(message.shown(layout.excerpted.get(message.key)))
         if message.step != "reply":
             if message.speaker and message.step == "request" and blocks:
                 blocks.insert(0, text_block(f"<speaker>{escape(message.speaker)}</speaker>"))
-            transcript.user(blocks, recalled.get(message.key))
+            transcript.user(
+                [*(opening if message is messages[0] else ()), *recalled.get(message.key, ()), *blocks]
+            )
         elif message.key in layout.thinking:
             transcript.assistant(message.key, blocks)
         else:
