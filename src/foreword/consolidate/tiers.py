@@ -1,6 +1,7 @@
 """The consolidate job: memories move between tiers by how useful they have proved.
 
-Nothing can flap. Promotion counts only the uses inside the window, and demotion needs a window with none.
+A memory does not bounce between tiers: promotion counts only the uses inside the window, and demotion needs a
+whole window with none.
 """
 
 from collections import Counter, defaultdict

@@ -79,7 +79,10 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
 
 
 def _copies(change: Change, memory: MemoryRow) -> list[MemoryRow]:
-    """What must expire with it: a fact's passages that say nothing else, or the facts only a passage has."""
+    """What expires with the memory.
+
+    For a fact, the passages that say nothing else. For a passage, the facts that have no other evidence.
+    """
     if memory.form != "passage":
         return [passage for passage, quote in exchanges(change, memory) if passage.text == quote]
     facts = [fact for fact in facts_in(change, memory) if not is_loose(fact.key)]
@@ -153,7 +156,10 @@ def _drop_facts_of(change: Change, passage: MemoryRow, remaining: str) -> None:
 
 
 def _cut_from_message(change: Change, key: int, words: str, *, whole_passage: bool = False) -> None:
-    """Once its passages no longer have the words. Where no clean cut is possible, those stand in for it."""
+    """Cut words out of a stored message. Call it after cutting them from the message's passages.
+
+    Where no clean cut is possible, the text of the remaining passages replaces the message's own.
+    """
     message = fetch(change.connection, MessageRow, select(messages).where(messages.c.key == key))[0]
     before = orjson.loads(message.content)
     content = rewritten(before, lambda text: text.replace(words, REMOVED))

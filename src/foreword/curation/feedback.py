@@ -75,7 +75,7 @@ def _request_behind(connection: Connection, receipt: ReceiptRow) -> MessageRow |
 
 
 def _recalled(change: Change, receipt: ReceiptRow, turn: MessageRow | None) -> list[int]:
-    """What the prompt held because it bore on this turn. Being pinned is not use."""
+    """The keys of the memories that were recalled for this turn. Pinned ones do not count."""
     carried = Layout.model_validate_json(receipt.layout).recalled.get(turn.key, []) if turn else []
     keys = list(change.connection.scalars(select(lines.c.memory).where(among(lines.c.id, carried))))
     for candidate in orjson.loads(receipt.reasons)["candidates"]:

@@ -134,7 +134,7 @@ def _take(
 
 
 def _has_expired(connection: Connection, proposal: ProposalRow, now: datetime) -> bool:
-    """It goes with the message or the facts that it quotes, even before the expiry job has run."""
+    """A proposal expires with the message or facts that it quotes, even before the expiry job has run."""
     if (user := user_by_id(connection, proposal.owner)) is None:
         return True
     horizon = Horizon.at(now, user.retention)
@@ -151,7 +151,7 @@ def _message(connection: Connection, proposal: ProposalRow) -> SourceMessage | N
 
 
 def _sides(connection: Connection, body: dict[str, Any]) -> list[MemoryRow | None]:
-    """A replacement holds keys and no text, so it cannot outlast an edit."""
+    """A proposed replacement's older and newer facts. It stores only their keys, so edits show at once."""
     keys = [body["older"], body["newer"]]
     rows = {
         row.key: row

@@ -1,4 +1,4 @@
-"""The purge job: what SQL has let go of leaves the index, and the database's files."""
+"""The purge job: remove deleted data from the index and from the database's files."""
 
 from datetime import timedelta
 

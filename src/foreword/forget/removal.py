@@ -137,7 +137,7 @@ def drop_conclusions(change: Change, keys: Collection[int]) -> None:
 
 
 def remove_edges(change: Change, chosen: ColumnElement[bool]) -> None:
-    """With them go the entities that nothing but they had named."""
+    """Delete edges, and then the entities that are left with no edge, unless the application wrote them."""
     connection = change.connection
     if removed := connection.scalars(edges.delete().where(chosen).returning(edges.c.id)).all():
         linked = exists().where(or_(edges.c.source == entities.c.id, edges.c.target == entities.c.id))

@@ -66,7 +66,7 @@ def queue_comparison(change: Change, draft: dict[str, Any], lane: Lane) -> None:
 
 
 def write_memory(change: Change, new: NewMemory) -> MemoryRow:
-    """Store the memory, or give back its twin. The user's lock makes that hold for simultaneous calls."""
+    """Store the memory, unless an identical one exists. The user's lock makes simultaneous calls safe."""
     key = loose_key()
     draft = draft_of(new, key, change.now)
     live = Horizon.at(change.now, change.user.retention).live()
@@ -95,7 +95,7 @@ def _renew(change: Change, twin: MemoryRow, new: NewMemory) -> MemoryRow:
 
 
 def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
-    """Put a value in its place among the slot's values, by date. Gives its own standing there."""
+    """Put a value in its place among the slot's values, by date. Gives the columns that mark it outdated."""
     values = select(memories).where(memories.c.owner == change.user.id, memories.c.slot == slot)
     values = values.where(memories.c.status != "withdrawn")
     latest_first = (

@@ -63,7 +63,7 @@ def recheck(
 
 
 def _wording(found: Found) -> object:
-    """Equal for repeats. A person may do the same thing on two days, so their days stay apart."""
+    """A value that repeats share. It includes the day, as a person may do the same thing on two days."""
     memory = found.memory
     day = memory.at.date() if memory.role != "assistant" else None
     return memory.text, memory.role, memory.speaker, memory.slot, memory.meta, day, found.outdated

@@ -34,7 +34,8 @@ def refresh_sources(change: Change, fact: MemoryRow) -> MemoryRow:
     )
     if cited and fact.role != "app" and all(row.quote != (fact.quote or fact.text) for row in cited):
         fact = change.update(fact, "requoted", text=cited[0].quote, quote=None, at=cited[0].at)
-    # An echo is no further evidence. Its row is kept all the same, so that change and deletion reach it.
+    # A message that repeats the application's memory word for word is not listed as its source.
+    # Its evidence row stays, so that replacing or deleting the memory still reaches that message.
     distinct: dict[tuple[str, str], _Citation] = {}
     for row in cited:
         if not is_loose(fact.key) or row.quote != fact.text:

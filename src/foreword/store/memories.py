@@ -71,7 +71,7 @@ class Change:
         self.record([draft["key"] for draft in drafts], "created")
 
     def insert(self, drafts: Sequence[Mapping[str, Any]], lane: Lane | None) -> None:
-        """`add` with no event, for memories that bring their own history."""
+        """Store memories with no "created" event, as an import brings their own events."""
         defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
         defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
         defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}

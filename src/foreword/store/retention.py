@@ -79,7 +79,7 @@ class Horizon:
         return and_(messages.c.digest.is_not(None), or_(had_memories, *old), self.uncited())
 
     def may_hide(self, connection: Connection, user: User) -> bool:
-        """False, cheaply, for the usual user, of whose data nothing is waiting to be deleted."""
+        """Whether any of the user's data might have expired. It is cheap, and spares most reads a filter."""
         if self.unused_since or self.received_by:
             return True
         return connection.scalar(_ANY_DUE, {"owner": user.id, "now": self.now}) is not None

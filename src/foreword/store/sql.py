@@ -109,5 +109,5 @@ def among(column: ColumnElement[Any], keys: Sequence[int] | str) -> ColumnElemen
 
 
 def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
-    """An integer column that the planner must not start from, as the statement has a better key."""
+    """`column + 0`, which keeps the planner from using its index where the statement has a better one."""
     return column + sqlalchemy.literal_column("0")

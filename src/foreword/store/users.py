@@ -129,7 +129,7 @@ def owned_row(
 
 
 def revise(connection: Connection, user: User) -> None:
-    """Note that something of the user's was removed, so that no prompt read before now is recorded."""
+    """Raise the user's revision after a removal. A prompt assembled before it is then not recorded."""
     connection.execute(users.update().where(users.c.id == user.id).values(revision=users.c.revision + 1))
 
 

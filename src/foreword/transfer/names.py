@@ -93,7 +93,7 @@ def keys_of(connection: Connection, user: User, names: Iterable[str | None]) -> 
     }
 
     mask = _mask(user)
-    choices = {  # a stray that never left this store is still under its first key
+    choices = {  # a stray memory that was exported from this very store keeps its original key
         name: unmasked(int(parts[1], 16), mask, loose=parts[0] == "app")
         for name, parts in split.items()
         if name not in placed
