@@ -35,7 +35,7 @@ def test_words_past_the_models_window_still_get_vectors(embedder):
     assert np.abs(vectors).sum(axis=1).astype(bool).tolist() == [True] * 600 + [False]
 
 
-def test_the_fingerprint_follows_the_content_not_the_name(embedder, folder):
+def test_the_space_follows_the_content_not_the_name(embedder, folder):
     assert Embedder(str(folder)).space == embedder.space
     tokenizer = folder / "tokenizer.json"
     tokenizer.write_bytes(tokenizer.read_bytes().replace(b'"lowercase": true', b'"lowercase": false'))

@@ -23,27 +23,26 @@ if TYPE_CHECKING:
 _Array: TypeAlias = "NDArray[Any]"
 Keys = TypeVar("Keys", int, _Array)
 
-PART_BITS = 12
-TURN_BITS = 20
-SESSION_SHIFT = PART_BITS + TURN_BITS
-TURN = 1 << PART_BITS  # the distance from one turn's key to the next
-LOOSE = 1 << 62
-STRAY = LOOSE >> 1  # from here up to the loose keys are sessions that no store reaches
+_PART_BITS = 12
+_TURN_BITS = 20
+_SESSION_SHIFT = _PART_BITS + _TURN_BITS
+_TURN = 1 << _PART_BITS  # the distance from one turn's key to the next
+_LOOSE = 1 << 62
+_STRAY = _LOOSE >> 1  # from here up to the loose keys are sessions that no store reaches
 
-MAX_KEY = 2 * LOOSE - 1
-MAX_TURNS = 1 << TURN_BITS  # in a session
-MAX_PASSAGES = TURN // 2  # in a message
-FIRST_FACT_PART = MAX_PASSAGES
+MAX_KEY = 2 * _LOOSE - 1
+MAX_TURNS = 1 << _TURN_BITS  # in a session
+MAX_PASSAGES = _TURN // 2  # in a message
 REPLY_TURNS = 6  # how far after a message its reply may be, tool calls and all
 
 # Conditions in SQL, on `memories` alone or joined with `messages`.
 IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + (MAX_PASSAGES - 1))
-IS_MEMORY_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + (TURN - 1))
-HAS_FACT_PART: ColumnElement[bool] = memories.c.key % TURN >= MAX_PASSAGES
+IS_MEMORY_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + (_TURN - 1))
+HAS_FACT_PART: ColumnElement[bool] = memories.c.key % _TURN >= MAX_PASSAGES
 
 
 def message_key(session: int, turn: int) -> int:
-    return session << SESSION_SHIFT | turn << PART_BITS
+    return session << _SESSION_SHIFT | turn << _PART_BITS
 
 
 def memory_key(message: int, part: int) -> int:
@@ -51,25 +50,25 @@ def memory_key(message: int, part: int) -> int:
 
 
 def session_of(key: Keys) -> Keys:
-    return key >> SESSION_SHIFT
+    return key >> _SESSION_SHIFT
 
 
 def turn_of(key: Keys) -> Keys:
     """The turn's position in its session, from 0."""
-    return key >> PART_BITS & MAX_TURNS - 1
+    return key >> _PART_BITS & MAX_TURNS - 1
 
 
 def part_of(key: Keys) -> Keys:
-    return key % TURN
+    return key % _TURN
 
 
 def message_of(key: Keys) -> Keys:
-    return key & -TURN
+    return key & -_TURN
 
 
 def turns_after(key: Keys, turns: int) -> Keys:
     """The same part of a later turn, or of an earlier one if `turns` is negative. It may not exist."""
-    return key + turns * TURN
+    return key + turns * _TURN
 
 
 @overload
@@ -78,7 +77,7 @@ def is_loose(key: int) -> bool: ...
 def is_loose(key: _Array) -> _Array: ...
 def is_loose(key: "int | _Array") -> "bool | _Array":
     """Whether the memory belongs to no message, as when the application wrote it."""
-    return key >= LOOSE
+    return key >= _LOOSE
 
 
 def session_range(session: int, first_turn: int = 0) -> tuple[int, int]:
@@ -92,34 +91,34 @@ def passage_range(message: int, last_message: int | None = None) -> tuple[int, i
 
 
 def fact_range(message: int) -> tuple[int, int]:
-    return message + MAX_PASSAGES, message + TURN - 1
+    return message + MAX_PASSAGES, message + _TURN - 1
 
 
 def turn_range(key: int, before: int = 0, after: int = 0) -> tuple[int, int]:
     """The passages and facts of a key's turn and of the turns around it, within its session."""
     (first, last), message = session_range(session_of(key)), message_of(key)
-    return max(first, message - before * TURN), min(last, message + (after + 1) * TURN - 1)
+    return max(first, message - before * _TURN), min(last, message + (after + 1) * _TURN - 1)
 
 
 def loose_key(number: int | None = None) -> int:
     """A random loose key, or the one that follows from a number, such as a digest."""
-    return LOOSE | (secrets.randbits(62) if number is None else number % LOOSE)
+    return _LOOSE | (secrets.randbits(62) if number is None else number % _LOOSE)
 
 
 def loosened(keys: _Array, groups: _Array) -> _Array:
     """Loose keys that keep their parts. Those of one group share a turn, far from any other group's."""
-    return part_of(keys) | LOOSE | groups << 2 * PART_BITS
+    return part_of(keys) | _LOOSE | groups << 2 * _PART_BITS
 
 
 def masked(key: int, mask: int) -> int:
     """A number that stands for a key outside its store. It keeps the part, which tells a fact."""
-    return (key ^ mask * TURN) % (LOOSE if is_loose(key) else STRAY)
+    return (key ^ mask * _TURN) % (_LOOSE if is_loose(key) else _STRAY)
 
 
 def unmasked(number: int, mask: int, *, loose: bool) -> list[int]:
     """The key that `masked` was given. If it is not loose, then also a spare one that no message can have."""
-    key = number ^ mask * TURN
-    return [loose_key(key)] if loose else [key % STRAY, STRAY | key % STRAY]
+    key = number ^ mask * _TURN
+    return [loose_key(key)] if loose else [key % _STRAY, _STRAY | key % _STRAY]
 
 
 def public_id(key: int, prefix: str = "mem") -> str:

@@ -1,9 +1,8 @@
 """The few statements and encodings that differ between the databases, or that every stage needs."""
 
-from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 import sqlalchemy
@@ -12,7 +11,6 @@ from sqlalchemy import (
     Connection,
     Dialect,
     Executable,
-    Result,
     String,
     Table,
     TypeDecorator,
@@ -23,7 +21,6 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-Row: TypeAlias = Any  # a row's columns are attributes, which no type checker can see
 R = TypeVar("R", bound=NamedTuple)
 Parameters = Mapping[str, Any] | None
 
@@ -63,16 +60,6 @@ def fetch_pairs(
 def _require_columns(row_type: type[NamedTuple], columns: tuple[str, ...]) -> None:
     if columns != row_type._fields:
         raise TypeError(f"{row_type.__name__} has the fields {row_type._fields}, not {columns}")
-
-
-def records(result: Result[*tuple[Any, ...]]) -> list[Row]:
-    """Rows as plain named tuples, whose attributes read several times faster than SQLAlchemy's."""
-    return list(map(_record_type(tuple(result.keys())), result.all()))
-
-
-@cache
-def _record_type(names: tuple[str, ...]) -> Callable[[Any], Row]:
-    return partial(tuple.__new__, namedtuple("Record", names))
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
