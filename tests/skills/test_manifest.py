@@ -77,7 +77,6 @@ BOMB = "metadata:\n  k0: &k0 [x, x]\n" + "".join(
         ("name: a\ndescription: Use when: asked\n", "line 3: not valid YAML"),
         (HEAD + "compatibility: " + "x" * 501 + "\n", "compatibility: has 501"),
         (HEAD + "name: other\n", "'name': appears twice"),
-        (HEAD + "version: 2\n", "'version': unknown field"),
         (HEAD + "metadata: plain\n", "metadata: must be lines"),
         (HEAD + "allowed-tools: &a [*a]\n", "allowed-tools: must be text"),
         (HEAD + BOMB, "metadata 'k0': must be text"),
@@ -137,3 +136,10 @@ def test_any_frontmatter_is_refused_or_reads_the_same_when_stored(noise):
         assert str(error).startswith("SKILL.md: ")
     else:
         assert parse_skill(skill.files) == skill
+
+
+@pytest.mark.parametrize("hint", ["<file>", "[file]", "[file] [line]", '"a" or: b', "@file\n  or: more"])
+def test_other_clients_fields_give_a_warning(hint):
+    skill = parse_skill(files(f"argument-hint: {hint}\n{HEAD}user-invocable: false\n"))
+    assert skill.description == "Reads tide tables."
+    assert [warning.split("'")[1] for warning in skill.warnings] == ["argument-hint", "user-invocable"]

@@ -1,5 +1,6 @@
 """`foreword skills`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,16 @@ app.add_typer(skills, name="skills")
 Folder = Annotated[Path, typer.Argument(help="The folder that holds SKILL.md.")]
 
 
+def _read(folder: Path) -> tuple[str, dict[str, bytes]]:
+    from foreword.skills.folder import read_folder
+    from foreword.skills.manifest import parse_skill
+
+    skill = parse_skill(files := read_folder(folder))
+    for warning in skill.warnings:
+        print(f"foreword: {warning}", file=sys.stderr)
+    return skill.name, files
+
+
 @skills.command()
 def add(
     folder: Folder,
@@ -29,9 +40,7 @@ def add(
 
     Example: foreword skills add ./refunds --enable
     """
-    from foreword.skills.folder import read_folder
-
-    files = read_folder(folder)
+    _, files = _read(folder)
     with connect(data) as client:
         skill = client.add_skill(files)
         if enable:
@@ -46,11 +55,7 @@ def check(folder: Folder, as_json: Json = False) -> None:
 
     Example: foreword skills check ./refunds
     """
-    from foreword.skills.folder import read_folder
-    from foreword.skills.manifest import parse_skill
-
-    files = read_folder(folder)
-    name = parse_skill(files).name
+    name, files = _read(folder)
     report({"name": name, "files": list(files)}, as_json, f"{name} is valid. Files: {', '.join(files)}")
 
 

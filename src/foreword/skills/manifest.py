@@ -20,6 +20,7 @@ _FIELDS = ("name", "description", "license", "compatibility", "metadata", "allow
 _MAX_LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}
 # Only a whole, unindented line is a fence, so `---` can appear in a value.
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_OTHER_FIELD = re.compile(rf"^(?!(?:{'|'.join(_FIELDS)}):)([\w-]+):.*(?:\n[ \t].*)*", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _XML_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -34,6 +35,7 @@ class Skill:
     body: str = field(repr=False)
     version: str
     files: dict[str, bytes] = field(repr=False)
+    warnings: tuple[str, ...] = ()
 
 
 def parse_skill(files: Mapping[str, bytes]) -> Skill:
@@ -48,9 +50,20 @@ def parse_skill(files: Mapping[str, bytes]) -> Skill:
     if text is None:
         raise Invalid(f"{MANIFEST}: not UTF-8 text. Save it as UTF-8.")
     frontmatter, body = _split(text)
-    name, description = _identity(_read_yaml(frontmatter))
+    try:
+        fields = _read_yaml(frontmatter)
+    except Invalid:  # other clients' fields are often no YAML, as in `argument-hint: [file] [line]`
+        fields = _read_yaml(
+            _OTHER_FIELD.sub(lambda found: f"{found[1]}:" + "\n" * found[0].count("\n"), frontmatter)
+        )
+    name, description = _identity({key: node for key, node in fields.items() if key in _FIELDS})
+    warnings = tuple(
+        f"{MANIFEST}: {key[:64]!r}: unknown field, which has no effect here."
+        for key in fields
+        if key not in _FIELDS
+    )
     normal = {path: _normalized(files[path]) for path in sorted(files)}
-    return Skill(name, description, body, _version(normal), normal)
+    return Skill(name, description, body, _version(normal), normal, warnings)
 
 
 def check_file(path: str, *, files_so_far: int, bytes_so_far: int) -> None:
@@ -122,8 +135,6 @@ def _read_yaml(frontmatter: str) -> dict[str, yaml.Node]:
 def _identity(fields: dict[str, yaml.Node]) -> tuple[str, str]:
     """Check every field, and return the two that go into a prompt."""
     for key, node in fields.items():
-        if key not in _FIELDS:
-            raise _invalid(repr(key[:64]), f"unknown field. The fields are {', '.join(_FIELDS)}")
         if key == "metadata" and node.value:
             for inner, value in _entries(key, node).items():
                 _text(f"metadata {inner[:64]!r}", value)
