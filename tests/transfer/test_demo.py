@@ -26,6 +26,6 @@ def test_the_demo_says_what_a_transcript_did_not_show(run, write):
 
 def test_the_demo_names_a_bad_line(run, write):
     good = {"role": "user", "content": "Hello"}
-    assert "in.jsonl, line 2: role" in run("demo", write(good, good | {"role": "bot"})).error
+    assert "in.jsonl, line 2: role" in run("demo", write(good, good | {"role": "robot"})).error
     late = good | {"at": "2199-01-01T00:00:00Z", "id": "1"}
     assert "in.jsonl, line 2: id" in run("demo", write(late, late | {"content": "Other"})).error

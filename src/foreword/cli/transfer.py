@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
@@ -29,9 +30,8 @@ Files = Annotated[
     typer.Argument(
         metavar="FILE...",
         exists=True,
-        dir_okay=False,
         allow_dash=True,
-        help="Files, or - for standard input.",
+        help="Files, zip archives, folders, or - for standard input.",
     ),
 ]
 DefaultUser = Annotated[
@@ -47,27 +47,41 @@ def import_files(
     files: Files,
     user: DefaultUser = None,
     session: DefaultSession = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="For times that name none: UTC, Europe/Paris.")
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2024.")
+    ] = None,
     wait: Annotated[bool, typer.Option(help="Wait until all of it is searchable.")] = True,
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Import transcripts, Foreword's exports or Mem0's.
+    """Import transcripts, CSV, or the history of ChatGPT, Claude, Codex, Mem0 or Foreword.
 
     It stops at a bad line. It is safe to interrupt and to run again: nothing is stored twice.
 
     \b
     Examples:
       foreword import chats/*.jsonl
-      foreword import openai.jsonl --user ada
+      foreword import chatgpt-export.zip --user ada
+      foreword import ~/.claude/projects ~/.codex/sessions --user ada
       foreword export --user ada | foreword import - --data ./copy
     """
     from foreword.transfer.sending import send
+    from foreword.transfer.times import Times
+    from foreword.transfer.transcripts import Transcript
 
+    try:
+        times = Times(ZoneInfo(timezone) if timezone else None, day_first)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid("--timezone: must be the name of a zone, such as UTC or Europe/Paris") from None
     counts = Counter(stored=0, duplicates=0, skipped=0)
     with connect(data) as client, _progress() as progress:
         failed = client.status()["jobs"]["index"]["failed"]
         try:
-            for batch in send(_records(files, user, session, progress), client.import_records):
+            records = _records(files, lambda: Transcript(user, session, times), progress)
+            for batch in send(records, client.import_records):
                 counts.update(batch)
         except ForewordError as error:
             if not counts.total():
@@ -122,20 +136,31 @@ def read_file(
         raise Invalid(f"{name}: {error.strerror}") from None
     if transcript.ignored:
         fields = ", ".join(sorted(transcript.ignored)[:10])
-        print(printable(f"foreword: {name}: these fields are not kept: {fields}"), file=sys.stderr)
+        transcript.notes.add(f"these fields are not kept: {fields}")
+    _tell(name, transcript.notes)
+
+
+def _tell(name: str, notes: set[str]) -> None:
+    for note in sorted(notes):
+        print(printable(f"foreword: {name}: {note}"), file=sys.stderr)
 
 
 def _records(
-    files: list[Path], user: str | None, session: str | None, progress: "Progress"
+    paths: list[Path], transcript: Callable[[], "Transcript"], progress: "Progress"
 ) -> Iterator["Entry"]:
-    from foreword.transfer.transcripts import Transcript
+    from foreword.transfer.archives import in_folder
 
+    files: list[Path] = []
+    for path in paths:
+        notes: set[str] = set()
+        files += in_folder(path, notes) if path.is_dir() else [path]
+        _tell(str(path), notes)
     size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
     task = progress.add_task("Storing", total=size)
     for path in files:
         yield from read_file(
             path,
-            Transcript(user, session),
+            transcript(),
             lambda file: progress.wrap_file(file, task_id=task) if size else file,
         )
 

@@ -19,6 +19,10 @@ Sized = tuple[Entry, int]
 Post = Callable[[list[dict[str, Any]]], Any]
 
 
+class Revisable(Entry):
+    """A message that its application may write differently in a later export. The stored one stays."""
+
+
 def send(entries: Iterable[Entry], post: Post) -> Iterator[dict[str, int]]:
     """Each batch's counts. It stops at a bad line: were it skipped, its session would be out of order."""
     for window in _chunks(map(_sized, entries), WINDOW_RECORDS, WINDOW_BYTES):
@@ -61,15 +65,20 @@ def _by_session(window: list[Sized]) -> list[Sized]:
 
 
 def _post(batch: list[Entry], post: Post) -> Iterator[dict[str, int]]:
-    try:
-        yield post([entry.value for entry in batch])
-    except (Invalid, Conflict, TooLarge) as error:
-        if named := _REFUSAL.match(str(error)):
-            number, cause = int(named[1]), str(error)[named.end() :]
-        elif isinstance(error, TooLarge):  # a record past the limit is alone in its batch
-            number, cause = 0, str(error)
-        else:
-            raise
-        if number:
-            yield from _post(batch[:number], post)
-        raise type(error)(f"{batch[number].place}: {cause}") from None
+    while True:
+        try:
+            yield post([entry.value for entry in batch])
+            return
+        except (Invalid, Conflict, TooLarge) as error:
+            if named := _REFUSAL.match(str(error)):
+                number, cause = int(named[1]), str(error)[named.end() :]
+            elif isinstance(error, TooLarge):  # a record past the limit is alone in its batch
+                number, cause = 0, str(error)
+            else:
+                raise
+            if number:
+                yield from _post(batch[:number], post)
+            if not (isinstance(error, Conflict) and isinstance(batch[number], Revisable)):
+                raise type(error)(f"{batch[number].place}: {cause}") from None
+        yield {"duplicates": 1}
+        batch = batch[number + 1 :]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,12 +11,26 @@ import orjson
 
 from foreword.errors import Invalid
 from foreword.transfer.files import Entry, objects_in
+from foreword.transfer.times import Times
 
 _SPOKEN = {"role", "name", "content", "tool_calls", "tool_call_id", "function_call", "refusal", "audio"}
 _READ = {*_SPOKEN, "user_id", "session_id", "id", "at"}
 # What the two APIs and OpenAI's training files put beside a message.
 _ENVELOPE = {"type", "model", "stop_reason", "stop_sequence", "usage", "annotations", "weight"}
+TIME_FIELDS = (
+    "at",
+    "timestamp",
+    "created_at",
+    "create_time",
+    "created",
+    "sent_at",
+    "datetime",
+    "date",
+    "time",
+)
 _OTHER_TIMES = {"timestamp", "created_at", "createdat", "created", "create_time", "time", "date", "at"}
+_ROLES = dict.fromkeys(("ai", "bot", "model", "gpt", "chatgpt", "claude", "bard", "bing"), "assistant")
+_ROLES["human"] = "user"
 
 
 @dataclass
@@ -25,8 +39,13 @@ class Transcript:
 
     user: str | None = None
     session: str | None = None
+    times: Times = field(default_factory=Times)
+    notes: set[str] = field(default_factory=set)  # on what else was left out
     ignored: set[str] = field(default_factory=set)  # fields that Foreword has no place for
     _so_far: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def for_next_file(self) -> "Transcript":
+        return replace(self, _so_far={})
 
     def messages(self, entry: Entry) -> Iterator[Entry]:
         place, line = entry
@@ -35,7 +54,7 @@ class Transcript:
             return
         listed = list(objects_in(line["messages"], place, "message"))
         session = line.get("session_id") or self.session
-        session = session or f"conversation-{_digest(*(_essence(message) for _, message in listed))}"
+        session = session or f"conversation-{short_digest(*(_essence(message) for _, message in listed))}"
         shared = {"user_id": line.get("user_id"), "session_id": session, "at": line.get("at")}
         if line.get("system"):
             yield self._message(Entry(place, shared | {"role": "system", "content": line["system"]}))
@@ -49,15 +68,25 @@ class Transcript:
             if name.lower() in _OTHER_TIMES and "at" not in message:
                 raise Invalid(f"{place}: {name}: a message's time must be called `at`, or it would be lost")
             self.ignored.add(name)
+        if "role" in message:
+            message["role"] = role_of(message["role"])
+        if self.times.zone and "at" in message:
+            message["at"] = self.times.read(message["at"], f"{place}: at")
         user = message["user_id"] = identify(entry, "user_id", self.user)
         session = message["session_id"] = identify(entry, "session_id", self.session)
         if message.get("name") == "":
             del message["name"]
         if message.get("id", "") == "":
             # From all the session's lines so far: a repeat gets the same ids, and a second "ok" another.
-            message["id"] = _digest(self._so_far.get((user, session)), _essence(message))
+            message["id"] = short_digest(self._so_far.get((user, session)), _essence(message))
         self._so_far[user, session] = message["id"] = identify(Entry(place, message), "id", None)
         return Entry(place, message)
+
+
+def role_of(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written  # the service names it
+    return _ROLES.get(role := written.strip().lower(), role)
 
 
 def identify(entry: Entry, name: str, default: str | None) -> str:
@@ -69,6 +98,8 @@ def identify(entry: Entry, name: str, default: str | None) -> str:
                 f"{entry.place}: {name}: is missing: add it, or import with --{name.removesuffix('_id')}"
             )
         return default
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
     if type(value) not in (str, int):
         raise Invalid(f"{entry.place}: {name}: must be text or a whole number")
     return str(value)
@@ -77,12 +108,14 @@ def identify(entry: Entry, name: str, default: str | None) -> str:
 def _essence(message: dict[str, Any]) -> dict[str, Any]:
     """What identifies a message, however the file spells it."""
     essence = {name: message[name] for name in message.keys() & _SPOKEN if message[name]}
+    if "role" in essence:
+        essence["role"] = role_of(essence["role"])
     with suppress(KeyError, TypeError, ValueError, OverflowError):  # the service names a bad time
         essence["at"] = datetime.fromisoformat(message["at"]).timestamp()
     return essence
 
 
-def _digest(*parts: Any) -> str:
+def short_digest(*parts: Any) -> str:
     try:
         return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:20]
     except orjson.JSONEncodeError:  # nested too deep to store, which the service will say

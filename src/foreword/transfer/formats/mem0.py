@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from foreword.errors import Invalid
 from foreword.transfer.files import Entry, objects_in
-from foreword.transfer.transcripts import identify
+from foreword.transfer.transcripts import identify, role_of
 
 MIGRATION_KIND = "mem0_oss_qdrant_export"
 _LABELS = ("agent_id", "app_id", "run_id", "session_id", "actor_id", "role", "attributed_to", "categories")
@@ -30,6 +30,10 @@ def mem0_memories(entry: Entry, user: str | None) -> Iterator[Entry]:
 
 def _memory(entry: Entry, user: str | None) -> Entry:
     place, given = entry
+    if isinstance(
+        payload := given.get("source_payload"), dict
+    ):  # only there does a migration say whose it is
+        given = {name: payload.get(name) for name in _LABELS} | {k: v for k, v in given.items() if v}
     metadata = given.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise Invalid(f"{place}: metadata: must be an object")
@@ -38,13 +42,14 @@ def _memory(entry: Entry, user: str | None) -> Entry:
     labels = {name: given[name] for name in _LABELS if given.get(name)}
     labels |= {f"mem0_{name}": given[name] for name in _PREFIXED if given.get(name)}
     at = given.get("created_at") or given.get("updated_at") or None
+    speakers = [fields.get(name) for fields in (given, metadata) for name in ("role", "attributed_to")]
     memory = {
         "type": "new_memory",
         "user_id": identify(entry, "user_id", user),
         "origin": f"mem0:{given.get('id') or at}",
         "text": given["memory"],
         # The assistant's words must not become the user's standing preferences.
-        "kind": "episodic" if "assistant" in (given.get("role"), given.get("attributed_to")) else None,
+        "kind": "episodic" if "assistant" in map(role_of, speakers) else None,
         "at": at,
         "expires_at": _day_after(given.get("expiration_date") or metadata.get("expiration_date"), place),
         "outdated": bool(given.get("replaced_by")),
