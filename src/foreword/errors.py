@@ -52,9 +52,13 @@ class EmbeddingFailed(Unavailable):
 
 
 class ModelFailed(Unavailable):
-    """Claude gave no usable answer."""
+    """The language model gave no usable answer."""
 
     def __init__(self, message: str, *, retry_after: float = 0, permanent: bool = False) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.permanent = permanent
+
+
+class ModelUnavailable(ModelFailed):
+    """No call can succeed until its key, its account or its server is mended."""

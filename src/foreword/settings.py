@@ -25,7 +25,7 @@ class Settings(BaseSettings):
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
 
-    llm: Literal["none", "claude"] = "none"
+    llm: Literal["none", "claude", "openai"] = "none"
     reranker: Literal["local", "claude"] = "local"
     rerank_seconds: float = Field(1.5, gt=0)
     claude_model: str = "claude-haiku-5-5"
@@ -33,6 +33,11 @@ class Settings(BaseSettings):
     claude_output_price: float = Field(0.50, ge=0)
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
+    openai_model: str = "gpt-5-mini"
+    openai_input_price: float = Field(0.25, ge=0)
+    openai_output_price: float = Field(2.00, ge=0)
+    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    openai_base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
 
     lease_seconds: float = Field(30, gt=0)
     retry_seconds: float = Field(1, gt=0)
@@ -55,6 +60,12 @@ class Settings(BaseSettings):
             raise ValueError("FOREWORD_QDRANT_URL must be an http:// or https:// URL")
         if "claude" in (self.llm, self.reranker) and self.anthropic_api_key is None:
             raise ValueError("Claude is chosen, but ANTHROPIC_API_KEY is not set")
+        if self.llm == "openai" and not (self.openai_api_key or self.openai_base_url):
+            raise ValueError("FOREWORD_LLM is openai, but neither OPENAI_API_KEY nor OPENAI_BASE_URL is set")
+        if self.llm == "openai" and not (self.openai_base_url or "http://").startswith(
+            ("http://", "https://")
+        ):
+            raise ValueError("OPENAI_BASE_URL must be an http:// or https:// URL")
         return self
 
 

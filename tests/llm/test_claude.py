@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import BaseModel, Field
 
-from foreword.errors import ModelFailed
-from foreword.llm.claude import Claude, Usage
+from foreword.errors import ModelFailed, ModelUnavailable
+from foreword.llm.claude import Claude
+from foreword.llm.model import Usage
 from tests.standins import replies
 from tests.standins.anthropic import API_KEY, MessagesStandIn
 
@@ -99,7 +100,8 @@ def test_http_errors_are_not_retried_and_say_whether_retrying_can_help(api, stat
     api.script(replies.http_error(status, SECRET))
     error = failure(api)
     assert str(status) in str(error)
-    assert error.permanent == (status in (400, 401, 402, 403, 404, 413))
+    assert error.permanent == (status in (400, 413))
+    assert isinstance(error, ModelUnavailable) == (status in (401, 402, 403, 404))
     assert len(api.requests) == 1
 
 
@@ -109,9 +111,24 @@ def test_retry_after_is_passed_on(api, header, seconds):
     assert failure(api).retry_after == seconds
 
 
-def test_a_spend_limit_is_permanent(api):
-    api.script(replies.http_error(429, error_code="enforced_spend_limit_reached"))
-    assert failure(api).permanent
+@pytest.mark.parametrize(
+    "reply",
+    [
+        replies.http_error(429, error_code="enforced_spend_limit_reached"),
+        replies.http_error(400, "Your credit balance is too low."),
+        replies.http_error(400, "You have reached your specified API usage limits."),
+    ],
+)
+def test_running_out_of_money_is_an_outage(api, reply):
+    api.script(reply)
+    assert isinstance(failure(api), ModelUnavailable)
+
+
+@pytest.mark.parametrize("model", ["sonnet-5-5", "opus-5-5", "haiku-4-5", "haiku-4-5-20251001", "fable-5-2"])
+def test_each_model_gets_only_the_parameters_that_it_takes(api, model):
+    api.script(replies.with_thinking(replies.as_json({"score": 2})))
+    claude = Claude(API_KEY, api.url, f"claude-{model}")
+    assert claude.ask(Verdict, "Score it.", 1, max_tokens=50, timeout=30, spent=lambda usage: None).score == 2
 
 
 @pytest.mark.parametrize("slow", [replies.hang, replies.trickle])
@@ -134,15 +151,14 @@ def test_a_server_that_has_gone_is_worth_retrying():
         pass
     error = failure(api)
     assert "connection" in str(error)
-    assert not error.permanent
+    assert isinstance(error, ModelUnavailable)
 
 
 @pytest.mark.parametrize("key", ["", "key\n", "clé"])
 def test_an_unusable_key_is_not_replaced_by_the_environments(api, monkeypatch, key):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "another-dummy")
-    with pytest.raises(ModelFailed, match="API key") as caught:
+    with pytest.raises(ModelUnavailable, match="API key"):
         Claude(key, api.url, "claude-haiku-5-5")
-    assert caught.value.permanent
 
 
 def test_debug_logs_hold_no_text(api, caplog):

@@ -98,7 +98,13 @@ def _check_parameters(request):
     if "thinking" in request:
         _check_variant(request["thinking"], types.ThinkingConfigParam, "thinking")
         _require("budget_tokens" not in request["thinking"], "thinking.budget_tokens", "not supported")
+        always_thinks = re.search("(sonnet|opus)-5-5|fable", request["model"])
+        stops = request["thinking"]["type"] == "disabled"
+        _require(not (stops and always_thinks), "thinking.type.disabled", "not supported for this model")
     if "output_config" in request:
+        too_old = re.search("(haiku|sonnet)-4-5", request["model"])
+        asks = "effort" in request["output_config"]
+        _require(not (asks and too_old), "output_config.effort", "not supported for this model")
         _check_fields(request["output_config"], types.OutputConfigParam, "output_config")
     if "tool_choice" in request:
         _check_variant(request["tool_choice"], types.ToolChoiceParam, "tool_choice")

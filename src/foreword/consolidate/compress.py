@@ -17,7 +17,7 @@ from foreword.consolidate.summary import (
 from foreword.engine import Engine
 from foreword.errors import ModelFailed
 from foreword.language.observations import Turn, extract_observations, supported, weigh
-from foreword.llm.access import ask, writes_with_claude
+from foreword.llm.access import ask, writes_with_model
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import session_range, turn_of
 from foreword.store.lines import Observation
@@ -86,7 +86,7 @@ def compress_session(engine: Engine, item: Item[CompressSession]) -> Outcome:
             return Outcome()
         horizon = Horizon.at(engine.clock(), user.retention)
         turns = load_turns(connection, older[0].key, older[-1].key, horizon)
-        by_claude = bool(turns) and writes_with_claude(engine, connection, user)
+        by_claude = bool(turns) and writes_with_model(engine, connection, user)
     chars = sum(message.chars for message in older)
     limit = min(SUMMARY_CHARS, max(chars // 4, 200))
     observations = (

@@ -14,7 +14,7 @@ from foreword.facts.succession import is_refused, mark_passages, replacement_dig
 from foreword.graph.edges import fold
 from foreword.language.change import wording_digest
 from foreword.language.statements import find_statements
-from foreword.llm.access import writes_with_claude
+from foreword.llm.access import writes_with_model
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import REPLY_TURNS, turn_range
 from foreword.store.memories import Change
@@ -39,7 +39,7 @@ def extract_facts(engine: Engine, item: Item[ExtractFacts]) -> Outcome:
         if user is None or not (speeches := load_speech(connection, user, keys, now)):
             return Outcome()
         background = more = None
-        if writes_with_claude(engine, connection, user):
+        if writes_with_model(engine, connection, user):
             speeches = one_call(speeches)
             background = load_background(connection, user, speeches, now)
             rest = [key for key in keys if key > speeches[-1].message.key]

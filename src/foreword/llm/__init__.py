@@ -1,1 +1,1 @@
-"""Calls to Claude."""
+"""Calls to a language model."""

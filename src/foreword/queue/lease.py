@@ -11,7 +11,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, bindparam
 
 from foreword.engine import Engine
-from foreword.errors import ForewordError, IndexUnavailable, ModelFailed
+from foreword.errors import ForewordError, IndexUnavailable, ModelFailed, ModelUnavailable
 from foreword.logs import describe, job_id
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.database import QUEUED, UNREACHABLE
@@ -104,7 +104,9 @@ class _Lease:
     def _retry_or_fail(self, error: Exception) -> None:
         row = self._row
         cause = describe(error)
-        outage = isinstance(error, (IndexUnavailable, *UNREACHABLE))  # not this work's fault
+        outage = isinstance(
+            error, (IndexUnavailable, ModelUnavailable, *UNREACHABLE)
+        )  # not this work's fault
         permanent = isinstance(error, ModelFailed) and error.permanent
         failed = permanent or (row.attempts >= MAX_ATTEMPTS and not outage)
         delay = min(self._engine.settings.retry_seconds * 2 ** (row.attempts - 1), MAX_DELAY_SECONDS)
