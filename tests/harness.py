@@ -15,7 +15,7 @@ from foreword.engine import Engine
 from foreword.index.embedder import Embedder
 from foreword.settings import Settings
 from foreword.store.access import create_key
-from foreword.store.tables import metadata, ticks
+from foreword.store.tables import metadata
 from foreword.store.users import Access
 from foreword.workers.embedded import run_workers
 from tests.services import eventually
@@ -126,8 +126,7 @@ class Service:
 
     def stop_schedule(self):
         """So that a jump of the clock starts no job."""
-        with self.engine.db.write() as connection:
-            connection.execute(ticks.update().values(fired_at=self.now() + timedelta(days=9999)))
+        self.engine.enter_context(mock.patch("foreword.workers.ticks.SCHEDULE", {}))
 
     def stores(self, text):
         """Whether any row, or any file in the data folder, holds the text once the work has settled."""

@@ -5,6 +5,7 @@ import os
 from celery import Celery
 
 from foreword.schedules import CATCH_UP_SECONDS, SCHEDULE
+from foreword.settings import verified
 from foreword.store.rows import Lane
 from foreword.store.work import LANES
 
@@ -24,12 +25,14 @@ CONFIGURATION = {
     "worker_enable_remote_control": False,
     "worker_proc_alive_timeout": 120,  # a process loads the model before it takes work
     "timezone": "UTC",
-    "beat_scheduler": "celery.beat:Scheduler",  # it keeps no file, since SQL knows what has fired
+    "beat_scheduler": "foreword.workers.ticks:Beat",
     "beat_schedule": {
         name: {"task": "schedule.fire", "schedule": when}
         for name, when in [*SCHEDULE.items(), ("catch-up", CATCH_UP_SECONDS)]
     },
 }
 
-app = Celery("foreword", set_as_current=False, broker=os.environ.get("FOREWORD_REDIS_URL") or "memory://")
+app = Celery(
+    "foreword", set_as_current=False, broker=verified(os.environ.get("FOREWORD_REDIS_URL") or "memory://")
+)
 app.conf.update(CONFIGURATION)

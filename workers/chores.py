@@ -1,9 +1,10 @@
-"""Threads that serve until they are told to stop, and outlast an outage."""
+"""Threads that serve until they are told to stop, and outlast any error."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from kombu.exceptions import OperationalError as BrokerUnreachable
@@ -11,9 +12,11 @@ from redis import RedisError
 
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
+from foreword.jobs.audit import audit
 from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
+from foreword.workers.ticks import pull_back
 
 OUTAGES = (*UNREACHABLE, BrokerUnreachable, RedisError, IndexUnavailable, OSError)
 STOP_SECONDS = 5
@@ -28,6 +31,8 @@ class Chores:
         self._period = min(SWEEP_SECONDS, engine.settings.lease_seconds / 3)
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._add_thread(self._repeat, "audit", partial(audit, engine))
+        self._add_thread(self._repeat, "clock check", partial(pull_back, engine))
 
     def __enter__(self) -> Self:
         self._engine.note_space(seen_at=self._engine.clock())
@@ -53,5 +58,12 @@ class Chores:
         while not self._stopping.wait(self._period):
             try:
                 chore()
-            except OUTAGES as error:
-                log.warning("the %s will run again: %s", name, describe(error))
+            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
+                log_failure(name, error)
+
+
+def log_failure(name: str, error: Exception) -> None:
+    if isinstance(error, OUTAGES):
+        log.warning("the %s will run again: %s", name, describe(error))
+    else:
+        log.error("the %s failed, and will run again", name, exc_info=error)

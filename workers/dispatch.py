@@ -1,28 +1,23 @@
 """Telling a fleet's workers about work. Every process also sweeps, to send again whatever was lost."""
 
-import logging
 import queue
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from celery import Celery
-from kombu.exceptions import OperationalError as BrokerUnreachable
-from redis import RedisError
 from sqlalchemy import or_, select
 
 from foreword.engine import Engine
-from foreword.jobs.audit import audit
+from foreword.settings import verified
 from foreword.store.database import QUEUED
 from foreword.store.rows import Lane
 from foreword.store.tables import work
 from foreword.store.work import LANES
 from foreword.workers.application import CONFIGURATION, PRIORITIES
-from foreword.workers.chores import Chores
+from foreword.workers.chores import Chores, log_failure
 
 RESEND_BATCH = 500
-log = logging.getLogger(__name__)
 
 
 class Dispatcher(Chores):
@@ -30,13 +25,14 @@ class Dispatcher(Chores):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self._celery = Celery("foreword", set_as_current=False, broker=engine.settings.redis_url)
+        self._celery = Celery(
+            "foreword", set_as_current=False, broker=verified(engine.settings.redis_url or "")
+        )
         self._celery.conf.update(CONFIGURATION)
         self._batches: queue.SimpleQueue[Sequence[tuple[int, str, Any]] | None] = queue.SimpleQueue()
         engine.db.on_queued = self._batches.put
         self._add_thread(self._publish)
         self._add_thread(self._repeat, "sweep", self._sweep)
-        self._add_thread(self._repeat, "audit", partial(audit, engine))
         self._add_thread(self._repeat, "heartbeat", lambda: engine.note_space(seen_at=engine.clock()))
 
     def _interrupt(self) -> None:
@@ -47,8 +43,8 @@ class Dispatcher(Chores):
             try:
                 for id, job, lane in batch:
                     self._celery.send_task(f"job.{job}", [id], queue=lane, priority=PRIORITIES[lane])
-            except (BrokerUnreachable, RedisError):
-                log.warning("Redis is out of reach, so work waits for the sweep")
+            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
+                log_failure("publisher", error)  # the sweep sends the work again
                 while not self._batches.empty():  # each would wait out its own timeout
                     if self._batches.get() is None:
                         return

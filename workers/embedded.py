@@ -1,6 +1,5 @@
 """Running the same tasks and schedule inside one process, on threads that a commit wakes."""
 
-import logging
 import threading
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -11,23 +10,23 @@ from sqlalchemy import bindparam, select
 
 from foreword.engine import Engine
 from foreword.jobs.audit import audit
-from foreword.logs import describe
 from foreword.schedules import SWEEP_SECONDS
-from foreword.store.database import UNREACHABLE
+from foreword.store.payloads import ScrubDatabase
 from foreword.store.rows import Job, Lane
 from foreword.store.sql import fetch_one
 from foreword.store.tables import work
-from foreword.workers.chores import Chores
+from foreword.store.work import EVERY_TENANT, enqueue
+from foreword.workers.chores import Chores, log_failure
 from foreword.workers.dispatch import Dispatcher
 from foreword.workers.tasks import TASKS
-from foreword.workers.ticks import fire_due
+from foreword.workers.ticks import fire_due, pull_back
 
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
 # A read usually follows a write at once, and takes twice as long if it shares the interpreter with a job.
 GIVE_WAY_SECONDS = 0.02
 # The bulk lane also indexes the facts that backfill finds, but it keeps up with those.
 BEHIND = timedelta(seconds=0.3)
-log = logging.getLogger(__name__)
+CHECK_SECONDS = 24 * 3600  # between searches of the whole database for damage
 
 
 class _Next(NamedTuple):
@@ -51,17 +50,31 @@ class EmbeddedWorkers(Chores):
         for lane, wake in self._wakes:
             self._add_thread(self._work, lane, wake)
         self._add_thread(self._repeat, "schedule", partial(fire_due, engine))
-        self._add_thread(self._repeat, "audit", partial(audit, engine))
+        self._add_thread(self._check_pages)
         self._add_thread(self._repeat, "optimizer", engine.index.optimize)
 
     def __enter__(self) -> Self:
         with self._engine.db.write() as connection:  # this process holds the folder, so no lease is alive
             held = work.update().where(work.c.lease.is_not(None))
             connection.execute(held.values(lease=None, due_at=self._engine.clock()))
+            if self._engine.db.needs_scrub():
+                enqueue(
+                    connection, ScrubDatabase(), "nightly", self._engine.clock(), tenant=EVERY_TENANT, once=""
+                )
         self._engine.db.on_queued = self._wake
+        pull_back(self._engine)
         fire_due(self._engine)
         audit(self._engine)
         return super().__enter__()
+
+    def _check_pages(self) -> None:
+        wait = self._period
+        while not self._stopping.wait(wait):
+            wait = CHECK_SECONDS
+            try:
+                self._engine.db.check()
+            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
+                log_failure("check for damage", error)
 
     def _interrupt(self) -> None:
         for _lane, wake in self._wakes:
@@ -93,8 +106,8 @@ class EmbeddedWorkers(Chores):
                     until_due = (row.due_at - self._engine.clock()).total_seconds() if row else SWEEP_SECONDS
                     if wake.wait(min(until_due, SWEEP_SECONDS)):
                         self._stopping.wait(GIVE_WAY_SECONDS)
-            except UNREACHABLE as error:
-                log.warning("the %s lane cannot reach its store: %s", lane, describe(error))
+            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
+                log_failure(f"{lane} lane", error)
                 self._stopping.wait(self._period)
 
 

@@ -11,10 +11,11 @@ from kombu.exceptions import OperationalError as BrokerUnreachable
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, Invalid
-from foreword.index.embedder import space_of
+from foreword.index.model import space_of, with_stored_model
 from foreword.logs import start_logging
 from foreword.settings import FLEET_URLS, Settings, load_settings
-from foreword.store.database import UNREACHABLE, open_database
+from foreword.store.database import UNREACHABLE
+from foreword.store.opening import open_database
 from foreword.store.spaces import require_space
 from foreword.workers.application import app
 from foreword.workers.dispatch import Dispatcher
@@ -40,8 +41,9 @@ def _admit(role: str) -> Settings:
             raise Invalid(f"{role} needs a fleet: set {names}. Without one, `foreword serve` runs the jobs")
         database = open_database(settings)
         if role == "a worker":
+            model = with_stored_model(settings, database).embedding_model
             with database.read() as connection:
-                require_space(connection, space_of(settings.embedding_model), settings.embedding_model)
+                require_space(connection, space_of(model), model)
         database.close()
     except ForewordError as error:
         sys.exit(f"foreword: {error}")

@@ -1,16 +1,33 @@
-"""Firing the schedule once, however many processes ask, and making up for a time that was missed."""
+"""Firing the schedule once, however many processes ask, and whatever times were missed or misread."""
 
-from datetime import datetime
+import logging
+from datetime import datetime, timedelta
+from typing import Any
 
+from celery.beat import Scheduler
 from celery.schedules import crontab
-from sqlalchemy import select
+from sqlalchemy import Column, ColumnElement, select
 
 from foreword.engine import Engine
 from foreword.jobs.nightly import start
 from foreword.schedules import SCHEDULE
 from foreword.store.sql import upsert
-from foreword.store.tables import ticks
-from foreword.store.work import EVERY_TENANT
+from foreword.store.tables import spaces, tallies, ticks, work
+from foreword.store.work import EVERY_TENANT, LANES
+
+SKEW = timedelta(minutes=5)  # that the clocks of a fleet may differ by
+LONGEST_WAIT = timedelta(minutes=15)  # of work that is put off on purpose
+log = logging.getLogger(__name__)
+
+
+class Beat(Scheduler):  # type: ignore[misc]
+    """Keeps no file, since SQL knows what has fired. Celery's own waits for a clock that went back."""
+
+    def tick(self, *arguments: Any, **options: Any) -> Any:
+        for entry in self.schedule.values():
+            if entry.last_run_at > (now := self.app.now()):
+                entry.last_run_at, self._heap = now, None
+        return super().tick(*arguments, **options)
 
 
 def fire_due(engine: Engine) -> None:
@@ -18,7 +35,7 @@ def fire_due(engine: Engine) -> None:
     with engine.db.read() as connection:
         fired: dict[str, datetime] = dict(connection.execute(select(ticks)).all())
     for job, when in SCHEDULE.items():
-        if job in fired and not _has_come(when, fired[job], now):
+        if job in fired and fired[job] <= now + SKEW and not _has_come(when, fired[job], now):
             continue
         with engine.db.write() as connection:
             if job not in fired:  # a new store has missed nothing
@@ -31,6 +48,31 @@ def fire_due(engine: Engine) -> None:
             )
             if connection.execute(claim).rowcount:
                 start(connection, job, EVERY_TENANT, now)
+
+
+def pull_back(engine: Engine) -> None:
+    """Set back the times that were stored while a clock ran ahead, since work would wait for them."""
+    now, lease = engine.clock(), timedelta(seconds=engine.settings.lease_seconds)
+    soon, later = now + SKEW, now + SKEW + max(LONGEST_WAIT, lease)
+    pending = work.c.lane.in_(LANES) & (work.c.failed == False)  # noqa: E712 (SQLite indexes only this form)
+    succeeded = tallies.c.name == "job_last_success"  # the alerts on the schedule go by these
+    ahead: list[tuple[Column[Any], ColumnElement[bool], dict[str, object]]] = [
+        (
+            work.c.due_at,
+            pending & (work.c.due_at > later),
+            {"due_at": now, "created_at": now, "sent_at": None},
+        ),
+        (work.c.sent_at, work.c.sent_at > soon, {"sent_at": None}),
+        (spaces.c.seen_at, spaces.c.seen_at > soon, {"seen_at": now}),
+        (spaces.c.count_after, spaces.c.count_after > later, {"count_after": None}),
+        (tallies.c.value, succeeded & (tallies.c.value > soon.timestamp()), {"value": now.timestamp()}),
+    ]
+    with engine.db.read() as connection:
+        found = [each for each in ahead if connection.scalar(select(each[0]).where(each[1]).limit(1))]
+    for column, condition, present in found:
+        log.warning("a clock was ahead, so %s is set back to the present", column)
+        with engine.db.write(durable=False) as connection:
+            connection.execute(column.table.update().where(condition).values(present))
 
 
 def _has_come(when: crontab, since: datetime, now: datetime) -> bool:

@@ -1,20 +1,24 @@
 """Whether a process with these settings could run. No check writes, and none repeats a URL."""
 
 import os
+import ssl
 from collections.abc import Callable
 from contextlib import closing
 
 import redis
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy.exc import DBAPIError
 from typing_extensions import TypedDict
 
 from foreword.errors import ForewordError, Unavailable
-from foreword.index.embedder import Embedder, space_of
-from foreword.settings import Settings
-from foreword.store.database import SQLITE_FILE, Database, PostgreSQL, SQLite, cause_of, migrations
+from foreword.index.embedder import Embedder
+from foreword.index.model import space_of, with_stored_model
+from foreword.settings import Settings, verified
+from foreword.store.database import Database, cause_of
+from foreword.store.disk import require_room, spare_bytes
+from foreword.store.migrations import latest_revision
+from foreword.store.opening import INDEX_FOLDER, SQLITE_FILE, connect, refuse_lost_file
 from foreword.store.spaces import require_space
+from foreword.store.upgrade import revision_of
 
 TIMEOUT_SECONDS = 5
 OLDEST_QDRANT = (1, 19)  # the first to weight keywords by one owner's statistics
@@ -39,25 +43,33 @@ def diagnose(settings: Settings) -> list[Finding]:
         findings.append(Finding(check=check, ok=ok, detail=detail))
         return ok
 
-    has_model = passes("model", lambda: _model(settings))
     if settings.fleet:
         passes("redis", lambda: _redis(settings))
         passes("qdrant", lambda: _qdrant(settings))
-    elif not passes("folder", lambda: _folder(settings)):
+    if not (settings.fleet or passes("folder", lambda: _folder(settings))):
+        passes("model", lambda: _model(settings))
         return findings
-    url = settings.database_url
-    with closing(PostgreSQL(url) if url else SQLite(settings.data / SQLITE_FILE)) as database:
-        reached = passes("database", lambda: _database(database))
-        if reached and passes("schema", lambda: _schema(database)) and has_model:
+    with closing(connect(settings)) as database:
+        opens = passes("database", lambda: _database(database)) and passes(
+            "schema", lambda: _schema(database)
+        )
+        if not settings.fleet:
+            opens = opens and passes("pages", database.check)
+        if passes("model", lambda: _model(settings, database if opens else None)) and opens:
             passes("vectors", lambda: _vectors(database, settings))
+    if not settings.fleet:
+        passes("disk", lambda: _disk(settings))
+        passes("index", lambda: _index(settings))
     return findings
 
 
-def _model(settings: Settings) -> str:
+def _model(settings: Settings, database: Database | None = None) -> str:
+    settings = with_stored_model(settings, database) if database else settings
     return f"{settings.embedding_model}, {Embedder(settings.embedding_model).size} dimensions"
 
 
 def _folder(settings: Settings) -> str:
+    refuse_lost_file(settings.data)
     if not os.access(settings.data / SQLITE_FILE, os.R_OK | os.W_OK):
         raise Unavailable(
             f"{settings.data} holds no store that this user can write: `foreword serve` makes one"
@@ -65,13 +77,22 @@ def _folder(settings: Settings) -> str:
     return str(settings.data)
 
 
+def _disk(settings: Settings) -> str:
+    require_room(settings.data, 0, "the store to grow")
+    return f"{spare_bytes(settings.data) / 1e6:,.0f} MB to spare"
+
+
 def _redis(settings: Settings) -> str:
     try:
-        with redis.Redis.from_url(settings.redis_url or "", socket_timeout=TIMEOUT_SECONDS) as client:
+        with redis.Redis.from_url(
+            verified(settings.redis_url or ""), socket_timeout=TIMEOUT_SECONDS
+        ) as client:
             return f"Redis {client.info('server')['redis_version']}"
     except redis.AuthenticationError:
         raise Unavailable("Redis refuses the password in FOREWORD_REDIS_URL") from None
-    except (redis.RedisError, ValueError):
+    except (redis.RedisError, ValueError) as error:
+        if isinstance(refusal := error.__context__, ssl.SSLCertVerificationError):
+            raise Unavailable(f"Redis's certificate is not trusted: {refusal.verify_message}") from None
         raise Unavailable("Redis cannot be reached at FOREWORD_REDIS_URL") from None
 
 
@@ -93,18 +114,26 @@ def _database(database: Database) -> str:
 
 
 def _schema(database: Database) -> str:
-    wanted = ScriptDirectory.from_config(migrations()).get_current_head()
     with database.read() as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-    if found != wanted:
+        found = revision_of(connection)
+    if found != latest_revision():
         raise Unavailable(
-            f"the store is at revision {found or 'none'} and this Foreword at {wanted}: "
-            "`foreword serve` migrates an older store"
+            f"the store is at revision {found or 'none'} and this Foreword at {latest_revision()}: "
+            "`foreword serve` upgrades an older store"
         )
     return f"revision {found}"
 
 
+def _index(settings: Settings) -> str:
+    from foreword.index.edge import is_damaged
+
+    if any(map(is_damaged, settings.data.glob(f"{INDEX_FOLDER}/*"))):
+        raise Unavailable("the index's files are damaged: the next start makes them again from the database")
+    return "no damage found"
+
+
 def _vectors(database: Database, settings: Settings) -> str:
+    model = with_stored_model(settings, database).embedding_model
     with database.read() as connection:
-        require_space(connection, space_of(settings.embedding_model), settings.embedding_model)
+        require_space(connection, space_of(model), model)
     return "the stored vectors are of this model"

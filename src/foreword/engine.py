@@ -2,20 +2,20 @@
 
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock, Timeout
 from sqlalchemy import select
 
-from foreword.errors import Unavailable
+from foreword.errors import DiskFull, Unavailable
 from foreword.index.embedder import Embedder
+from foreword.index.model import with_stored_model
 from foreword.index.points import refill
 from foreword.index.protocol import Index
 from foreword.settings import Settings
-from foreword.store.database import open_database
+from foreword.store.opening import INDEX_FOLDER, hold_folder, open_database
 from foreword.store.rows import SpaceRow
 from foreword.store.spaces import is_empty, note_space, require_space
 from foreword.store.sql import fetch
@@ -37,22 +37,22 @@ class Engine(ExitStack):
 
     def __init__(self, settings: Settings, clock: Clock = wall_clock, *, reindexing: bool = False) -> None:
         super().__init__()
-        self.settings = settings
         self.clock = clock
         with ExitStack() as opened:
             self.holds_folder = not settings.fleet and hold_folder(settings, opened)
             if not (settings.fleet or self.holds_folder or reindexing):
                 raise Unavailable(f"the data folder {settings.data} is held by another Foreword process")
-            self.db = open_database(settings)
+            self.db = open_database(settings, holds_folder=self.holds_folder)
             opened.callback(self.db.close)
-            self.embedder = Embedder(settings.embedding_model)
+            self.settings = with_stored_model(settings, self.db)
+            self.embedder = Embedder(self.settings.embedding_model)
             self.space = self.embedder.space
             self._claim_space(reindexing)
             self._others: dict[str, Index] = {}
             if settings.fleet:
                 self.index = self._connect(self.space, self.embedder.size)
             elif self.holds_folder:
-                self.index = self._open_folder(settings.data / "index", fill=not reindexing)
+                self.index = self._open_folder(settings.data / INDEX_FOLDER, fill=not reindexing)
             else:  # only the signatures are kept, and the next start fills its own folder from them
                 self.index = self._open_folder(Path(opened.enter_context(TemporaryDirectory())), fill=False)
             opened.callback(self.index.close)
@@ -95,19 +95,7 @@ class Engine(ExitStack):
         for other in set(indexes.iterdir()) - {indexes / self.space}:
             shutil.rmtree(other, ignore_errors=True)  # erasures would miss it, and SQL can fill it again
         after: int | None = -1 if fill and not index.intact else None
-        while after is not None:
-            after = refill(self.db, index, self.space, after)
+        with suppress(DiskFull):  # the audit has the rest copied once there is room
+            while after is not None:
+                after = refill(self.db, index, self.space, after)
         return index
-
-
-def hold_folder(settings: Settings, opened: ExitStack) -> bool:
-    lock = FileLock(settings.data / "lock", thread_local=False)
-    try:
-        settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        return False
-    except OSError as error:
-        raise Unavailable(f"the data folder {settings.data} cannot be used: {error.strerror}") from None
-    opened.callback(lock.release)
-    return True

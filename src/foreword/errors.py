@@ -43,8 +43,20 @@ class Unavailable(ForewordError):
     status = 503
 
 
+class StoreUnavailable(Unavailable):
+    """The database or its disk refuses, until an operator removes the cause."""
+
+
+class DiskFull(StoreUnavailable):
+    status = 507
+
+
 class IndexUnavailable(Unavailable):
     """Qdrant cannot be reached, or has lost its collection."""
+
+
+class IndexDamaged(IndexUnavailable):
+    """Qdrant Edge fails on its own files."""
 
 
 class EmbeddingFailed(Unavailable):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import parse_qsl, urlencode
 
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -67,6 +68,21 @@ class Settings(BaseSettings):
         ):
             raise ValueError("OPENAI_BASE_URL must be an http:// or https:// URL")
         return self
+
+
+def verified(redis_url: str) -> str:
+    """A TLS URL that has the server's certificate and name checked, unless it says `ssl_cert_reqs=none`.
+
+    Celery would check neither by default, nor after a value that it does not know.
+    """
+    if not redis_url.startswith("rediss://"):
+        return redis_url
+    address, _, query = redis_url.partition("?")
+    options = dict(parse_qsl(query))
+    checked = options.get("ssl_cert_reqs") not in ("none", "CERT_NONE")
+    options["ssl_cert_reqs"] = "required" if checked else "none"
+    options.setdefault("ssl_check_hostname", str(checked).lower())
+    return f"{address}?{urlencode(options)}"
 
 
 def load_settings(*, embedded: bool = False, **overrides: Any) -> Settings:

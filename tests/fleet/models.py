@@ -1,13 +1,11 @@
 """Other embedding models to change to, made without a download."""
 
 import json
-from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 
+from foreword.index.model import model_files
 from foreword.settings import DEFAULT_MODEL
-from tests.harness import load_model_once
 
 
 def _field(number, value):
@@ -28,10 +26,7 @@ def _message(*fields):
 
 def lookup_model(folder, size):
     """An ONNX model that gives each token a fixed random vector, so that only shared words are alike."""
-    load_model_once(DEFAULT_MODEL)  # which puts its tokenizer in the cache
-    tokenizer = json.loads(
-        Path(hf_hub_download(DEFAULT_MODEL, "tokenizer.json", local_files_only=True)).read_bytes()
-    )
+    tokenizer = json.loads(model_files(DEFAULT_MODEL)[0].read_bytes())
     table = np.random.default_rng(size).standard_normal((len(tokenizer["model"]["vocab"]), size), np.float32)
     float32, int64 = 1, 7
 

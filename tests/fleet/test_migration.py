@@ -1,7 +1,7 @@
 import multiprocessing
 
 from foreword.settings import Settings
-from foreword.store.database import open_database
+from foreword.store.opening import open_database
 
 
 def open_with_the_others(url, barrier):
@@ -12,7 +12,7 @@ def open_with_the_others(url, barrier):
 
 def test_processes_that_start_together_all_get_the_schema(postgres):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["foreword.store.database", "psycopg"])
+    context.set_forkserver_preload(["foreword.store.opening", "psycopg"])
     arguments = (postgres.create_database(), context.Barrier(4))
     processes = [context.Process(target=open_with_the_others, args=arguments) for _ in range(4)]
     for process in processes:

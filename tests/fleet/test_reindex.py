@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import threading
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -8,7 +10,8 @@ from typer.testing import CliRunner
 from foreword.cli import app
 from foreword.contracts.local import announce
 from foreword.errors import NotFound, Unavailable
-from foreword.index.embedder import space_of
+from foreword.index import points
+from foreword.index.model import space_of
 from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
@@ -67,7 +70,10 @@ def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models,
         service.settle()
         assert spaces_held(service) == {space_of(models[size])}
     with pytest.raises(Unavailable, match="run `foreword reindex`"):
-        Service(tmp_path)
+        Service(tmp_path, embedding_model=DEFAULT_MODEL)
+    with Service(tmp_path) as service:  # as after a release that changes the default
+        assert service.engine.space == space_of(models[size])
+        assert finds(service, *THINGS)
 
 
 def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(tmp_path, models):
@@ -93,7 +99,7 @@ def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, model
         stopped_early.setattr("foreword.jobs.reindex._drop_unused", lambda *_: False)
         with Service(tmp_path, embedding_model=models[64]) as new:
             store(new, "atlas")
-    with Service(tmp_path) as old:
+    with Service(tmp_path, embedding_model=DEFAULT_MODEL) as old:
         old.settle()
         assert finds(old, "kettle", "atlas")
         assert spaces_held(old) == {space_of(DEFAULT_MODEL)}
@@ -120,6 +126,33 @@ def test_lost_points_are_refilled_without_embedding(start, monkeypatch):
         no_model.setattr("foreword.index.points.sign", None)
         service.engine.index.drop()
         eventually(lambda: service.engine.index.count() == len(THINGS), "the refill")
+    assert finds(service, *THINGS)
+
+
+def test_signatures_of_an_earlier_version_are_redone_while_reads_go_on(start, monkeypatch):
+    def versions(service):
+        with service.engine.db.read() as connection:
+            return dict(connection.execute(select(signatures.c.signature, signatures.c.version)).all())
+
+    with start() as service:
+        store(service, *THINGS)
+        before = versions(service)
+    later, entry_of, gate = points.SIGNATURE_VERSION + 1, points.entry_of, threading.Semaphore(2)
+
+    def new_entry(memory):
+        assert gate.acquire(timeout=30)
+        return replace(entry_of(memory), text=f"{memory.text} upstairs")
+
+    monkeypatch.setattr(points, "SIGNATURE_VERSION", later)
+    monkeypatch.setattr(points, "entry_of", new_entry)
+    service = start()
+    eventually(lambda: later in versions(service).values(), "the first batch")
+    assert len(set(versions(service).values())) == 2
+    assert finds(service, *THINGS)
+    gate.release(len(THINGS))
+    service.settle()
+    assert list(versions(service).values()) == [later] * len(THINGS)
+    assert not versions(service).keys() & before.keys()
     assert finds(service, *THINGS)
 
 

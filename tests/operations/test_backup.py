@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select
 
 from foreword.settings import Settings
-from foreword.store.database import open_database
+from foreword.store.opening import open_database
 from foreword.store.tables import metadata
 from foreword.transfer import restore
 from foreword.transfer.backup import copy_tables

@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -24,11 +22,12 @@ def test_a_folder_is_checked_while_it_is_served(foreword, sqlite_service):
     assert failures(foreword("doctor", "--json", data=data)) == {}
     assert set(failures(foreword("doctor", "--json", data=data, embedding_model=data))) == {"model"}
 
-    with closing(sqlite3.connect(data / "foreword.db", isolation_level=None)) as connection:
-        connection.execute("UPDATE spaces SET space = 'of another model'")
-        assert "foreword reindex" in failures(foreword("doctor", "--json", data=data))["vectors"]
-        connection.execute("UPDATE alembic_version SET version_num = '999'")
-        assert "999" in failures(foreword("doctor", "--json", data=data))["schema"]
+    with sqlite_service.engine.db.write() as connection:
+        connection.exec_driver_sql("UPDATE spaces SET space = 'of another model'")
+    assert "foreword reindex" in failures(foreword("doctor", "--json", data=data))["vectors"]
+    with sqlite_service.engine.db.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '999'")
+    assert "999" in failures(foreword("doctor", "--json", data=data))["schema"]
 
 
 def test_a_missing_folder_is_not_made(foreword, tmp_path):

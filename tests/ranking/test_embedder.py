@@ -1,12 +1,11 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
 from foreword.errors import EmbeddingFailed
-from foreword.index.embedder import MODEL_FILES, Embedder, unit
+from foreword.index.embedder import Embedder, unit
+from foreword.index.model import model_files
 from foreword.settings import DEFAULT_MODEL
 from tests.harness import load_model_once
 
@@ -18,8 +17,8 @@ def embedder():
 
 @pytest.fixture
 def folder(embedder, tmp_path):
-    for name in ("tokenizer.json", MODEL_FILES[0]):
-        shutil.copy(hf_hub_download(DEFAULT_MODEL, name, local_files_only=True), tmp_path / Path(name).name)
+    for file in model_files(DEFAULT_MODEL):
+        shutil.copy(file, tmp_path)
     return tmp_path
 
 

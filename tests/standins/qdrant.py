@@ -44,6 +44,9 @@ def _filter(source):
     _only(source, "must")
     conditions = []
     for condition in source.must:
+        if isinstance(condition, models.HasIdCondition):
+            conditions.append(edge.HasIdCondition(set(condition.has_id)))
+            continue
         _only(condition, "key", "match")
         if condition.key == "owner":
             _only(condition.match, "value")
@@ -52,7 +55,10 @@ def _filter(source):
             _only(condition.match, "any")
             match = edge.MatchAny(condition.match.any)
         conditions.append(edge.FieldCondition(condition.key, match=match))
-    _require(any(each.key == "owner" for each in source.must), "a filter on one owner is required")
+    _require(
+        any(getattr(each, "key", None) == "owner" for each in source.must),
+        "a filter on one owner is required",
+    )
     return edge.Filter(must=conditions)
 
 
@@ -200,7 +206,6 @@ class QdrantStandIn:
         _require(len(body) <= MAX_BODY, "payload is larger than allowed")
         url = urlsplit(target)
         _require(set(parse_qs(url.query)) <= {"wait", "timeout"}, "unknown query parameter")
-        # Not 404, which a client would take for a missing collection.
         _require(path := re.fullmatch(r"/collections/([\w.-]+)(/.*)?", url.path), "unknown route", 501)
         with self._lock:
             return self._route(method, *path.groups(""), body)
@@ -220,7 +225,7 @@ class QdrantStandIn:
                 return collection is not None
         _require((method, action) in ROUTES, "unknown route", 501)
         handle, model = ROUTES[method, action]
-        _require(collection, f"Collection `{name}` doesn't exist!", 404)
+        _require(collection, f"Not found: Collection `{name}` doesn't exist!", 404)
         return handle(collection, model.validate_json(body))
 
 

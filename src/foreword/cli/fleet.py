@@ -78,11 +78,11 @@ def reindex(data: Data = None) -> None:
 
 
 def _changes_model(settings: "Settings") -> bool:
-    from foreword.index.embedder import space_of
+    from foreword.index.model import space_of, with_stored_model
     from foreword.store.spaces import serving_space
 
     with opened(settings.data) as database, database.read() as connection:
-        return serving_space(connection) != space_of(settings.embedding_model)
+        return serving_space(connection) != space_of(with_stored_model(settings, database).embedding_model)
 
 
 def _ask_service(data: Path | None) -> None:
@@ -115,6 +115,6 @@ def _rebuild_here(settings: "Settings") -> None:
                     typer.echo(f"{done:,} memories so far", err=True)
         except UNREACHABLE as error:
             raise Unavailable(f"the database is out of reach ({describe(error)}): run this again") from None
-    typer.echo(f"Indexed {done:,} memories with {settings.embedding_model}.")
+    typer.echo(f"Indexed {done:,} memories with {engine.settings.embedding_model}.")
     if changes_model:
         typer.echo("To use this model, restart the service with the same FOREWORD_EMBEDDING_MODEL.")

@@ -39,7 +39,7 @@ def database_errors() -> Iterator[None]:
 def opened(data: Path | None, *, create: bool = False) -> Iterator["Database"]:
     """Without `create`, a mistyped folder is an error rather than an empty store."""
     from foreword.settings import load_settings
-    from foreword.store.database import SQLITE_FILE, open_database
+    from foreword.store.opening import SQLITE_FILE, open_database
 
     settings = load_settings(data=data)
     with database_errors():

@@ -23,6 +23,7 @@ _BY_STATUS: dict[int, type[errors.ForewordError]] = {
     **{error.status: error for error in errors.ForewordError.__subclasses__()},
     **dict.fromkeys((400, 415), errors.Invalid),
     **dict.fromkeys((502, 504), errors.Unavailable),
+    errors.DiskFull.status: errors.DiskFull,
 }
 
 

@@ -1,14 +1,10 @@
 """The purge job: remove deleted data from the index and from the database's files."""
 
-from datetime import timedelta
-
 from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.memories import Change
 from foreword.store.payloads import PurgeMemories, PurgeUser, ScrubDatabase
 from foreword.store.work import enqueue
-
-ROUTINE = ("expire", "rewind")  # too frequent to rewrite a whole file for
 
 
 def queue_purge(change: Change, points: PurgeMemories | PurgeUser | None = None) -> None:
@@ -17,10 +13,7 @@ def queue_purge(change: Change, points: PurgeMemories | PurgeUser | None = None)
     if points:
         enqueue(connection, points, "nightly", now, tenant=tenant)
     if connection.dialect.name == "sqlite":
-        scrub = ScrubDatabase(rewrite=change.actor not in ROUTINE)
-        enqueue(
-            connection, scrub, "nightly", now, tenant=tenant, once=f"{scrub.rewrite}:{tenant}", revive=True
-        )
+        enqueue(connection, ScrubDatabase(), "nightly", now, tenant=tenant, once=tenant, revive=True)
 
 
 def purge_memories(engine: Engine, item: Item[PurgeMemories]) -> Outcome:
@@ -36,7 +29,5 @@ def purge_user(engine: Engine, item: Item[PurgeUser]) -> Outcome:
 
 
 def scrub_database(engine: Engine, item: Item[ScrubDatabase]) -> Outcome:
-    if item.payload.rewrite and (rest := engine.db.rest_before_rewrite()):
-        return Outcome(more=item.payload, wait=timedelta(seconds=rest))
-    engine.db.scrub(rewrite=item.payload.rewrite)
-    return Outcome()
+    wait = engine.db.scrub()
+    return Outcome() if wait is None else Outcome(more=item.payload, wait=wait)

@@ -9,15 +9,18 @@ import subprocess
 import sys
 import tempfile
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import qdrant_edge as edge
 
-from foreword.errors import IndexUnavailable
+from foreword.errors import IndexDamaged, IndexUnavailable
 from foreword.index.protocol import Hits, Lookup, Point, Sparse
+from foreword.store.disk import RESERVE, require_room, spare_bytes
 
+_CLOSING_NOTE = "closed"
 _WRITE_BATCH = 64
 # Scanning fewer points than this is as fast as walking a graph.
 _WORTH_OPTIMIZING = 5000
@@ -35,14 +38,14 @@ shard.close()
 class EdgeIndex:
     """The caller sees to it that only one process opens `folder`.
 
-    There is no write-ahead log, as SQL keeps every vector. Unless the last `close` finished, the index
-    starts empty with `intact` false, and the caller refills it.
+    There is no write-ahead log, as SQL keeps every vector. Unless the files are as the last `close` left
+    them, the index starts empty with `intact` false, and the caller refills it.
     """
 
     def __init__(self, folder: Path, size: int) -> None:
         self._folder = folder
         self._config = _config(size)
-        self._closing_note = folder / "closed"
+        self._closing_note = folder / _CLOSING_NOTE
         self._writing = threading.RLock()  # taken before `_calling`; searches do not wait for it
         self._calling = threading.RLock()
         self._optimizing = threading.Lock()
@@ -82,6 +85,8 @@ class EdgeIndex:
     def optimize(self) -> None:
         if self._changes < _WORTH_OPTIMIZING or self._changes < _CHANGED_SHARE * self.count():
             return
+        if spare_bytes(self._folder) < 2 * sum(file.stat().st_size for file in _files(self._path)):
+            return  # searches are only slower until there is room for the copy
         if self._optimizing.acquire(blocking=False):
             try:
                 self._optimize_copy()
@@ -89,7 +94,8 @@ class EdgeIndex:
                 self._optimizing.release()
 
     def drop(self) -> None:
-        with self._writing, self._open_shard():
+        with self._writing, self._calling:
+            self._require_room()
             self._close_shard()
             shutil.rmtree(self._path)
             self._create()
@@ -97,23 +103,34 @@ class EdgeIndex:
     def close(self) -> None:
         with self._writing, self._calling:
             if self._shard:
-                self._shard.flush()
-                self._close_shard()
-                self._closing_note.write_text(f"{self._path.name} {self._changes}")
+                with suppress(IndexDamaged, OSError):  # without the note, the next start refills
+                    try:
+                        with self._open_shard() as shard:
+                            shard.flush()
+                    finally:
+                        self._close_shard()
+                    self._closing_note.write_text(
+                        f"{self._path.name} {self._changes} {_checksum(self._path)}"
+                    )
 
     def _load(self) -> bool:
         try:
             note = self._closing_note.read_text()
             self._closing_note.unlink()
-            name, changes = note.split()
+            name, changes, checksum = note.split()
             self._path, self._changes = self._folder / name, int(changes)
-            if any(self._path.glob("segments/*")):  # Edge would load a missing shard as an empty one
+            if checksum == _checksum(self._path):  # Edge would load zeroed files, and find nothing in them
                 self._shard = edge.EdgeShard.load(str(self._path), self._config)
         except Exception:  # noqa: BLE001 (Edge raises nothing narrower)
             return False
         return self._shard is not None
 
+    def _require_room(self) -> None:
+        """Edge writes through maps of sparse files, so a full disk would kill the process with SIGBUS."""
+        require_room(self._folder, -RESERVE * 3 // 4, "the index")
+
     def _create(self) -> None:
+        self._require_room()
         self._path, self._changes = self._new_path(), 0
         self._shard = edge.EdgeShard.create(str(self._path), self._config)
         for field, schema in (
@@ -130,7 +147,13 @@ class EdgeIndex:
         with self._calling:
             if self._shard is None:
                 raise IndexUnavailable("the index is closed")
-            yield self._shard
+            try:
+                yield self._shard
+            except BaseException as error:
+                # Edge fails with a bare Exception, or with a panic, whose class cannot be imported.
+                if type(error).__name__ in ("Exception", "PanicException"):
+                    raise IndexDamaged("the index fails on its files, so it will be made again") from error
+                raise
 
     def _close_shard(self) -> None:
         if self._optimizer:
@@ -141,6 +164,7 @@ class EdgeIndex:
             shard.close()
 
     def _update(self, operation: edge.UpdateOperation, changes: int) -> None:
+        self._require_room()
         with self._writing, self._open_shard() as shard:
             shard.update(operation)
             self._changes += changes
@@ -181,6 +205,29 @@ class EdgeIndex:
         return replaced
 
 
+def is_damaged(folder: Path) -> bool:
+    """Whether a closed index's files have changed since. One that is open is left to the audit."""
+    try:
+        name, _, checksum = (folder / _CLOSING_NOTE).read_text().split()
+    except (OSError, ValueError):
+        return False
+    return checksum != _checksum(folder / name)
+
+
+def _files(shard: Path) -> list[Path]:
+    return sorted(path for path in shard.rglob("*") if path.is_file())
+
+
+def _checksum(shard: Path) -> str:
+    total, zeros = 0, bytes(1 << 16)
+    for path in _files(shard):
+        total = zlib.crc32(bytes(path.relative_to(shard)), total)
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(len(zeros)):
+                total = zlib.crc32(b"0" if block == zeros else block, total)  # most of a small shard is zeros
+    return str(total)
+
+
 def _config(size: int) -> edge.EdgeConfig:
     half = edge.VectorStorageDatatype.Float16
     return edge.EdgeConfig(
@@ -204,11 +251,12 @@ def _point(point: Point) -> edge.Point:
     )
 
 
-def _filter(owner: int, labels: Sequence[Sequence[str]] = ()) -> edge.Filter:
+def _filter(owner: int, labels: Sequence[Sequence[str]] = (), key: int | None = None) -> edge.Filter:
     return edge.Filter(
         must=[
             edge.FieldCondition("owner", match=edge.MatchValue(str(owner))),
             *(edge.FieldCondition("labels", match=edge.MatchAny(list(group))) for group in labels),
+            *([] if key is None else [edge.HasIdCondition({key})]),
         ]
     )
 
@@ -221,4 +269,6 @@ def _query(owner: int, lookup: Lookup) -> edge.QueryRequest:
         query = edge.Query.Nearest(lookup.vector, using="dense")
         # Labels cut holes in an owner's graph. Without ACORN, a walk stops at them and misses most hits.
         params = edge.SearchParams(acorn=edge.AcornSearchParams(enable=bool(lookup.labels)))
-    return edge.QueryRequest(lookup.limit, query=query, filter=_filter(owner, lookup.labels), params=params)
+    return edge.QueryRequest(
+        lookup.limit, query=query, filter=_filter(owner, lookup.labels, lookup.key), params=params
+    )

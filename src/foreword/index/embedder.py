@@ -1,9 +1,7 @@
 """Run a sentence-embedding model with ONNX Runtime."""
 
-import hashlib
 from collections.abc import Sequence
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,8 +10,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as onnx_errors
 from tokenizers import Tokenizer
 
 from foreword.errors import EmbeddingFailed
+from foreword.index.model import model_files, space_of
 
-MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 MAX_TOKENS = 254  # in one pass, which bounds its time and memory
 
 Vectors = NDArray[np.float32]
@@ -46,8 +44,8 @@ class Embedder:
     """A model from a folder or from the Hugging Face hub. Safe to share between threads."""
 
     def __init__(self, model: str) -> None:
-        tokenizer_file = _find(model, ["tokenizer.json"])
-        model_file = _find(model, MODEL_FILES)
+        tokenizer_file, model_file = model_files(model)
+        onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it before us
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # callers bring their own threads
         options.enable_mem_pattern = False  # it would keep a plan for every length of text
@@ -97,41 +95,7 @@ class Embedder:
             raise EmbeddingFailed("the embedding model did not give a vector for each token") from error
 
 
-def space_of(model: str) -> str:
-    """Names the model's vector space, without loading the model."""
-    return _digest(_find(model, ["tokenizer.json"])) + _digest(_find(model, MODEL_FILES))
-
-
 def unit(vectors: Vectors) -> Vectors:
     """Scale each vector to length 1, leaving zero vectors as they are."""
     scaled: Vectors = vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + np.float32(1e-9))
     return scaled
-
-
-def _find(model: str, names: Sequence[str]) -> Path:
-    """The first of `names` that the model has. The network is asked only if none is on disk."""
-    if Path(model).is_dir():
-        for name in names:
-            if (Path(model) / name).is_file():
-                return Path(model) / name
-        raise EmbeddingFailed(f"the embedding model's folder {model} has no {' or '.join(names)}")
-    # Imported here because it is slow to load, and a folder does not need it.
-    from httpx2 import HTTPError
-    from huggingface_hub import hf_hub_download
-
-    failure: Exception | None = None
-    for cached in (True, False):
-        for name in names:
-            try:
-                return Path(hf_hub_download(model, name, local_files_only=cached))
-            except (OSError, ValueError, HTTPError) as error:
-                failure = error
-    raise EmbeddingFailed(
-        f"cannot download {names[0]} of the embedding model {model}: check the name and the network, "
-        "or give a folder that holds the model"
-    ) from failure
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]

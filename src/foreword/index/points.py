@@ -17,6 +17,9 @@ from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
 from foreword.text.digests import digest
 
+# Raise it when a signature or a point's labels are made differently. Workers then redo the stored ones while
+# reads go on, so a reader must make sense of every earlier version. Setting a row's to 0 redoes that one.
+SIGNATURE_VERSION = 1
 REFILL_BATCH = 1_000
 STANDING = "standing"
 FIRST_YEAR = 1900

@@ -26,6 +26,7 @@ class Lookup:
     vector: list[float] | Sparse
     limit: int
     labels: Sequence[Sequence[str]] = ()
+    key: int | None = None  # look at this point alone
 
 
 Hits = list[tuple[int, float]]  # key and score, best first

@@ -1,5 +1,6 @@
 """The index on a Qdrant server: one collection for all owners, with a graph for each."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -15,6 +16,8 @@ from foreword.settings import Settings
 _SEARCH_SECONDS = 2
 _WRITE_SECONDS = 30
 _WRITE_BATCH = 256  # far below the server's 32 MB limit on a request
+# Qdrant's own words. Any other 404 comes from something in front of it, which may still have the points.
+_NO_COLLECTION = re.compile(rb'"error"\s*:\s*"[^"]*Collection[^"]*(doesn.t exist|not found)')
 
 
 class _NoCollection(IndexUnavailable):
@@ -27,6 +30,7 @@ class ServerIndex:
     def __init__(self, url: str, api_key: str | None, collection: str, size: int) -> None:
         self._client = QdrantClient(
             url,
+            port=None,  # or a URL without one would go to 6333, and not to its scheme's
             api_key=api_key,
             timeout=_WRITE_SECONDS,
             check_compatibility=False,
@@ -122,13 +126,15 @@ def _named_errors() -> Iterator[None]:
     try:
         yield
     except UnexpectedResponse as error:
-        if error.status_code == HTTPStatus.NOT_FOUND:
+        if error.status_code == HTTPStatus.NOT_FOUND and _NO_COLLECTION.search(error.content):
             raise _NoCollection("Qdrant does not have the collection") from error
         raise IndexUnavailable(f"Qdrant answered {error.status_code} {error.reason_phrase}") from error
     except QdrantException as error:
         raise IndexUnavailable("Qdrant is limiting requests") from error
     except ApiException as error:
         raise IndexUnavailable("Qdrant cannot be reached") from error
+    except (ValueError, AssertionError) as error:  # how the client meets a reply that it cannot read
+        raise IndexUnavailable("what answers at FOREWORD_QDRANT_URL is not Qdrant") from error
 
 
 def _require_applied(result: models.UpdateResult) -> None:
@@ -148,17 +154,18 @@ def _point(point: Point) -> models.PointStruct:
     )
 
 
-def _filter(owner: int, labels: Sequence[Sequence[str]] = ()) -> models.Filter:
+def _filter(owner: int, labels: Sequence[Sequence[str]] = (), key: int | None = None) -> models.Filter:
     return models.Filter(
         must=[
             models.FieldCondition(key="owner", match=models.MatchValue(value=str(owner))),
             *(models.FieldCondition(key="labels", match=models.MatchAny(any=list(g))) for g in labels),
+            *([] if key is None else [models.HasIdCondition(has_id=[key])]),
         ]
     )
 
 
 def _query(owner: int, lookup: Lookup) -> models.QueryRequest:
-    request = models.QueryRequest(filter=_filter(owner, lookup.labels), limit=lookup.limit)
+    request = models.QueryRequest(filter=_filter(owner, lookup.labels, lookup.key), limit=lookup.limit)
     if isinstance(lookup.vector, Sparse):
         request.query, request.using = models.NearestQuery(nearest=_sparse(lookup.vector)), "sparse"
         request.params = models.SearchParams(idf=models.IdfCorpusParams(corpus=_filter(owner)))

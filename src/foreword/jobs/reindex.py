@@ -9,12 +9,14 @@ from sqlalchemy import func, select, true
 from foreword.contracts.jobs import JobRun
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
+from foreword.index import points
 from foreword.index.points import sign_each
 from foreword.ingest.indexing import store_signed
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import MAX_KEY
 from foreword.store.payloads import Reindex
 from foreword.store.rows import MemoryRow, SpaceRow
+from foreword.store.spaces import SILENT_LEASES
 from foreword.store.sql import fetch_one, fetch_pairs
 from foreword.store.tables import memories, signatures, spaces, work
 from foreword.store.users import DEFAULT_TENANT, Access
@@ -22,7 +24,6 @@ from foreword.store.work import enqueue
 
 BATCH = 256
 DROP_BATCH = 5_000
-SILENT_LEASES = 2  # processes report three times in a lease, so after this long they are gone
 
 
 def request_reindex(engine: Engine, access: Access, dry_run: bool) -> JobRun:
@@ -64,17 +65,20 @@ def reindex(engine: Engine, item: Item[Reindex]) -> Outcome:
 def _next_batch(engine: Engine, payload: Reindex) -> tuple[int, Reindex | None]:
     """Stored signatures are copied, and only the rest embedded. A new row is left to its own index job."""
     in_space = (signatures.c.memory == memories.c.key) & (signatures.c.space == engine.space)
+    only_missing = payload.outdated or payload.catch_up_at is not None
+    if payload.outdated:
+        in_space &= signatures.c.version >= points.SIGNATURE_VERSION
     statement = (
         select(memories, signatures.c.signature)
         .outerjoin(signatures, in_space)
         .where(memories.c.key > payload.after, memories.c.unindexed.is_(None))
         .where(memories.c.tenant == payload.tenant if payload.tenant else true())
-        .where(signatures.c.memory.is_(None) if payload.catch_up_at is not None else true())
+        .where(signatures.c.memory.is_(None) if only_missing else true())
     )
     with engine.db.read() as connection:
         rows = fetch_pairs(connection, MemoryRow, statement.order_by(memories.c.key).limit(BATCH))
     signed, failure = sign_each(engine.embedder, [row for row, signature in rows if signature is None])
-    edited = store_signed(engine, signed + [(row, signature) for row, signature in rows if signature])
+    edited = store_signed(engine, signed, [(row, signature) for row, signature in rows if signature])
     if failure:
         raise failure
     if edited:

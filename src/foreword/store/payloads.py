@@ -100,11 +100,12 @@ class PurgeUser(Payload, kind="purge_user", job="purge"):
 
 
 class ScrubDatabase(Payload, kind="scrub_database", job="purge"):
-    rewrite: bool  # the whole file, and not only its log
+    """Remove what is left of deleted text from SQLite's files."""
 
 
 class Reindex(Payload, kind="reindex", job="reindex"):
     after: int = -1  # a memory's key
     space: str | None = None  # only this model's workers may run it
     tenant: str | None = None
+    outdated: bool = False  # make again only the signatures of an earlier version
     catch_up_at: float | None = None  # embed only what is missing, then drop the spaces unused since then

@@ -1,13 +1,16 @@
 """Which embedding models the stored vectors belong to. Vectors of two models are never mixed."""
 
 from datetime import datetime
+from pathlib import Path
 
 from sqlalchemy import Connection, select
 
 from foreword.errors import Unavailable
 from foreword.store.rows import SpaceRow
-from foreword.store.sql import fetch, upsert
+from foreword.store.sql import fetch, fetch_one, upsert
 from foreword.store.tables import memories, spaces
+
+SILENT_LEASES = 2  # processes report three times in a lease, so after this long they are gone
 
 
 def require_space(connection: Connection, space: str, model: str) -> None:
@@ -18,7 +21,7 @@ def require_space(connection: Connection, space: str, model: str) -> None:
     if space not in ready and not is_empty(connection):
         raise Unavailable(
             f"the store was indexed with the embedding model {', '.join(ready.values())}, not with this "
-            f"{model}: run `foreword reindex`, or set FOREWORD_EMBEDDING_MODEL back"
+            f"{model}: run `foreword reindex`, or unset FOREWORD_EMBEDDING_MODEL"
         )
 
 
@@ -27,11 +30,17 @@ def is_empty(connection: Connection) -> bool:
 
 
 def note_space(connection: Connection, space: str, model: str, size: int, **state: bool | datetime) -> None:
-    """List the space if it is not listed, and set the columns in `state`."""
+    """List the space if it is not listed, note where its model is now, and set the columns in `state`."""
+    model = str(Path(model).resolve()) if Path(model).is_dir() else model
     listed = upsert(connection, spaces).values({"space": space, "model": model, "size": size, "ready": False})
     connection.execute(listed.on_conflict_do_nothing())
-    if state:
-        connection.execute(spaces.update().where(spaces.c.space == space).values(state))
+    connection.execute(spaces.update().where(spaces.c.space == space).values(model=model, **state))
+
+
+def own_space(connection: Connection) -> SpaceRow | None:
+    """Of the spaces whose vectors are built, the one that was served last. An empty store has none."""
+    built = select(spaces).where(spaces.c.ready).order_by(spaces.c.seen_at.desc().nulls_last())
+    return None if is_empty(connection) else fetch_one(connection, SpaceRow, built.limit(1))
 
 
 def serving_space(connection: Connection) -> str | None:

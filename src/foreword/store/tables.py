@@ -150,8 +150,10 @@ class OfMemory(Owned):
 class Signatures(OfMemory, table=True):
     """A memory's vectors and ranking features under one embedding model."""
 
+    __table_args__ = (Index("ix_signatures_by_version", "space", "version"),)
     space: str = Field(primary_key=True)
     signature: bytes
+    version: int = 1  # see `index/points.py`
 
 
 class Evidence(OfMemory, table=True):

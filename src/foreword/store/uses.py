@@ -8,9 +8,8 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, case, select
-from sqlalchemy.exc import OperationalError
 
-from foreword.store.database import Database
+from foreword.store.database import UNREACHABLE, Database
 from foreword.store.sql import among, upsert
 from foreword.store.tables import memories, uses
 from foreword.store.users import User, user_by_id
@@ -87,5 +86,5 @@ class UseLog:
                     with self._db.write(durable=False) as connection:
                         if user := user_by_id(connection, owner, lock=True):
                             store_uses(connection, user, occasion, best, latest[owner, occasion])
-            except OperationalError:
+            except UNREACHABLE:
                 log.warning("the database is out of reach, so some uses went unrecorded")

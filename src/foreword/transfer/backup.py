@@ -1,16 +1,23 @@
 """A backup is one SQLite file with the store's own schema, whichever database it was taken from."""
 
 import os
-import tempfile
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, select, text
 
 from foreword.errors import Conflict, Unavailable
-from foreword.store.database import Database, SQLite
+from foreword.store.database import Database
+from foreword.store.disk import require_room
+from foreword.store.sqlite import SQLite
 from foreword.store.tables import metadata
+from foreword.store.upgrade import upgrade
+from foreword.transfer.scratch import scratch_folder
 
 BATCH = 500
+_USED_BYTES = text(
+    "SELECT (page_count - freelist_count) * page_size "
+    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+)
 NUMBERED = [table for table in metadata.sorted_tables if table.dialect_options["sqlite"]["autoincrement"]]
 
 
@@ -19,11 +26,12 @@ def back_up(database: Database, file: Path) -> None:
     if file.exists():
         raise Conflict(f"{file} exists already: a backup replaces no file")
     try:
-        with tempfile.TemporaryDirectory(prefix=f"{file.name}.partial-", dir=file.parent) as folder:
-            partial = Path(folder) / "backup"
+        with scratch_folder(file.parent) as folder, database.without_deadlines():
+            partial = folder / "backup"
             partial.touch(mode=0o600)
             with database.read() as connection:
                 if isinstance(database, SQLite):
+                    require_room(file.parent, connection.execute(_USED_BYTES).scalar_one(), "the backup")
                     connection.execute(text("VACUUM INTO :file"), {"file": str(partial)})
                 else:
                     _copy_to_file(connection.execution_options(isolation_level="REPEATABLE READ"), partial)
@@ -37,7 +45,7 @@ def back_up(database: Database, file: Path) -> None:
 def _copy_to_file(source: Connection, file: Path) -> None:
     copy = SQLite(file)
     try:
-        copy.migrate()
+        upgrade(copy)
         with copy.write() as target:
             copy_tables(source, target)
         with copy.read() as connection:

@@ -3,22 +3,30 @@
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, func, select, text
 from typing_extensions import TypedDict
 
-from foreword.engine import hold_folder
+from foreword.engine import wall_clock
 from foreword.errors import Conflict, Invalid
 from foreword.settings import Settings
-from foreword.store.database import APPLICATION, SQLite, open_database
+from foreword.store.database import Database
+from foreword.store.opening import INDEX_FOLDER, hold_folder, open_database
+from foreword.store.postgresql import OUR_NAMES, PostgreSQL
+from foreword.store.spaces import SILENT_LEASES
 from foreword.store.sql import fetch
+from foreword.store.sqlite import SQLite
 from foreword.store.tables import api_keys, memories, messages, metadata, skills, spaces, tenants, users
+from foreword.store.upgrade import upgrade
 from foreword.transfer.backup import copy_tables
 from foreword.transfer.erasure_log import Entry, read_log, replay
+from foreword.transfer.scratch import scratch_folder
 
 
 class _Space(NamedTuple):
@@ -29,7 +37,7 @@ class _Space(NamedTuple):
 _SPACES = select(spaces.c.space, spaces.c.size)
 _OTHER_PROCESSES = text(
     "SELECT count(*) FROM pg_stat_activity "
-    "WHERE datname = current_database() AND application_name = :name AND pid <> pg_backend_pid()"
+    "WHERE datname = current_database() AND application_name ~ :names AND pid <> pg_backend_pid()"
 )
 
 
@@ -46,9 +54,9 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
         staged = opened.enter_context(_working_copy(file))
         if not (settings.fleet or hold_folder(settings, opened)):
             raise Conflict(f"the data folder {settings.data} is in use: stop `foreword serve` first")
-        database = opened.enter_context(closing(open_database(settings)))
-        with database.write() as target:
-            _claim(target, replace)
+        database = opened.enter_context(closing(open_database(settings, holds_folder=True)))
+        with database.without_deadlines(), database.write() as target:
+            _claim(settings, database, target, replace)
             # Erasing first, in the working copy, keeps erased text out of the store's files altogether.
             with staged.write() as source:
                 erased = replay(source, [*log, *read_log(target)])
@@ -63,7 +71,8 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
                     erased_again=erased,
                 )
             _drop_index(settings, indexed)
-        database.scrub()
+        while (wait := database.scrub()) is not None:
+            time.sleep(wait.total_seconds())
     return restored
 
 
@@ -74,8 +83,8 @@ def _count(connection: Connection, table: Table) -> int:
 @contextmanager
 def _working_copy(file: Path) -> Iterator[SQLite]:
     """The backup, checked and brought to the current schema. The file itself is only read."""
-    with tempfile.TemporaryDirectory(prefix="foreword-restore-") as folder:
-        path = Path(folder) / "copy"
+    with scratch_folder(Path(tempfile.gettempdir())) as folder:
+        path = folder / "copy"
         try:
             with (
                 closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as original,
@@ -88,13 +97,20 @@ def _working_copy(file: Path) -> Iterator[SQLite]:
         except sqlite3.Error as error:
             raise Invalid(f"{file} cannot be read as a Foreword backup: {error}") from None
         with closing(SQLite(path)) as staged:
-            staged.migrate()
+            upgrade(staged)
             yield staged
 
 
-def _claim(target: Connection, replace: bool) -> None:
-    if target.dialect.name == "postgresql":
-        if target.scalar(_OTHER_PROCESSES, {"name": APPLICATION}):
+def _claim(settings: Settings, database: Database, target: Connection, replace: bool) -> None:
+    if isinstance(database, PostgreSQL):
+        if database.pooled:  # a pooler's connections outlast their clients, so the heartbeats must tell
+            silence = timedelta(seconds=SILENT_LEASES * settings.lease_seconds)
+            if target.scalar(select(func.count()).where(spaces.c.seen_at > wall_clock() - silence)):
+                raise Conflict(
+                    "other Foreword processes are using the database: stop the API and workers, "
+                    f"and wait {silence.seconds} seconds"
+                )
+        elif target.scalar(_OTHER_PROCESSES, {"names": OUR_NAMES}):
             raise Conflict("other Foreword processes are using the database: stop the API and workers first")
         target.exec_driver_sql(f"LOCK {', '.join(metadata.tables)}")
     if not replace and any(_count(target, table) for table in (users, api_keys, tenants, skills)):
@@ -112,7 +128,7 @@ def _empty(target: Connection) -> None:
 def _drop_index(settings: Settings, indexed: set[_Space]) -> None:
     """Its points are of the data being replaced. The next start fills it from the stored vectors."""
     if not settings.fleet:
-        shutil.rmtree(settings.data / "index", ignore_errors=True)
+        shutil.rmtree(settings.data / INDEX_FOLDER, ignore_errors=True)
         return
     from foreword.index.server import open_collection
 

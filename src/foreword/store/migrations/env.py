@@ -1,4 +1,4 @@
-"""Alembic runs this with the connection that `Database.migrate` holds."""
+"""Alembic runs this with the connection that `store.upgrade` holds."""
 
 from alembic import context
 
