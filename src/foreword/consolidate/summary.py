@@ -67,7 +67,7 @@ def load_turns(connection: Connection, first: int, last: int, horizon: Horizon) 
     for (key, role), group in groupby(rows, lambda row: (message_of(row.key), row.role)):
         passages = list(group)
         turns.append(
-            Turn(key, role, passages[0].speaker, passages[0].at, "\n".join(p.text for p in passages))
+            Turn(key, role, passages[0].speaker, passages[0].local_at, "\n".join(p.text for p in passages))
         )
     return turns
 

@@ -64,10 +64,10 @@ def _not_a_number(value: Any) -> Any:
     raise ValueError("must be an RFC 3339 time, such as 2024-03-01T09:00:00Z")
 
 
-def _in_utc(moment: datetime) -> datetime:
+def _in_range(moment: datetime) -> datetime:
     if not 1900 <= moment.year < 2200:
         raise ValueError("must be between the years 1900 and 2199")
-    return moment.astimezone(UTC)
+    return moment
 
 
 def _small(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +82,8 @@ NotBlank = AfterValidator(_not_blank)
 
 Id = Annotated[str, Field(min_length=1, max_length=256), Storable, NoNul]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), Storable, NoNul, NotBlank]
-Time = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_utc)]
+LocalTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_range)]
+Time = Annotated[LocalTime, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 Kind = Literal["episodic", "semantic", "procedural"]

@@ -1,7 +1,7 @@
 """How a memory's row becomes a signature, and a signature a point in Qdrant."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
@@ -15,6 +15,7 @@ from foreword.store.database import Database
 from foreword.store.rows import Form, MemoryRow, Role
 from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
+from foreword.text.dates import on_clock
 from foreword.text.digests import digest
 
 # Raise it when a signature or a point's labels are made differently. Workers then redo the stored ones while
@@ -36,6 +37,7 @@ class Signable(NamedTuple):
     speaker: str | None
     at: datetime
     form: Form
+    utc_offset: int
 
 
 Signed = TypeVar("Signed", MemoryRow, Signable)
@@ -47,7 +49,9 @@ def entry_of(memory: MemoryRow | Signable) -> Entry:
         text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
     if memory.quote:
         text = f"{text} {memory.quote}"
-    return Entry(text, memory.role, memory.speaker, memory.at, memory.form != "passage")
+    return Entry(
+        text, memory.role, memory.speaker, on_clock(memory.at, memory.utc_offset), memory.form != "passage"
+    )
 
 
 def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:
@@ -56,6 +60,7 @@ def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:
 
 def labels_until(moment: datetime) -> list[str]:
     """A point has one of these if it is from that month or earlier."""
+    moment += timedelta(days=1)  # labels follow the speaker's clock, which may be ahead
     years = [f"year:{year}" for year in range(FIRST_YEAR, moment.year)]
     return years + [f"month:{moment.year}-{month:02}" for month in range(1, moment.month + 1)]
 
@@ -64,8 +69,8 @@ def point_of(memory: MemoryRow, signature: bytes) -> Point:
     labels = [
         f"kind:{memory.kind}",
         f"role:{memory.role}",
-        f"year:{memory.at:%Y}",
-        f"month:{memory.at:%Y-%m}",
+        f"year:{memory.local_at:%Y}",
+        f"month:{memory.local_at:%Y-%m}",
     ]
     labels += metadata_labels(orjson.loads(memory.meta))
     if memory.slot or memory.form in ("profile", "preference", "instruction"):

@@ -7,7 +7,7 @@ import orjson
 from pydantic import Field
 from sqlalchemy import select
 
-from foreword.contracts.fields import Id, Kind, Metadata, Request, Text, Time
+from foreword.contracts.fields import Id, Kind, LocalTime, Metadata, Request, Text, Time
 from foreword.contracts.replies import Memory
 from foreword.engine import Engine
 from foreword.errors import Invalid
@@ -22,6 +22,7 @@ from foreword.store.rows import Form, Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_one, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Access, ensure_user
+from foreword.text.dates import offset_of
 
 
 class NewMemory(Request):
@@ -29,7 +30,7 @@ class NewMemory(Request):
     text: Text
     kind: Kind | None = Field(None, description="Semantic by default, or procedural for an instruction.")
     slot: Id | None = Field(None, description="A name that holds one value: writing replaces.")
-    at: Time | None = Field(None, description="When it was true or said; now by default.")
+    at: LocalTime | None = Field(None, description="When it was true or said; now by default.")
     expires_at: Time | None = None
     metadata: Metadata = Field(default_factory=dict)
 
@@ -53,6 +54,7 @@ def draft_of(new: NewMemory, key: int, now: datetime, field: str = "at") -> dict
         raise Invalid(f"{field}: is in the future")
     draft = {"key": key, "text": new.text, "role": "app", "slot": new.slot, "at": new.at or now}
     return draft | {
+        "utc_offset": offset_of(new.at or now),
         "expires_at": new.expires_at,
         "meta": to_json(new.metadata),
         **classify(new.text, new.kind),

@@ -21,10 +21,11 @@ from foreword.store.memories import Change
 from foreword.store.payloads import ExtractFacts, MarkReply
 from foreword.store.rows import Lane, SessionRow
 from foreword.store.sql import to_json
-from foreword.store.tables import memories, messages, sessions
+from foreword.store.tables import memories, messages, sessions, users
 from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.store.work import enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
+from foreword.text.dates import offset_of
 from foreword.text.digests import digest
 from foreword.text.passages import split_passages
 
@@ -90,6 +91,7 @@ def prepare(field: str, message: Message, now: datetime) -> Prepared:
         "chars": sum(len(text) for _, text in texts),
         "tokens": content_tokens(content),
         "at": message.at or now,
+        "utc_offset": offset_of(message.at) if message.at else None,  # without a time, the user's last
         "created_at": now,
     }
     passages = [
@@ -128,12 +130,14 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     connection, user, now = change.connection, change.user, change.now
     if session.next_turn + len(fresh) > MAX_TURNS:
         raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
-    rows, passages, to_extract = [], [], []
+    rows, passages, to_extract, offset = [], [], [], user.utc_offset
     for turn, message in enumerate(fresh, session.next_turn):
         key, row = message_key(session.id, turn), message.row
+        offset = row["utc_offset"] = offset if row["utc_offset"] is None else row["utc_offset"]
         rows.append({**user.owns, **row, "key": key, "session": session.id})
         sources = to_json([{"session_id": session.name, "message_id": row["name"]}])
         common = {"kind": "episodic", "form": "passage", "at": row["at"], "sources": sources}
+        common["utc_offset"] = offset
         for part, (role, text) in enumerate(message.passages):
             speaker = row["speaker"] if role == row["role"] else None
             passages.append(
@@ -142,6 +146,8 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
         if message.has_user_words:
             to_extract.append(key)
     connection.execute(messages.insert(), rows)
+    if offset != user.utc_offset:
+        connection.execute(users.update().where(users.c.id == user.id).values(utc_offset=offset))
     bulk = bulk or len(passages) > BULK_ABOVE_PASSAGES
     change.add(passages, "bulk" if bulk else "index")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema, model_validator
 
-from foreword.contracts.fields import MAX_MESSAGE_CHARS, MAX_MESSAGES, Id, Request, Time, storable
+from foreword.contracts.fields import MAX_MESSAGE_CHARS, MAX_MESSAGES, Id, LocalTime, Request, storable
 from foreword.ingest.openai_format import from_openai
 from foreword.text.content import Content, blocks_of, spoken
 
@@ -66,7 +66,7 @@ class Message(Request):
     role: Literal["user", "assistant", "system"]
     name: Id | None = None
     content: CheckedContent
-    at: Time | None = None
+    at: LocalTime | None = None
     usage: Usage | None = None
 
     @model_validator(mode="before")

@@ -12,7 +12,7 @@ from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.contracts.fields import Id, Kind, Metadata, Request, Storable, Time, Tokens
+from foreword.contracts.fields import Id, Kind, LocalTime, Metadata, Request, Storable, Time, Tokens
 from foreword.contracts.replies import Result, Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
@@ -28,6 +28,7 @@ from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.tables import signatures
 from foreword.store.users import Access, User, find_session, find_user
+from foreword.text.dates import on_clock
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
@@ -42,7 +43,7 @@ class Search(Request):
     limit: int = Field(10, ge=1, le=200)
     budget_tokens: Tokens | None = Field(None, description="For the results' text; the tenant's by default.")
     min_score: float = Field(0, ge=0, le=1)
-    at: Time | None = Field(None, description='When the query is asked, which anchors "last week".')
+    at: LocalTime | None = Field(None, description='When the query is asked, which anchors "last week".')
     as_of: Time | None = Field(None, description="Answer as things stood then.")
     kinds: Annotated[list[Kind], Field(min_length=1, max_length=3)] | None = None
     metadata: Annotated[Metadata, Field(max_length=32)] | None = None
@@ -84,7 +85,7 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
         session = find_session(connection, user, request.session_id) if request.session_id else None
         ask = Ask(
             request.query,
-            request.at or request.as_of or now,
+            request.at or on_clock(request.as_of or now, user.utc_offset),
             request.limit,
             request.min_score,
             as_of=request.as_of,

@@ -59,7 +59,7 @@ def memory_line(memory: MemoryRow, *notes: str) -> Line:
     notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
     notes += ("outdated",) if memory.status == "outdated" else ()
     words = f'{memory.text} (their words: "{memory.quote}")' if memory.quote else memory.text
-    shown = tagged(words, memory.at, memory.role, memory.speaker, *notes)
+    shown = tagged(words, memory.local_at, memory.role, memory.speaker, *notes)
     return Line(_id(memory.key, memory.version, shown), shown, memory.key, memory.version)
 
 

@@ -75,6 +75,7 @@ class Change:
         defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
         defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
         defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}
+        defaults["utc_offset"] = self.user.utc_offset
         rows = [{**defaults, "meta": "{}", "sources": "[]", **draft} for draft in drafts]
         if not rows:
             return

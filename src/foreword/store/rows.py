@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 
 from foreword.contracts.fields import Kind, Tier
 from foreword.contracts.review import ProposalType
+from foreword.text.dates import on_clock
 
 Form = Literal["passage", "fact", "profile", "preference", "instruction"]
+Category = Literal["safety", "profile", "instruction", "preference", "fact", "task", "done", "event"]
+LinkKind = Literal["later", "cut", "twin", "states", "context", "refusal", "withdrew"]
 Status = Literal["current", "outdated", "withdrawn"]
 Role = Literal["user", "assistant", "tool", "app"]  # whose words a memory holds
 MessageRole = Literal["user", "assistant", "system"]
@@ -34,6 +37,7 @@ class UserRow(NamedTuple):
     revision: int
     retention: str | None
     skills: str
+    utc_offset: int
 
 
 class SessionRow(NamedTuple):
@@ -66,6 +70,7 @@ class MessageRow(NamedTuple):
     at: datetime
     created_at: datetime
     content: str
+    utc_offset: int
 
 
 class MemoryRow(NamedTuple):
@@ -94,6 +99,15 @@ class MemoryRow(NamedTuple):
     sources: str
     quote: str | None
     text: str
+    utc_offset: int
+    category: Category | None
+    worth: float | None
+    change: float | None
+    subject: str | None
+
+    @property
+    def local_at(self) -> datetime:
+        return on_clock(self.at, self.utc_offset)
 
 
 class EvidenceRow(NamedTuple):
@@ -102,6 +116,15 @@ class EvidenceRow(NamedTuple):
     memory: int
     message: int
     quote: str
+
+
+class LinkRow(NamedTuple):
+    tenant: str
+    owner: int
+    memory: int
+    other: int
+    kind: LinkKind
+    strength: float
 
 
 class UseRow(NamedTuple):
@@ -238,3 +261,4 @@ class SpaceRow(NamedTuple):
     ready: bool
     seen_at: datetime | None
     count_after: datetime | None
+    heads: bytes | None

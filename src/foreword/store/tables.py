@@ -63,6 +63,7 @@ class Users(Tenanted, table=True):
     revision: int = 0  # raised by every removal, so that work begun before it can tell
     retention: str | None = None
     skills: str = "{}"  # name: enabled, over the tenant's default
+    utc_offset: int = 0  # in minutes, of their latest dated message
 
 
 class Owned(Tenanted):
@@ -102,6 +103,7 @@ class Messages(Owned, table=True):
     at: datetime
     created_at: datetime
     content: str
+    utc_offset: int  # in minutes, on the speaker's clock
 
 
 class Memories(Tenanted, table=True):
@@ -115,6 +117,8 @@ class Memories(Tenanted, table=True):
         _partial("ix_memories_expiring", "owner", "expires_at", where=column("expires_at").is_not(None)),
         _partial("ix_memories_by_digest", "owner", "digest", where=column("digest").is_not(None)),
         _partial("ix_memories_by_slot", "owner", "slot", where=column("slot").is_not(None)),
+        _partial("ix_memories_by_category", "owner", "category", "at", where=column("category").is_not(None)),
+        _partial("ix_memories_by_subject", "owner", "subject", "at", where=column("subject").is_not(None)),
         _partial("ix_memories_replaced", "replaced_by", where=column("replaced_by").is_not(None)),
     )
     key: int = given_key()
@@ -141,6 +145,11 @@ class Memories(Tenanted, table=True):
     sources: str
     quote: str | None  # the user's words, where `text` is a paraphrase
     text: str
+    utc_offset: int  # in minutes, on the speaker's clock
+    category: str | None  # what kind of statement it is, once it has been read
+    worth: float | None = Field(sa_type=Double)  # the chance that it is worth keeping
+    change: float | None = Field(sa_type=Double)  # the chance that it reports a change
+    subject: str | None  # a digest of what it gives a value to, if a replacement rule can tell
 
 
 class OfMemory(Owned):
@@ -159,6 +168,14 @@ class Signatures(OfMemory, table=True):
 class Evidence(OfMemory, table=True):
     message: int = belongs_to("messages.key", primary_key=True, index=True)
     quote: str
+
+
+class Links(OfMemory, table=True):
+    """How `other` bears on `memory`. `store/links.py` has the kinds."""
+
+    other: int = belongs_to("memories.key", primary_key=True, index=True)
+    kind: str = Field(primary_key=True)
+    strength: float = Field(sa_type=Double)
 
 
 class Topics(Tenanted, table=True):
@@ -350,6 +367,7 @@ class Spaces(Base, table=True):
     ready: bool  # its vectors have been built
     seen_at: datetime | None = None  # when a process last served from it
     count_after: datetime | None = None  # its points are not counted again before this
+    heads: bytes | None = None  # fitted here, for a model that ships with none
 
 
 metadata = Base.metadata
@@ -361,6 +379,7 @@ messages = metadata.tables["messages"]
 memories = metadata.tables["memories"]
 signatures = metadata.tables["signatures"]
 evidence = metadata.tables["evidence"]
+links = metadata.tables["links"]
 topics = metadata.tables["topics"]
 uses = metadata.tables["uses"]
 verdicts = metadata.tables["verdicts"]

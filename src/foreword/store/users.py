@@ -48,6 +48,7 @@ class User:
     policy: Policy
     retention: Retention
     ranker: str | None
+    utc_offset: int = 0
 
     @property
     def owns(self) -> dict[str, object]:
@@ -63,11 +64,12 @@ class _UserWithTenant(NamedTuple):
     retention: str | None
     policy: str | None
     ranker: str | None
+    utc_offset: int
 
 
 _USER = (
     select(users.c.id, users.c.tenant, users.c.name, users.c.revision, users.c.retention)
-    .add_columns(tenants.c.policy, tenants.c.ranker)
+    .add_columns(tenants.c.policy, tenants.c.ranker, users.c.utc_offset)
     .outerjoin(tenants, tenants.c.tenant == users.c.tenant)
 )
 _BY_NAME = _USER.where(users.c.tenant == bindparam("tenant"), users.c.name == bindparam("name"))
@@ -82,10 +84,10 @@ _SESSION = select(sessions).where(
 def _user(row: _UserWithTenant | None) -> User | None:
     if row is None:
         return None
-    id, tenant, name, revision, own_retention, stored_policy, ranker = row
+    id, tenant, name, revision, own_retention, stored_policy, ranker, utc_offset = row
     policy = parse_policy(stored_policy)
     retention = Retention.model_validate_json(own_retention) if own_retention else policy.retention
-    return User(id, tenant, name, revision, policy, retention, ranker)
+    return User(id, tenant, name, revision, policy, retention, ranker, utc_offset)
 
 
 def find_user(connection: Connection, access: Access, name: str, *, lock: bool = False) -> User | None:

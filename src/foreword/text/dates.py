@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta, timezone
 from typing import NamedTuple
 
 
@@ -40,12 +40,27 @@ _SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
 _WEEKDAY = r"(?P<weekday>(?:mon|tues?|wednes|thurs?|fri|satur|sun)(?:day)?)"
 _UNIT = r"(?P<unit>day|weekend|week|month|year)"
 
+# "This may take a while": the verb is in lower case, and another verb follows it.
+_MODAL_MAY = re.compile(
+    r"(\b(?:in|of|during|since|last|next|early|late|mid|\d+(?:st|nd|rd|th)|(?:on|by|until) \d+) may\b)"
+    r"|\bmay(?= (?!(?:and|at|to|in|or|i|we)\b)[a-z])"
+)
+
 _Parts = dict[str, str]
+
+
+def on_clock(moment: datetime, utc_offset: int) -> datetime:
+    """The moment as a clock that is so many minutes ahead of UTC shows it."""
+    return moment.astimezone(timezone(timedelta(minutes=utc_offset)))
+
+
+def offset_of(moment: datetime) -> int:
+    return (moment.utcoffset() or timedelta()) // timedelta(minutes=1)
 
 
 def periods(text: str, today: date) -> list[Period]:
     """The periods that `text` names, read on the day `today`, the most exact forms first."""
-    text = text.lower()
+    text = (_MODAL_MAY.sub(r"\1", text) if "may " in text else text).lower()
     found = []
     for cue, pattern, read in _FORMS:
         if any(word in text for word in cue):

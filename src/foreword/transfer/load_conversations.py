@@ -77,6 +77,7 @@ def _prepared(field: str, turn: ExportedMessage, change: Change) -> Prepared:
     turn.content = unquoted(turn.content) if turn.digest else blanked(turn.content)
     prepared = prepare(field, turn, change.now)
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)
+    prepared.row["utc_offset"] = prepared.row["utc_offset"] or 0
     if turn.digest is None:
         prepared.row.update(speaker=None, chars=0)
     return prepared

@@ -16,6 +16,7 @@ from foreword.store.sql import among, to_json, upsert
 from foreword.store.tables import events, evidence, memories, uses, verdicts
 from foreword.store.users import find_session
 from foreword.store.uses import Occasion
+from foreword.text.dates import offset_of
 from foreword.transfer.names import find_messages, keys_of, owners_of
 from foreword.transfer.records import HELD_COLUMNS, Event, Fact, Held, Replacement
 
@@ -43,7 +44,8 @@ def insert_new(change: Change, table: Table, rows: Sequence[Mapping[str, Any]]) 
 def insert_memories(change: Change, new: Sequence[tuple[Held, dict[str, Any]]]) -> None:
     """Each record, with its key and the other columns that only its caller knows."""
     drafts = [
-        {name: getattr(held, name) for name in HELD_COLUMNS} | {"meta": to_json(held.metadata), **columns}
+        {name: getattr(held, name) for name in HELD_COLUMNS}
+        | {"meta": to_json(held.metadata), "utc_offset": offset_of(held.at), **columns}
         for held, columns in new
     ]
     change.insert(drafts, "bulk")

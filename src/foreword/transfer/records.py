@@ -9,6 +9,7 @@ from foreword.contracts.fields import (
     MAX_MESSAGE_CHARS,
     Id,
     Kind,
+    LocalTime,
     Metadata,
     NoNul,
     Request,
@@ -113,7 +114,7 @@ class Held(Request):
     speaker: Id | None = None
     tier: Tier
     status: Status
-    at: Time
+    at: LocalTime
     created_at: Time
     used_at: Time
     moved_at: Time

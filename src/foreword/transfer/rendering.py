@@ -49,6 +49,7 @@ from foreword.store.tables import (
 )
 from foreword.store.users import User
 from foreword.text.content import blanked, unquoted
+from foreword.text.dates import on_clock
 from foreword.transfer.names import names_of, sources_of
 from foreword.transfer.records import HELD_COLUMNS
 
@@ -120,7 +121,7 @@ class Renderer:
         for row, session_id in fetch_pairs(connection, MessageRow, named):
             content = orjson.loads(row.content)
             turn: Json = {"type": "message", "session_id": session_id, "id": row.name, "role": row.role}
-            dates = {"at": row.at, "received_at": row.created_at}
+            dates = {"at": on_clock(row.at, row.utc_offset), "received_at": row.created_at}
             if row.digest is None or row.key in lapsed:
                 yield turn | {"content": blanked(content), **dates}
             else:
@@ -274,7 +275,11 @@ class Renderer:
                     if verdict.session not in self._lapsed_sessions
                 ],
             }
-            yield _given(row, *HELD_COLUMNS) | {name: value for name, value in lists.items() if value}
+            yield (
+                _given(row, *HELD_COLUMNS)
+                | {"at": row.local_at}
+                | {name: value for name, value in lists.items() if value}
+            )
 
     def _citing(self, connection: Connection, rows: Sequence[Citing]) -> Iterator[tuple[Citing, Json]]:
         """Each row with the message that it rests on, unless that has expired."""
