@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "3"
-down_revision = "2"
+revision = "4"
+down_revision = "3"
 
 BIG = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
