@@ -52,7 +52,7 @@ _LABEL = re.compile(
     r"(?:[_-](?:key|base|value|prod|live|test|dev|\d))?(?![a-z_])"
 )
 _GIVEN = re.compile(
-    r"""(?:["'*`\]]{0,3}|(?: [\w.'@-]{1,30}){1,5}?)"""
+    r"""(?:["'*\]]{0,3}|(?: [\w.'@-]{1,30}){1,5}?)"""
     r"""(?:(?P<sign>[ \t]{0,20}(?:=>|:=|[:=：>]| - ))|\s?[是为は는]"""
     r"""|(?:['’]s|,? (?:it['’]s|is|are|was|to|as|will be|es|ist|lautet|est|é|è))(?![\w'’]))"""
     r"(?: (?:now|still|just|always|actually|set to|changed to|reset to)){0,2}:?(?:\*\* )?\s{0,9}"
@@ -72,10 +72,10 @@ _DESCRIPTION = re.compile(
     rf"(?:{_FUNCTION_WORDS}|weak|strong|wrong|long|short|(?:in)?secure|safe|(?:in)?correct|(?:in)?valid|empty|"
     "blank|same|different|set|sent|reset|fine|good|bad|easy|hard|old|new|one|optional|important|case|only|also|"
     "never|always|still|just|really|pretty|quite|gone|lost|known|hidden|broken|written|kept|something|here|"
-    r"there|down|out|none|null|nil|true|false|str|string|text|bytes|[a-z-]{3,}(?:ed|ing|ly|ive|able)|\w+n['’]t)"
+    r"there|down|out|[Nn]one|null|NULL|nil|[Tt]rue|[Ff]alse|input|str|string|text|bytes|[a-z-]{3,}(?:ed|ing|ly|ive|able)|\w+n['’]t)"
 )
 _EXPRESSION = re.compile(  # a placeholder, a path, or code that fetches the secret
-    r"\$\{|\$\(|\$[A-Z_]+$|\{\{|%\(|<.*>$|[*x•.]+$|[~.]?/[a-z]+/|https?://|[A-Za-z_.]+[(\[](?:$|[\"'a-z_)])"
+    r"\$\{|\$\(|\$[A-Z_]+$|\{\{|%\(|\{[\w.]+\}|<[a-z]+$|<.*>$|[*x•.]+$|[~.]?/[a-z]+/|https?://|(?:\w+\.)?[A-Za-z_.]+[(\[](?:$|[\"'a-z_)])"
     r"|(?:self|this|os|process|req|request|config|settings|args|user|env)\.[A-Za-z_.]+$"
     r"|(?i:[a-z_]*(?:_password|_token|_key|_secret)|password|token|secret)$"
 )
@@ -85,7 +85,7 @@ _SECOND = re.compile(r" ?(?:/|and|with) (\S{4,200}+)")
 _IN_CONTEXT = re.compile(
     r"""bearer ([\w.~+/=-]{16,}+)|authorization\W{1,5}(?:basic|token) ([\w.~+/=-]{8,}+)"""
     r"""| (?:-u|--user) ?["']?[\w.@-]{1,60}+:(?!\d++\b)([^\s"']{3,200}+)"""
-    r"""|(?:sshpass -p ?|mysql\w{0,5} [^\n]{0,80}?(?<= )-p|--password |identified by )"""
+    r"""|(?:sshpass -p ?|mysql\w{0,5} [^\n]{0,80}?(?<= )-p|--password |identified by (?='))"""
     r"""["']?([^\s"']{3,200}+)"""
 )
 _SIGNING_IN = re.compile(
@@ -159,9 +159,9 @@ def _value_of(label: re.Match[str], text: str, lower: str) -> tuple[Span | None,
     word, signed = text[start:end], bool(given and given["sign"])
     if word.startswith(MASK[:-1]) or _EXPRESSION.match(word) or len(word) < 3:
         return None, after + len(word) // 2
-    mixed = bool(_MIXED.match(word.rstrip("!")))
+    mixed = bool(_MIXED.match(word.rstrip("!*")))
     is_setting = signed and label.string[after] == "=" and text[label.start() : after].isupper()
-    if not given:
+    if not given or ("\n" in given[0] and len(word) < 8):
         secret = mixed and (bool(label["word"]) or len(word) >= 16) and label[0] not in ("login", "cookie")
     elif label["word"] or label["phrase"]:
         secret = bool(value["quoted"]) or is_setting or not _DESCRIPTION.fullmatch(word)
