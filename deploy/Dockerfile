@@ -19,6 +19,7 @@ COPY --from=build --chown=foreword /opt/model /opt/model
 ENV FOREWORD_DATA=/data
 USER 10001
 WORKDIR /home/foreword
+RUN python -c "from foreword.text.secrets import load_scanner; load_scanner()"
 EXPOSE 8420
 ENTRYPOINT ["foreword"]
 CMD ["serve", "--host", "0.0.0.0"]

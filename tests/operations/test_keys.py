@@ -81,3 +81,26 @@ def test_revoking_an_unknown_key_fails(foreword, tmp_path):
     ran = foreword("keys", "revoke", "key_0", data=tmp_path)
     assert ran.status == 1
     assert "no key has that id" in ran.err
+
+
+def test_a_key_bound_to_a_user_can_only_shorten_their_retention(sqlite_service):
+    service, own = sqlite_service, sqlite_service.key("default", user="ada")
+
+    def put(headers=None, **fields):
+        return service.http.put("/v1/retention", json=fields, headers=headers)
+
+    def max_age():
+        return service.get("retention", user_id="ada")["max_age_days"]
+
+    header = {"type": "export", "user_id": "ada", "version": 1, "created_at": "2024-01-01T00:00:00Z"}
+    service.call("POST", "import", json={"records": [header | {"retention": {}}]}, headers=own)
+    put(max_age_days=30)
+    assert max_age() == 30
+    for days in (36_500, None):
+        assert put(own, user_id="ada", max_age_days=days).status_code == 403
+    assert put(own, user_id="ada", recent_days=7).json()["max_age_days"] == 30
+    put(own, user_id="ada", max_age_days=20)
+    assert max_age() == 20
+    put(user_id="ada", max_age_days=10)
+    put(own, user_id="ada")
+    assert max_age() == 10

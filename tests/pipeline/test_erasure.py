@@ -2,6 +2,7 @@ import json
 import random
 
 import pytest
+from sqlalchemy import event
 
 from foreword.prompt import context as assembly
 from tests.harness import chatter, prompt_text, using
@@ -131,3 +132,24 @@ def test_a_context_survives_the_erasure_of_its_empty_session(service, monkeypatc
     monkeypatch.setattr(assembly, "finish", erase_first)
     receipt = service.context(session="new")["receipt_id"]
     assert service.get(f"receipts/{receipt}")["session_id"] == "new"
+
+
+def test_erasing_a_session_reads_the_stored_search_results_a_fixed_number_of_times(sqlite_service):
+    service, scans = sqlite_service, []
+
+    @event.listens_for(service.engine.db.pool, "before_cursor_execute")
+    def count(connection, cursor, statement, *_):
+        scans.extend(["quotes_memory IS NOT NULL"] if "quotes_memory IS NOT NULL" in statement else [])
+
+    def erase(user, facts):
+        for session in ("s1", "s2"):
+            service.say(
+                *[f"I own {n + 2} {thing}." for n, thing in enumerate(facts)], user=user, session=session
+            )
+        service.settle()
+        scans.clear()
+        service.post("erase", user_id=user, session_id="s1")
+        return len(scans)
+
+    things = ["kayaks", "violins", "goats", "telescopes", "bicycles", "looms", "kilns", "tents"]
+    assert 0 < erase("bo", things) <= erase("ada", things[:2])

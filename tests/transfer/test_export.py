@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import accumulate
 
 from sqlalchemy import func, select
 
@@ -185,7 +186,7 @@ def test_a_truncated_or_newer_export_is_reported(sqlite_service, target, run, wr
     records = exported(sqlite_service)
     assert "line 3: the export is cut short" in run("import", write(*records[:3])).error
     assert "lines were lost or added" in run("import", write(*records[:2], *records[3:])).error
-    assert "line 1: version" in run("import", write(records[0] | {"version": 2}, *records[1:])).error
+    assert "line 1: version" in run("import", write(records[0] | {"version": 3}, *records[1:])).error
     assert run("import", write(*records, *records)).error is None
     assert "nothing is held" in run("export", "--user", "nobody").error
 
@@ -247,3 +248,29 @@ def test_a_batch_with_a_bad_record_stores_nothing(sqlite_service, target):
         response = target.http.post("/v1/import", json={"records": [one, two, link, bad]})
         assert (response.status_code, response.json()["detail"][:9]) == (422, "records.3")
     assert target.get("users")["results"] == []
+
+
+def written_out(brief, last):
+    whole = dict(brief)
+    for name, items in brief.items():
+        if isinstance(items, list):
+            whole[name] = [
+                x for item in items for x in (last[name][slice(*item)] if type(item) is list else [item])
+            ]
+    return whole
+
+
+def test_an_export_grows_with_the_data_and_still_holds_each_prompt(sqlite_service):
+    service, sent, stored = sqlite_service, [], 0
+    service.say("Read the files.")
+    for n in range(30):
+        call = {"type": "tool_use", "id": f"t{n}", "name": "read", "input": {"n": n}}
+        result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": f"Line of file {n}. " * 35}
+        service.say({"role": "assistant", "content": [call]}, {"content": [result]})
+        sent.append(service.context(system="Be careful. " * 200)["request"])
+        stored += len(json.dumps([call, result]))
+    lines = service.http.get("/v1/export?user_id=ada").text.splitlines()
+    receipts = [record["receipt"] for record in map(json.loads, lines) if record["type"] == "receipt"]
+    requests = accumulate((r["request"] for r in receipts), lambda last, brief: written_out(brief, last))
+    assert list(requests) == sent
+    assert len(json.dumps(receipts)) < 4 * stored < len(json.dumps(sent)) / 4

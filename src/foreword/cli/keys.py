@@ -1,6 +1,7 @@
 """`foreword keys` and `foreword tenants`."""
 
 import json
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
@@ -116,7 +117,8 @@ def set_policy(
     Example: foreword tenants set acme requests_per_minute=600 allow_claude=false max_age_days=365
     """
     from foreword.contracts.fields import validating
-    from foreword.store.policy import Policy, Retention, change_policy, lock_tenant, parse_policy
+    from foreword.store.masking import apply_policy
+    from foreword.store.policy import Policy, Retention, lock_tenant, parse_policy
 
     _check_ids({"TENANT": tenant})
     if not all("=" in change for change in changes):
@@ -124,13 +126,18 @@ def set_policy(
     fields: dict[str, Any] = {
         name: None if value == "null" else value for name, value in (c.split("=", 1) for c in changes)
     }
+    if "secret_patterns" in fields:  # it may be given several times
+        given = (
+            change.removeprefix("secret_patterns=") for change in changes if change.startswith("secret_p")
+        )
+        fields["secret_patterns"] = [pattern for pattern in given if pattern]
     horizons = {name: fields.pop(name) for name in Retention.model_fields if name in fields}
     with opened(data, create=True) as database, database.write() as connection:
         if horizons:
             kept = parse_policy(lock_tenant(connection, tenant).policy).retention
             fields["retention"] = kept.model_dump() | horizons
         with validating():
-            policy = change_policy(connection, tenant, Policy(**fields))
+            policy = apply_policy(connection, tenant, Policy(**fields), datetime.now(UTC))
     emit(policy.model_dump())
 
 

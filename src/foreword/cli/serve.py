@@ -21,11 +21,13 @@ def serve(
     Example: foreword serve --data ./memory --port 8420
     """
     import signal
+    import threading
 
     from foreword.api.server import listen, make_server
     from foreword.engine import Engine
     from foreword.logs import start_logging
     from foreword.settings import load_settings
+    from foreword.text.secrets import load_scanner
     from foreword.workers.embedded import run_workers
 
     settings = load_settings(data=data)
@@ -39,4 +41,5 @@ def serve(
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         typer.echo(f"Foreword is at http://{host}:{listener.getsockname()[1]}", err=True)
+        threading.Thread(target=load_scanner).start()  # or else the first message with a key waits for it
         server.run([listener])

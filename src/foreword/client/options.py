@@ -71,3 +71,5 @@ class PolicyChanges(TypedDict, total=False):
     skill_tokens: int
     retention: Horizons
     allow_claude: bool
+    mask_secrets: bool
+    secret_patterns: list[str]

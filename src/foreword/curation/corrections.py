@@ -33,6 +33,7 @@ from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import evidence, memories, messages, proposals, verdicts
 from foreword.store.users import Access
 from foreword.text.content import REMOVED, blanked, blocks_of, rewritten
+from foreword.text.credentials import MASK
 
 
 class MemoryEdit(Request):
@@ -162,9 +163,11 @@ def _cut_from_message(change: Change, key: int, words: str, *, whole_passage: bo
     """
     message = fetch(change.connection, MessageRow, select(messages).where(messages.c.key == key))[0]
     before = orjson.loads(message.content)
-    content = rewritten(before, lambda text: text.replace(words, REMOVED))
+    original = change.user.policy.masking.original
+    content = rewritten(before, lambda text: text.replace(original(words, text), REMOVED))
     # A passage may have been edited, or span blocks; and tool calls, documents and thinking are not cut.
-    if (whole_passage and content == before) or to_json(words)[1:-1] in to_json(content):
+    missed = content == before and (whole_passage or (MASK in words and REMOVED not in message.content))
+    if missed or to_json(words)[1:-1] in to_json(content):
         own = select(memories.c.text).where(
             memories.c.key.between(*passage_range(key)),
             memories.c.role == message.role,

@@ -58,7 +58,8 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
         change.record(keys, feedback.verdict)
         occasion = occasion_of(session, now, complaint=not helpful)
         store_uses(connection, user, occasion, dict.fromkeys(keys, 1.0 if helpful else -1.0), now)
-        query = said(orjson.loads(turn.content))[:QUERY_CHARS].replace("\0", " ") if turn else ""
+        asked = user.policy.masking.mask(said(orjson.loads(turn.content))) if turn else ""
+        query = asked[:QUERY_CHARS].replace("\0", " ")
         if query and keys:
             store_verdicts(
                 connection, user, "feedback", query, session, dict.fromkeys(keys, float(helpful)), now

@@ -1,9 +1,10 @@
 """Removing memories and messages together with every copy and consequence of them."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import orjson
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import ColumnElement, bindparam, exists, or_, select
 
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.forget.purge import queue_purge
@@ -32,6 +33,11 @@ from foreword.store.tables import (
 )
 from foreword.store.users import revise
 from foreword.text.content import Content, blanked, content_tokens, spoken, unquoted
+
+_PUBLIC_ID = re.compile(r"(?:mem|edge|ent)_[0-9a-f]{16}")
+_WITHDRAW = evidence.delete().where(
+    evidence.c.memory == bindparam("fact"), evidence.c.message == bindparam("cited")
+)
 
 
 def remove_memories(
@@ -63,9 +69,13 @@ def forget_quotes(change: Change, ids: Sequence[str]) -> None:
     quoting = select(messages).where(
         messages.c.owner == change.user.id, messages.c.quotes_memory.is_not(None)
     )
+    wanted, touched = set(ids), set()
     for message in fetch(connection, MessageRow, quoting):
-        if any(id in message.content for id in ids):
-            rewrite_message(change, message, unquoted(orjson.loads(message.content)))
+        if not wanted.isdisjoint(_PUBLIC_ID.findall(message.content)):
+            _rewrite(change, message, unquoted(orjson.loads(message.content)))
+            touched.add(message.session)
+    for session in touched:
+        recount(connection, session)
     revise(connection, change.user)
 
 
@@ -91,19 +101,18 @@ def relink(change: Change, removed: dict[int, MemoryRow], restore_replaced: bool
 def withdraw_evidence(change: Change, cited: Sequence[EvidenceRow], action: str) -> int:
     """Take rows of evidence away. A fact with none left goes too. Gives how many went."""
     connection = change.connection
-    for row in cited:
-        connection.execute(
-            evidence.delete().where(evidence.c.memory == row.memory, evidence.c.message == row.message)
-        )
+    if not cited:
+        return 0
+    connection.execute(_WITHDRAW, [{"fact": row.memory, "cited": row.message} for row in cited])
     facts = change.rows(list({row.memory for row in cited}))
     supported = set(
         connection.scalars(select(evidence.c.memory).where(among(evidence.c.memory, [f.key for f in facts])))
     )
     unfounded = [fact for fact in facts if fact.key not in supported and not is_loose(fact.key)]
-    for fact in facts:
-        if fact.key in supported or is_loose(fact.key):
+    if standing := [fact for fact in facts if fact.key in supported or is_loose(fact.key)]:
+        for fact in standing:
             refresh_sources(change, fact)
-            forget_copies(change, [fact.key])
+        forget_copies(change, [fact.key for fact in standing])
     remove_memories(change, unfounded, action, restore_replaced=True)
     return len(unfounded)
 
@@ -163,10 +172,14 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
 
 
 def rewrite_message(change: Change, message: MessageRow, content: Content) -> None:
+    _rewrite(change, message, content)
+    recount(change.connection, message.session)
+
+
+def _rewrite(change: Change, message: MessageRow, content: Content) -> None:
     _replace_content(
         change, message, content, chars=sum(len(text) for _, text in spoken(message.role, content))
     )
-    recount(change.connection, message.session)
 
 
 def _replace_content(change: Change, message: MessageRow, content: Content, **values: object) -> None:

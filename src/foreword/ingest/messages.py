@@ -4,8 +4,6 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
@@ -15,6 +13,7 @@ from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS
 from foreword.contracts.replies import Stored
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
+from foreword.ingest.masking import Watch, secrets_in, voices
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.store.keys import MAX_PASSAGES, MAX_TURNS, REPLY_TURNS, memory_key, message_key
 from foreword.store.memories import Change
@@ -24,10 +23,11 @@ from foreword.store.sql import to_json
 from foreword.store.tables import memories, messages, sessions, users
 from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.store.work import enqueue_compression
-from foreword.text.content import MARK, content_tokens, said, spoken, step_of, strip_echoes, without_echoes
+from foreword.text.content import MARK, content_tokens, said, spoken, step_of, without_echoes
 from foreword.text.dates import offset_of
 from foreword.text.digests import digest
 from foreword.text.passages import split_passages
+from foreword.text.secrets import Masking, echoes, masked
 
 BULK_ABOVE_PASSAGES = 64
 EXTRACT_BATCH = 20
@@ -40,6 +40,8 @@ _OUTDATED = select(memories.c.key).where(
     memories.c.key.between(bindparam("first"), bindparam("last")), memories.c.status == "outdated"
 )
 _ADVANCE = sessions.update().where(sessions.c.id == bindparam("session"))
+# By tenant. It is a guess, which saves reading the policy before the lock is taken.
+_last_masking: dict[str, Masking] = {}
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,22 @@ class Prepared:
     row: dict[str, Any]
     passages: list[tuple[str, str]]
     has_user_words: bool
+    secrets: list[str]
 
 
 def add_messages(engine: Engine, access: Access, batch: NewMessages) -> Stored:
     now = engine.clock()
-    prepared = [prepare(f"messages.{number}", message, now) for number, message in enumerate(batch.messages)]
-    with engine.db.write() as connection:
-        user = ensure_user(connection, access, batch.user_id, now)
-        fresh = append(Change(connection, user, now, "ingest"), batch.session_id, prepared, batch.bulk)
+    while True:
+        masking = _last_masking.get(access.tenant, Masking())
+        prepared = [prepare(f"messages.{n}", each, now, masking) for n, each in enumerate(batch.messages)]
+        with engine.db.write() as connection:
+            user = ensure_user(connection, access, batch.user_id, now)
+            if user.policy.masking == masking:
+                fresh = append(
+                    Change(connection, user, now, "ingest"), batch.session_id, prepared, batch.bulk
+                )
+                break
+        _last_masking[access.tenant] = user.policy.masking
     for number in fresh:
         if usage := batch.messages[number].usage:
             metrics.count_prompt(
@@ -75,7 +85,7 @@ def append(change: Change, session_id: str, prepared: Sequence[Prepared], bulk: 
     return fresh
 
 
-def prepare(field: str, message: Message, now: datetime) -> Prepared:
+def prepare(field: str, message: Message, now: datetime, masking: Masking) -> Prepared:
     if message.at and message.at > now + CLOCK_SKEW:
         raise Invalid(f"{field}.at: is in the future")
     content = without_echoes(message.content)
@@ -94,15 +104,14 @@ def prepare(field: str, message: Message, now: datetime) -> Prepared:
         "utc_offset": offset_of(message.at) if message.at else None,  # without a time, the user's last
         "created_at": now,
     }
-    passages = [
-        (role, passage)
-        for role, group in groupby(texts, key=itemgetter(0))
-        # PostgreSQL cannot hold a NUL, and the memory tools' own results are not new memories.
-        for passage in split_passages(strip_echoes("\n\n".join(text for _, text in group)).replace("\0", " "))
-    ]
+    # Masked before it is split, so that no passage holds half of a key.
+    parts = voices(message.role, content, masking)
+    passages = [(role, each) for role, text, spans in parts for each in split_passages(masked(text, spans))]
     if len(passages) > MAX_PASSAGES:
         raise TooLarge(f"{field}.content: makes more than {MAX_PASSAGES:,} passages")
-    return Prepared(field, row, passages, message.role == "user" and bool(said(content).strip()))
+    return Prepared(
+        field, row, passages, message.role == "user" and bool(said(content).strip()), secrets_in(parts)
+    )
 
 
 def unseen(connection: Connection, session: SessionRow, prepared: Sequence[Prepared]) -> list[int]:
@@ -131,7 +140,9 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     if session.next_turn + len(fresh) > MAX_TURNS:
         raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
     rows, passages, to_extract, offset = [], [], [], user.utc_offset
+    watch = Watch(connection, session, session.next_turn, user.policy.masking)
     for turn, message in enumerate(fresh, session.next_turn):
+        watch.add(turn, message.secrets)
         key, row = message_key(session.id, turn), message.row
         offset = row["utc_offset"] = offset if row["utc_offset"] is None else row["utc_offset"]
         rows.append({**user.owns, **row, "key": key, "session": session.id})
@@ -139,6 +150,7 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
         common = {"kind": "episodic", "form": "passage", "at": row["at"], "sources": sources}
         common["utc_offset"] = offset
         for part, (role, text) in enumerate(message.passages):
+            text = masked(text, echoes(text, watch.secrets)) if watch.secrets else text
             speaker = row["speaker"] if role == row["role"] else None
             passages.append(
                 {**common, "key": memory_key(key, part), "role": role, "speaker": speaker, "text": text}
@@ -153,7 +165,7 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
 
     unsummarised = session.unsummarised + sum(row["chars"] for row in rows)
     progress = {"next_turn": session.next_turn + len(rows), "unsummarised": unsummarised, "last_at": now}
-    connection.execute(_ADVANCE, {"session": session.id, **progress})
+    connection.execute(_ADVANCE, {"session": session.id, "secret_turns": watch.stored(), **progress})
     lane: Lane = "backfill" if bulk else "model"
     for start in range(0, len(to_extract), EXTRACT_BATCH):
         change.queue(ExtractFacts(messages=to_extract[start : start + EXTRACT_BATCH]), lane)

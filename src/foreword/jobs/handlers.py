@@ -9,6 +9,7 @@ from foreword.facts.extraction import compare_memory, extract_facts, mark_reply
 from foreword.forget.expiry import expire_user
 from foreword.forget.purge import purge_memories, purge_user, scrub_database
 from foreword.ingest.indexing import index_memories
+from foreword.ingest.remasking import finish_masking, mask_stored
 from foreword.jobs.nightly import queue_users
 from foreword.jobs.reindex import reindex
 from foreword.queue.lease import Handler
@@ -18,6 +19,7 @@ from foreword.store import payloads
 HANDLERS: dict[type[payloads.Payload], Handler] = {
     payloads.IndexMemories: index_memories,
     payloads.IndexFacts: index_memories,
+    payloads.MaskStored: mask_stored,
     payloads.ExtractFacts: extract_facts,
     payloads.CompareMemory: compare_memory,
     payloads.MarkReply: mark_reply,
@@ -36,4 +38,6 @@ HANDLERS: dict[type[payloads.Payload], Handler] = {
 
 
 def handle(engine: Engine, item: Item[Any]) -> Outcome:
+    if item.owner and engine.settings.llm != "none" and item.payload.job in ("extract", "compress"):
+        finish_masking(engine, item.owner)  # before a model reads the passages
     return HANDLERS[type(item.payload)](engine, item)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from foreword import metrics
 from foreword.contracts.replies import Context, Tokens
 from foreword.engine import Engine
+from foreword.ingest.remasking import find_masked
 from foreword.prompt.caller import ContextRequest, settle_caller
 from foreword.prompt.continuity import finish
 from foreword.prompt.draft import Draft, Searcher
@@ -121,7 +122,7 @@ def _search_again(connection: Connection, searched: dict[str, Recalled], ask: As
 def _find(
     engine: Engine, connection: Connection, access: Access, request: ContextRequest
 ) -> tuple[User, SessionRow]:
-    user = find_user(connection, access, request.user_id)
+    user = find_masked(engine, connection, access, request.user_id)
     session = find_session(connection, user, request.session_id) if user else None
     if user and not session and not access.read_only:
         with engine.db.write(durable=False) as writing:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword.contracts.replies import Profile
 from foreword.engine import Engine
+from foreword.ingest.remasking import find_masked
 from foreword.prompt.draft import Draft
 from foreword.prompt.frames import PINNED, frame_tokens, framed, line_tokens
 from foreword.store.keys import HAS_FACT_PART, message_of, session_range
@@ -19,7 +20,7 @@ from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch
 from foreword.store.tables import memories, sessions
-from foreword.store.users import Access, User, find_user
+from foreword.store.users import Access, User
 from foreword.text.secrets import has_secret
 from foreword.text.tokens import estimate_tokens
 
@@ -137,7 +138,7 @@ def _last_session(
 def profile(engine: Engine, access: Access, user_id: str) -> Profile:
     pinned = Pinned([], [], False)
     with engine.db.read() as connection:
-        if user := find_user(connection, access, user_id):
+        if user := find_masked(engine, connection, access, user_id):
             allowance = pinned_allowance(user.policy, user.policy.budget_tokens)
             pinned = choose_pinned(connection, user, 0, allowance, engine.clock())
     rows = [row for row, _ in pinned.shown]

@@ -13,6 +13,7 @@ from foreword.contracts.replies import ToolResult
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable, Invalid, NotFound
 from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, GraphView, present_entity
+from foreword.ingest.remasking import find_masked
 from foreword.prompt.frames import RECALLED, frame_tokens, framed, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import NEAR_MISS
@@ -24,7 +25,7 @@ from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, SessionRow
 from foreword.store.sql import fetch, fetch_one
 from foreword.store.tables import evidence, memories, receipts
-from foreword.store.users import Access, User, find_session, find_user
+from foreword.store.users import Access, User, find_session
 from foreword.text.excerpts import excerpt
 from foreword.text.tokens import estimate_tokens
 
@@ -151,7 +152,7 @@ _ANSWERS: dict[str, tuple[type[Request], Callable[[_Tools, Any], str]]] = {
 def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
     """The model's mistakes are results, since the model is who can correct them."""
     with engine.db.read() as connection:
-        user = find_user(connection, access, call.user_id)
+        user = find_masked(engine, connection, access, call.user_id)
         try:
             if call.name not in _ANSWERS:
                 raise Invalid(f"name: there is no such tool. Foreword answers {', '.join(_ANSWERS)}")

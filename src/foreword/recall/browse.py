@@ -20,6 +20,7 @@ from foreword.contracts.replies import (
 )
 from foreword.engine import Engine
 from foreword.errors import Conflict
+from foreword.ingest.remasking import find_masked
 from foreword.store.keys import public_id, session_range, turn_of
 from foreword.store.lines import tagged
 from foreword.store.memories import live_memory, present, timestamp
@@ -28,7 +29,7 @@ from foreword.store.retention import Horizon
 from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow, UserRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import events, memories, messages, sessions, users
-from foreword.store.users import Access, User, find_user, require_session, user_by_id
+from foreword.store.users import Access, User, require_session, user_by_id
 from foreword.text.content import Content, blanked, unquoted
 
 MAX_VERSIONS = 200
@@ -51,7 +52,7 @@ class SessionListing(Paged):
 
 def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Page[Memory]:
     with engine.db.read() as connection:
-        if (user := find_user(connection, access, listing.user_id)) is None:
+        if (user := find_masked(engine, connection, access, listing.user_id)) is None:
             return {"results": [], "next_cursor": None}
         wanted = {"owner": user.id, "kind": listing.kind, "tier": listing.tier, "slot": listing.slot}
         wanted["status"] = None if listing.status == "any" else listing.status

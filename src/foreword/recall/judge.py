@@ -37,7 +37,7 @@ def judge(
     engine: Engine, connection: Connection, user: User, query: str, session: int | None, found: list[Found]
 ) -> bool:
     """Rescore and reorder the best of `found` in place. False if the local order stands."""
-    best, query = found[:JUDGED], query[:QUERY_CHARS].replace("\0", " ")
+    best, query = found[:JUDGED], user.policy.masking.mask(query)[:QUERY_CHARS].replace("\0", " ")
     if not best or not may_ask(engine, connection, user):
         return False
     stored = select(verdicts.c.memory, verdicts.c.score).where(

@@ -18,6 +18,7 @@ from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
 from foreword.index.points import STANDING, labels_until, metadata_labels
 from foreword.index.protocol import Hits, Lookup
+from foreword.ingest.remasking import find_masked
 from foreword.recall.candidates import load_pool, unindexed_candidates
 from foreword.recall.judge import judge
 from foreword.recall.query import Query, read_query
@@ -27,7 +28,7 @@ from foreword.store.memories import present
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.tables import signatures
-from foreword.store.users import Access, User, find_session, find_user
+from foreword.store.users import Access, User, find_session
 from foreword.text.dates import on_clock
 from foreword.text.tokens import estimate_tokens
 
@@ -80,7 +81,7 @@ class Recalled:
 def search(engine: Engine, access: Access, request: Search) -> Results:
     now = engine.clock()
     with engine.db.read() as connection:
-        if (user := find_user(connection, access, request.user_id)) is None:
+        if (user := find_masked(engine, connection, access, request.user_id)) is None:
             return {"results": []}
         session = find_session(connection, user, request.session_id) if request.session_id else None
         ask = Ask(

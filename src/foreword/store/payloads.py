@@ -45,6 +45,10 @@ class IndexFacts(Payload, kind="index_facts", job="extract"):
     keys: list[int]
 
 
+class MaskStored(Payload, kind="mask_stored", job="index"):
+    """Mask the secrets in what the tenant's users already have. Each user has their own cursor."""
+
+
 class ExtractFacts(Payload, kind="extract_facts", job="extract"):
     messages: list[int]
 

@@ -4,15 +4,24 @@ from functools import lru_cache
 from typing import Annotated
 
 import orjson
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, select
 
-from foreword.contracts.fields import Request, Tokens
+from foreword.contracts.fields import Request, Storable, Tokens
 from foreword.store.rows import TenantRow
 from foreword.store.sql import fetch, to_json, upsert
 from foreword.store.tables import tenants
+from foreword.text.secrets import Masking, compile_pattern
 
 Days = Annotated[float, Field(gt=0, le=36_500)] | None
+
+
+def _compiles(pattern: str) -> str:
+    compile_pattern(pattern)
+    return pattern
+
+
+Pattern = Annotated[str, Field(max_length=500), Storable, AfterValidator(_compiles)]
 
 
 class Retention(Request):
@@ -22,6 +31,11 @@ class Retention(Request):
     consolidated_days: Days = None
     archived_days: Days = None
     max_age_days: Days = None
+
+    def shortened(self, other: "Retention") -> "Retention":
+        """The nearer of each pair of horizons."""
+        pairs = {name: (days, getattr(other, name)) for name, days in self}
+        return Retention(**{name: min(filter(None, pair), default=None) for name, pair in pairs.items()})
 
 
 class Choices(Request):
@@ -34,6 +48,12 @@ class Choices(Request):
     skill_tokens: Tokens = 5_000
     retention: Retention = Retention()
     allow_claude: bool = True
+    mask_secrets: bool = True
+    secret_patterns: Annotated[list[Pattern], Field(max_length=20)] = Field(default_factory=list)
+
+    @property
+    def masking(self) -> Masking:
+        return Masking(self.mask_secrets, tuple(self.secret_patterns))
 
 
 class Policy(Choices):

@@ -38,6 +38,8 @@ class UserRow(NamedTuple):
     retention: str | None
     skills: str
     utc_offset: int
+    chosen_retention: str | None
+    mask_after: int | None
 
 
 class SessionRow(NamedTuple):
@@ -52,6 +54,7 @@ class SessionRow(NamedTuple):
     summary: str
     summary_end: int
     last_receipt: int | None
+    secret_turns: str = "[]"
 
 
 class MessageRow(NamedTuple):

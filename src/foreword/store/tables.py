@@ -56,7 +56,11 @@ class Keys(Tenanted, table=True):
 
 
 class Users(Tenanted, table=True):
-    __table_args__ = (UniqueConstraint("tenant", "name"), NEVER_REUSED)
+    __table_args__ = (
+        UniqueConstraint("tenant", "name"),
+        _partial("ix_users_unmasked", "tenant", where=column("mask_after").is_not(None)),
+        NEVER_REUSED,
+    )
     id: int = serial()
     name: str
     created_at: datetime
@@ -64,6 +68,8 @@ class Users(Tenanted, table=True):
     retention: str | None = None
     skills: str = "{}"  # name: enabled, over the tenant's default
     utc_offset: int = 0  # in minutes, of their latest dated message
+    chosen_retention: str | None = None  # by a key bound to the user, so it only shortens the horizons
+    mask_after: int | None = Field(default=None, sa_type=Big)  # later messages may have unmasked passages
 
 
 class Owned(Tenanted):
@@ -81,6 +87,7 @@ class Sessions(Owned, table=True):
     summary: str = "[]"  # ids of lines
     summary_end: int = 0  # the first turn that the summary does not cover
     last_receipt: int | None = Field(default=None, sa_type=Big)
+    secret_turns: str = "[]"  # the latest turns that held a secret
 
 
 class Messages(Owned, table=True):

@@ -49,6 +49,7 @@ class User:
     retention: Retention
     ranker: str | None
     utc_offset: int = 0
+    mask_after: int | None = None  # set while secrets wait to be masked
 
     @property
     def owns(self) -> dict[str, object]:
@@ -65,11 +66,14 @@ class _UserWithTenant(NamedTuple):
     policy: str | None
     ranker: str | None
     utc_offset: int
+    chosen_retention: str | None
+    mask_after: int | None
 
 
 _USER = (
     select(users.c.id, users.c.tenant, users.c.name, users.c.revision, users.c.retention)
     .add_columns(tenants.c.policy, tenants.c.ranker, users.c.utc_offset)
+    .add_columns(users.c.chosen_retention, users.c.mask_after)
     .outerjoin(tenants, tenants.c.tenant == users.c.tenant)
 )
 _BY_NAME = _USER.where(users.c.tenant == bindparam("tenant"), users.c.name == bindparam("name"))
@@ -84,10 +88,12 @@ _SESSION = select(sessions).where(
 def _user(row: _UserWithTenant | None) -> User | None:
     if row is None:
         return None
-    id, tenant, name, revision, own_retention, stored_policy, ranker, utc_offset = row
+    id, tenant, name, revision, own_retention, stored_policy, ranker, utc_offset, chosen, mask_after = row
     policy = parse_policy(stored_policy)
     retention = Retention.model_validate_json(own_retention) if own_retention else policy.retention
-    return User(id, tenant, name, revision, policy, retention, ranker, utc_offset)
+    if chosen:
+        retention = retention.shortened(Retention.model_validate_json(chosen))
+    return User(id, tenant, name, revision, policy, retention, ranker, utc_offset, mask_after)
 
 
 def find_user(connection: Connection, access: Access, name: str, *, lock: bool = False) -> User | None:

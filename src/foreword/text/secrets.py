@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 WINDOW, OVERLAP = 8_000, 1_000
 MAX_MATCHES = 200  # of one pattern in one window. Past that, the rest of the window is masked.
 MAX_PROGRAM = 1_000  # RE2 instructions
+MAX_ECHOED = 40  # secrets whose repeats are looked for
 ECHO_CHARS = range(4, 200)
 
 _KEY_LIKE = re.compile(r"(?<![\w+/=-])(?=[\w+/=-]{16})[A-Za-z_+/=-]*+[0-9]", re.ASCII)
@@ -43,7 +44,8 @@ class Masking:
         found = [*find_credentials(plain), *_vendors_keys(plain)]
         for pattern in self.patterns:
             found += _matches(compile_pattern(pattern), text)
-        return merged(span for span in found if not _within_mask(text, span))
+        spans = merged(span for span in found if not _within_mask(text, span))
+        return merged(spans + echoes(text, {text[start:end] for start, end in spans[:MAX_ECHOED]}))
 
     def original(self, words: str, text: str) -> str:
         """The part of `text` that reads as `words` once it is masked, or else the words themselves."""

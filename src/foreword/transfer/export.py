@@ -5,7 +5,7 @@ No connection stays open between pages, so a slow reader holds up no writer and 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from sqlalchemy import Column, Connection, Select, select
@@ -44,10 +44,6 @@ PAGE_ROWS = 500
 PAGE_CHARS = 2_000_000
 
 Render = Callable[[Connection, Sequence[R]], Iterable[Json]]
-
-
-class _Id(NamedTuple):
-    id: int
 
 
 def export_user(engine: Engine, access: Access, user_id: str) -> Iterator[bytes]:
@@ -112,16 +108,45 @@ def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
             page = list(render.pending(connection, pending[start : start + PAGE_ROWS]))
         yield page
 
-    ids = tables.receipts.c.id
-    for page in _read(engine, user, _Id, ids, lambda _, rows: [row._asdict() for row in rows], select(ids)):
-        for row in page:
-            with suppress(NotFound):  # its session was erased meanwhile
-                yield [{"type": "receipt", "receipt": get_receipt(engine, access, receipt_id(row["id"]))}]
+    yield from _receipts(engine, access, user)
+
+
+def _receipts(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
+    """Each prompt is mostly the one before it, so a receipt refers to what the last one has written out."""
+    in_order = select(tables.receipts.c.id).filter_by(owner=user.id).order_by("session", "at", "id")
+    with engine.db.read() as connection:
+        ids = connection.scalars(in_order).all()
+    last: Json = {}
+    for id in ids:
+        with suppress(NotFound):  # its session was erased meanwhile
+            receipt: Json = {**get_receipt(engine, access, receipt_id(id))}
+            brief = _abridged(receipt, last, ("pinned", "recalled", "candidates", "did_not_fit"))
+            brief["request"] = _abridged(receipt["request"], last.get("request", {}), receipt["request"])
+            last = receipt
+            yield [{"type": "receipt", "receipt": brief}]
+
+
+def _abridged(fields: Json, last: Json, names: Iterable[str]) -> Json:
+    """In the named lists, a run of items that the last list also has becomes its `[start, stop]` there."""
+    brief = dict(fields)
+    for name in names:
+        if isinstance(fields.get(name), list) and isinstance(last.get(name), list):
+            earlier = [orjson.dumps(item) for item in last[name]]
+            places = {item: place for place, item in reversed(list(enumerate(earlier)))}
+            items = brief[name] = []
+            for item in fields[name]:
+                run, encoded = items[-1] if items else None, orjson.dumps(item)
+                if isinstance(run, list) and earlier[run[1] : run[1] + 1] == [encoded]:
+                    run[1] += 1
+                else:
+                    items.append([places[encoded], places[encoded] + 1] if encoded in places else item)
+    return brief
 
 
 def _header(user: UserRow) -> Json:
     settings = {
         "retention": user.retention and orjson.loads(user.retention),
+        "chosen_retention": user.chosen_retention and orjson.loads(user.chosen_retention),
         "skills": orjson.loads(user.skills),
     }
     return {"type": "export", "version": VERSION, "created_at": user.created_at, **settings}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -14,7 +14,9 @@ from foreword.errors import Invalid
 from foreword.ingest.memories import draft_of, queue_comparison
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import loose_key
+from foreword.store.masking import request_masking
 from foreword.store.memories import Change
+from foreword.store.policy import policy_of
 from foreword.store.users import Access, ensure_user
 from foreword.text.digests import digest
 from foreword.transfer import load_conversations, load_memories, load_rest, records
@@ -29,10 +31,19 @@ class Batch(Request):
     )
 
 
-def _add_messages(change: Change, lines: Numbered[records.NewMessage]) -> Counts:
+class _Ready(NamedTuple):
+    """A new message, split and masked before any lock is taken."""
+
+    type: str
+    user_id: str
+    session_id: str
+    prepared: Prepared
+
+
+def _add_messages(change: Change, lines: Numbered[_Ready]) -> Counts:
     sessions: dict[str, list[Prepared]] = {}
-    for field, line in lines:
-        sessions.setdefault(line.session_id, []).append(prepare(field, line, change.now))
+    for _, line in lines:
+        sessions.setdefault(line.session_id, []).append(line.prepared)
     change = replace(change, actor="ingest")
     stored = sum(len(append(change, name, prepared, bulk=True)) for name, prepared in sessions.items())
     return Counts(stored=stored, duplicates=len(lines) - stored)
@@ -78,18 +89,36 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
     "receipt": (records.Receipt, lambda change, lines: Counts(skipped=len(lines))),
     "end": (records.End, load_rest.resume_compression),
 }
+# An export may be of a store that masked less than this tenant does.
+_DERIVED = ("message", "summary", "memory", "event", "entity", "proposal")
 
 
 def import_records(engine: Engine, access: Access, batch: Batch) -> Imported:
     """All of the batch is stored, or none. An error names its record as `records.N`."""
     now, counts = engine.clock(), Counts()
-    lines = [(f"records.{n}", checked(f"records.{n}", given)) for n, given in enumerate(batch.records)]
+    with engine.db.read() as connection:
+        masking = policy_of(connection, access.tenant).masking
+    lines: list[tuple[str, records.Record | _Ready]] = []
+    for number, given in enumerate(batch.records):
+        record = checked(field := f"records.{number}", given)
+        if isinstance(record, records.Header) and access.user and record.retention:
+            chosen = record.retention.shortened(record.chosen_retention or record.retention)
+            record.retention, record.chosen_retention = None, chosen  # a user's own key lengthens nothing
+        if isinstance(record, records.NewMessage) and record.type == "new_message":
+            prepared = prepare(field, record, now, masking)
+            lines.append((field, _Ready(record.type, record.user_id, record.session_id, prepared)))
+        else:
+            lines.append((field, record))
     lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order
     with engine.db.write() as connection:
         for user_id, own in groupby(lines, lambda line: line[1].user_id):
             change = Change(connection, ensure_user(connection, access, user_id, now), now, "import")
+            unmasked = change.user.policy.masking != masking
             for kind, run in groupby(own, lambda line: line[1].type):
-                counts += _TYPES[kind][1](change, list(run))
+                counts += (loaded := _TYPES[kind][1](change, list(run)))
+                unmasked |= kind in _DERIVED and loaded["stored"] > 0
+            if unmasked:
+                request_masking(connection, access.tenant, now, change.user.id)
     return Imported(stored=counts["stored"], duplicates=counts["duplicates"], skipped=counts["skipped"])
 
 

@@ -17,6 +17,7 @@ from foreword.store.sql import fetch, to_json
 from foreword.store.tables import memories, messages, sessions, users
 from foreword.store.users import ensure_session, find_session
 from foreword.text.content import blanked, unquoted
+from foreword.text.secrets import Masking
 from foreword.transfer.load_memories import Counts, Numbered, insert_memories, insert_new
 from foreword.transfer.names import find_messages
 from foreword.transfer.records import ExportedMessage, Header, Held, Session, Summary
@@ -32,8 +33,9 @@ def load_settings(change: Change, lines: Numbered[Header]) -> Counts:
         }
         # A file's horizon must not delete what the user had here before.
         is_new = connection.scalar(select(memories.c.key).filter_by(owner=here.id).limit(1)) is None
-        if header.retention and is_new and not here.retention:
-            values["retention"] = header.retention.model_dump_json()
+        for name in ("retention", "chosen_retention"):
+            if (horizons := getattr(header, name)) and is_new and not getattr(here, name):
+                values[name] = horizons.model_dump_json()
         connection.execute(users.update().where(this_user).values(values))
     return Counts()
 
@@ -75,7 +77,7 @@ def load_messages(change: Change, lines: Numbered[ExportedMessage]) -> Counts:
 
 def _prepared(field: str, turn: ExportedMessage, change: Change) -> Prepared:
     turn.content = unquoted(turn.content) if turn.digest else blanked(turn.content)
-    prepared = prepare(field, turn, change.now)
+    prepared = prepare(field, turn, change.now, Masking(enabled=False))  # it brings its own passages
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)
     prepared.row["utc_offset"] = prepared.row["utc_offset"] or 0
     if turn.digest is None:

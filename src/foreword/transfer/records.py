@@ -29,7 +29,7 @@ from foreword.store.rows import Role, Status
 from foreword.store.tables import memories
 from foreword.transfer.names import Cited, MemoryName
 
-VERSION = 1
+VERSION = 2
 
 Words = Annotated[str, Field(min_length=1, max_length=MAX_MESSAGE_CHARS), Storable, NoNul]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -38,8 +38,8 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
 def _known_version(version: int) -> int:
-    if version != VERSION:
-        raise ValueError(f"this Foreword reads only version {VERSION} of the export format")
+    if not 1 <= version <= VERSION:
+        raise ValueError(f"this Foreword reads only versions 1 to {VERSION} of the export format")
     return version
 
 
@@ -75,6 +75,7 @@ class Header(Record):
     version: Annotated[int, AfterValidator(_known_version)]
     created_at: Time
     retention: Retention | None = None
+    chosen_retention: Retention | None = None  # by the user's own key
     skills: dict[Id, bool] = Field({}, max_length=1_000)
 
 

@@ -1,0 +1,70 @@
+"""What a message says and which secrets it holds, for the passages that are made of it."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+import orjson
+from sqlalchemy import Connection, bindparam, select
+
+from foreword.store.keys import message_key
+from foreword.store.rows import SessionRow
+from foreword.store.sql import among, to_json
+from foreword.store.tables import messages
+from foreword.text.content import Content, spoken, strip_echoes
+from foreword.text.credentials import Span
+from foreword.text.secrets import MAX_ECHOED, Masking
+
+# A session's later turns are searched for the secrets of its last few turns that had any.
+WATCHED_TURNS = 4
+WATCHED_CHARS = 20_000  # a longer turn is not read again for each one that follows
+
+_WATCHED = (
+    select(messages.c.role, messages.c.content)
+    .where(among(messages.c.key, "keys"), messages.c.chars <= bindparam("chars"))
+    .order_by(messages.c.key)
+)
+
+
+class Voice(NamedTuple):
+    """All that one party says in a row within a message, and where its secrets are."""
+
+    role: str
+    text: str
+    spans: list[Span]
+
+
+def voices(role: str, content: Content, masking: Masking) -> list[Voice]:
+    found = []
+    for whose, group in groupby([] if role == "system" else spoken(role, content), key=itemgetter(0)):
+        # PostgreSQL cannot hold a NUL, and the memory tools' own results are not new memories.
+        text = strip_echoes("\n\n".join(text for _, text in group)).replace("\0", " ")
+        found.append(Voice(whose, text, masking.spans(text)))
+    return found
+
+
+def secrets_in(said: Iterable[Voice]) -> list[str]:
+    return list(dict.fromkeys(voice.text[start:end] for voice in said for start, end in voice.spans))
+
+
+class Watch:
+    """The secrets that a session's next turn may repeat. Only their turns' numbers are stored."""
+
+    def __init__(self, connection: Connection, session: SessionRow, turn: int, masking: Masking) -> None:
+        self.secrets: list[str] = []
+        self._turns: set[int] = set(orjson.loads(session.secret_turns))
+        if keys := [message_key(session.id, earlier) for earlier in self._turns if earlier < turn]:
+            for role, content in connection.execute(_WATCHED, {"keys": keys, "chars": WATCHED_CHARS}):
+                self._learn(secrets_in(voices(role, orjson.loads(content), masking)))
+
+    def add(self, turn: int, secrets: list[str]) -> None:
+        if secrets:
+            self._turns.add(turn)
+            self._learn(secrets)
+
+    def stored(self) -> str:
+        return to_json(sorted(self._turns)[-WATCHED_TURNS:])
+
+    def _learn(self, secrets: list[str]) -> None:
+        self.secrets = list(dict.fromkeys(secrets + self.secrets))[:MAX_ECHOED]
