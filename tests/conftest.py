@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.harness import Service
-from tests.services import Postgres
+from tests.services import PgBouncer, Postgres
 from tests.standins.anthropic import MessagesStandIn
 
 for name in list(os.environ):
@@ -16,6 +16,12 @@ for name in list(os.environ):
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    with PgBouncer(postgres) as pooler:
+        yield pooler
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

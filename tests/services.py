@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -33,7 +34,9 @@ def eventually(condition, what, timeout=30):
 
 def _program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    if path := shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, debian)])):
+    if path := shutil.which(
+        name, path=os.pathsep.join([*os.get_exec_path(), *map(str, debian), "/usr/sbin"])
+    ):
         return path
     raise FileNotFoundError(f"{name} is not installed; scripts/test installs it")
 
@@ -98,6 +101,10 @@ class Postgres(_Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for clients to leave
     not_ready = psycopg.OperationalError
 
+    def __init__(self, *options, fsync=False):
+        super().__init__()
+        self._options = [*options, f"--fsync={fsync}", "--unix_socket_directories="]
+
     @property
     def url(self):
         return self._url("postgres")
@@ -108,6 +115,26 @@ class Postgres(_Server):
         with self._connect() as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    @contextmanager
+    def frozen(self):
+        """The server and its own children stop, and their sockets stay open."""
+        server = self._process.pid
+        os.kill(server, signal.SIGSTOP)
+        children = subprocess.run(
+            ["pgrep", "-P", str(server)], capture_output=True, check=False
+        ).stdout.split()
+
+        def send(number):
+            for id in (*map(int, children), server):
+                with suppress(ProcessLookupError):
+                    os.kill(id, number)
+
+        try:
+            send(signal.SIGSTOP)
+            yield
+        finally:
+            send(signal.SIGCONT)
 
     def _url(self, database):
         return f"postgresql+psycopg://postgres@127.0.0.1:{self.port}/{database}"
@@ -128,11 +155,44 @@ class Postgres(_Server):
         )
 
     def _command(self):
-        no_socket_file, no_fsync = "--unix_socket_directories=", "-F"
-        return [_program("postgres"), "-Ddata", "-h127.0.0.1", f"-p{self.port}", no_fsync, no_socket_file]
+        return [_program("postgres"), "-Ddata", "-h127.0.0.1", f"-p{self.port}", *self._options]
 
     def _ping(self):
         self._connect().close()
+
+
+class PgBouncer(_Server):
+    """In transaction mode, with few server connections, so that its clients share them."""
+
+    user = Postgres.user
+    not_ready = psycopg.OperationalError
+
+    def __init__(self, postgres):
+        super().__init__()
+        self._postgres = postgres
+
+    def create_database(self):
+        return self._through(self._postgres.create_database())
+
+    def _through(self, url):
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def _prepare(self):
+        (self.folder / "users").write_text('"postgres" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 5\n"
+            "server_round_robin = 1\napplication_name_add_host = 1\n"
+        )
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def _command(self):
+        return [_program("pgbouncer"), "pgbouncer.ini"]
+
+    def _ping(self):
+        psycopg.connect(self._through(self._postgres.url).replace("+psycopg", "")).close()
 
 
 class Redis(_Server):
@@ -154,6 +214,28 @@ class Redis(_Server):
     def _ping(self):
         with redis.Redis.from_url(self.url) as client:
             client.ping()
+
+
+class RedisOverTLS(Redis):
+    """Its TLS port has a self-signed certificate for `localhost`. Its plain port is for the test."""
+
+    def __init__(self):
+        super().__init__()
+        self.tls_port = free_port()
+
+    @property
+    def certificate(self):
+        return self.folder / "certificate.pem"
+
+    def _prepare(self):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+        name = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+        command = [_program("openssl"), "req", "-x509", *key, *name, "-out", self.certificate]
+        subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
+
+    def _command(self):
+        files = ["--tls-cert-file", self.certificate, "--tls-key-file", "key.pem"]
+        return [*super()._command(), "--tls-port", str(self.tls_port), "--tls-auth-clients", "no", *files]
 
 
 class Prometheus(_Server):

@@ -9,7 +9,10 @@ from alembic import command
 
 from foreword.jobs.handlers import HANDLERS
 from foreword.store import payloads, tables
-from foreword.store.database import PostgreSQL, SQLite, migrations
+from foreword.store.migrations import configuration
+from foreword.store.postgresql import PostgreSQL
+from foreword.store.sqlite import SQLite
+from foreword.store.upgrade import upgrade
 
 DAY = date(2026, 3, 1)
 COMPLAINT = 1 << 40
@@ -70,7 +73,7 @@ def insert(connection, name, /, **values):
 def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, database_url):
     with closing(PostgreSQL(database_url) if database_url else SQLite(tmp_path / "old.db")) as db:
         with db.pool.begin() as connection:
-            config = migrations()
+            config = configuration()
             config.attributes["connection"] = connection
             command.upgrade(config, "1")
             for table in ("users", "memories", "refusals"):
@@ -79,7 +82,7 @@ def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, databa
                 insert(connection, "work", id=id, job=job, owner=owner, name=name, payload=payload)
             for score, occasion in enumerate(OLD_OCCASIONS):
                 insert(connection, "uses", occasion=occasion, score=score)
-        db.migrate()
+        upgrade(db)
         with db.read() as connection:
             work = connection.execute(tables.work.select().where(tables.work.c.id <= len(OLD_WORK))).all()
             uses = connection.execute(tables.uses.select().order_by("score")).all()
