@@ -12,7 +12,7 @@ const DECISIONS = {
   not_relevant: ["Dropped", "plain", "scored too low"],
 };
 const REBUILDS = {
-  caller: "the caller changed the system text, tools or model",
+  caller: "the caller changed the system text, tools, model or format",
   pinned: "a pinned memory changed",
   recalled: "a recalled memory changed",
   summary: "the summary changed",
@@ -63,7 +63,7 @@ function promptZones(user, current, blocks, cached) {
   // The receipt lists its memories in the order of their lines, but not those that have since gone.
   const ids = current.redacted ? {} : { pinned: [...current.pinned], recalled: [...current.recalled] };
   function content({ zone, block }) {
-    if (zone === "tools") return h("details", h("summary", h("code", block.name ?? block.type)), json(block));
+    if (zone === "tools") return h("details", h("summary", h("code", block.name ?? block.function?.name ?? block.type)), json(block));
     if (zone === "history") return blockContent(block);
     if (zone === "system" || zone === "skills") return clipped(block.text);
     return entries(block.text, () => ids[zone]?.length && { user, id: ids[zone].shift() });
@@ -115,7 +115,7 @@ export async function receipt({ id }) {
     before && getIfKept(path`receipts/${before}`),
     before && getIfKept(path`receipts/${before}/compare/${id}`),
   ]);
-  const blocks = blocksOf(current.request);
+  const blocks = blocksOf(current.request, current.tokens.pinned > 0);
   const cached = cachedBlocks(current, previous, comparison);
   const about = meta(
     ["Session ", link("session", { user, id: current.session_id }, current.session_id)],

@@ -13,9 +13,21 @@ export const ZONES = {
 };
 const FRAME = /^<(memory|summary|skills) source="foreword">/;
 
+/** A message or item of any format, as a role and blocks. One that has no list of blocks is itself one. */
+function asTurn(turn) {
+  const { role = turn.type, content } = turn;
+  if (turn.role && Array.isArray(content)) return turn;
+  const onlyText = typeof content === "string" && !turn.tool_calls;
+  return { role, content: [onlyText ? { type: "text", text: content } : { type: "tool_calls", ...turn }] };
+}
+
 /** Every block of the request, as {zone, block, role?}. */
-export function blocksOf({ tools = [], system, messages }) {
-  const memory = (block) => (block.cache_control?.ttl === "1h" ? "pinned" : "recalled");
+export function blocksOf(request, pinned = false) {
+  const { tools = [], instructions } = request;
+  const system = request.system ?? (instructions ? [{ type: "text", text: instructions }] : []);
+  const messages = (request.messages ?? request.input).map(asTurn);
+  const first = messages.find(({ role }) => role === "user")?.content[0];
+  const memory = (block) => (pinned && block === first ? "pinned" : "recalled");
   const zone = (block, zones, otherwise) => zones[block.text?.match(FRAME)?.[1]] ?? otherwise;
   return [
     ...tools.map((block) => ({ zone: "tools", block })),
@@ -39,6 +51,8 @@ export function entries(text, linkTo = () => null) {
 export function blockContent(block) {
   switch (block.type) {
     case "text":
+    case "input_text":
+    case "output_text":
       return clipped(block.text);
     case "tool_use":
       return [h("p", "Calls ", h("code", block.name)), json(block.input)];

@@ -51,7 +51,7 @@ INJECTED_TOKENS = _histogram(
 )
 PROMPT_REBUILDS = _counter("prompt_rebuilds", "Prompts that did not extend the last.", "reason", REBUILDS)
 PROMPT_TOKENS = _counter(
-    "prompt_tokens", "Input tokens, as Claude's replies report them.", "cache", ("none", "write", "read")
+    "prompt_tokens", "Input tokens, as the models' replies report them.", "cache", ("none", "write", "read")
 )
 FALLBACKS = _counter("fallbacks", "Reads that went on without a part.", "part", ("index", "reranker"))
 

@@ -1,31 +1,33 @@
 """Whatever happens to a session, its requests are accepted, within budget, and only grow between rebuilds."""
 
 import random
+from dataclasses import replace
 from datetime import timedelta
+from itertools import count, cycle
 
-import anthropic
 import pytest
 
 from foreword.text.tokens import estimate_tokens
-from tests.harness import extends
-from tests.standins import replies, rules
+from tests.prompt.formats import FORMATS, PICTURE, Models, accepted, extends, pieces, texts
+from tests.standins import replies
 
-MODEL = "claude-sonnet-5-5"
 TOOLS = [{"name": "look_up", "description": "Looks up.", "input_schema": {"type": "object"}}]
 THINGS = ["kiln", "ferry", "piano", "boiler", "orchard", "钥匙", "ключ", "passport"]
 
 
 class Play:
-    def __init__(self, service, claude, seed):
-        self.service, self.sdk, self.claude = service, claude.client(), claude
+    def __init__(self, service, models, seed, formats):
+        self.service, self.models, self.formats = service, models, cycle(formats)
         self.random, self.user = random.Random(seed), f"user{seed}"
         self.options = {
             "system": "Be brief. " * 200,
             "tools": TOOLS,
+            "format": next(self.formats),
             "budget_tokens": self.random.choice([60, 300, 8000]),
         }
         self.ids, self.memories, self.last, self.calls = [], [], None, []
         self.rebuilds, self.thoughts_replayed = set(), 0
+        self.numbers, self.formats_sent = count(), set()
 
     def words(self):
         thing = self.random.choice(THINGS)
@@ -35,42 +37,70 @@ class Play:
         return f"What about the {thing} number {self.random.randrange(9)}? {padding}"
 
     def say(self, message):
-        self.ids += self.service.say(message, user=self.user)
+        message = message if isinstance(message, dict) else {"role": "user", "content": message}
+        self.ids += self.service.post("messages", user_id=self.user, session_id="s1", messages=[message])[
+            "ids"
+        ]
 
     def user_speaks(self):
         self.say(
             self.random.choice(
-                [self.words(), self.words(), self.words() * 3, " ", [{"type": "text", "text": ""}]]
+                [self.words(), self.words(), self.words() * 3, " ", [{"type": "text", "text": ""}], [PICTURE]]
             )
         )
 
     def tool_answers(self):
         call = self.calls.pop(self.random.randrange(len(self.calls))) if self.calls else "unknown"
-        self.say([{"type": "tool_result", "tool_use_id": call, "content": self.words()}])
+        words = self.words()
+        pictured = [{"type": "text", "text": words}, PICTURE]
+        shapes = [
+            [{"type": "tool_result", "tool_use_id": call, "content": self.random.choice([words, pictured])}],
+            {"role": "tool", "tool_call_id": call, "content": words},
+            {"type": "function_call_output", "call_id": call, "output": words},
+        ]
+        self.say(self.random.choice(shapes))
+
+    def with_server_tool(self, reply, request):
+        """A search that pauses the turn, or the result of one that did."""
+        last = request["messages"][-1]["content"][-1]
+        if last["type"] == "server_tool_use":
+            found = {"type": "web_search_tool_result", "tool_use_id": last["id"], "content": []}
+            return replace(reply, blocks=(found, *reply.blocks))
+        if self.random.random() < 0.8:
+            return reply
+        search = {
+            "type": "server_tool_use",
+            "id": f"srvtoolu_{next(self.numbers)}",
+            "name": "web_search",
+            "input": {},
+        }
+        return replies.Reply((search,), "pause_turn")
 
     def model_answers(self):
-        request = self.check()["request"]
+        request, format = self.check()["request"], self.options["format"]
         reply = replies.text(self.words())
         if self.random.random() < 0.5:
             reply = replies.tool_calls(
                 *(("look_up", {"q": self.words()}) for _ in range(self.random.randint(1, 3)))
             )
-        self.claude.script(replies.with_thinking(reply, "hm") if self.random.random() < 0.7 else reply)
-        try:
-            answer = self.sdk.messages.create(model=MODEL, max_tokens=100, **request)
-        except anthropic.BadRequestError as error:
-            pytest.fail(f"refused: {error}")
+        if format == "anthropic":
+            reply = self.with_server_tool(reply, request)
+        reply = replies.with_thinking(reply, "hm") if self.random.random() < 0.7 else reply
+        answer = self.models.answer(format, request, reply)
+        self.formats_sent.add(format)
         if self.random.random() < 0.15:  # the prompt moves on while the model is answering
-            self.random.choice([self.caller_changes, self.user_speaks])()
+            self.random.choice([self.caller_changes, self.user_speaks, self.provider_changes])()
             self.check()
-        self.calls = [block.id for block in answer.content if block.type == "tool_use"]
-        self.say({"role": "assistant", "content": [block.model_dump() for block in answer.content]})
+        self.calls = [getattr(call, "call_id", call.id) for call in self.models.calls(answer)]
+        self.say(answer.model_dump(mode="json"))
+        if reply.stop_reason == "pause_turn" and self.random.random() < 0.7:
+            self.model_answers()
         while self.calls and self.random.random() < 0.8:
             self.tool_answers()
 
     def exchange(self):
         self.say(words := self.words() * self.random.choice([1, 1, 1, 4]))
-        assert self.check()["request"]["messages"][-1]["content"][-1]["text"] == words
+        assert texts(self.check()["request"])[-1] == words
         self.model_answers()
 
     def remembers(self):
@@ -114,36 +144,46 @@ class Play:
         )
         self.options[name] = self.random.choice(choices)
 
+    def provider_changes(self):
+        self.options["format"] = next(self.formats)
+
     def check(self):
         context = self.service.context(self.user, **self.options)
         request = context["request"]
-        rules.validate({"model": MODEL, "max_tokens": 1, **request})
-        listed = [*request["system"], *(block for turn in request["messages"] for block in turn["content"])]
-        texts = [block.get("text", "") for block in listed]
-        assert (
-            sum(estimate_tokens(t) for t in texts if t.startswith("<memory")) <= self.options["budget_tokens"]
-        )
-        assert not self.last or context["rebuilt"] or extends(context, self.last)
+        accepted(self.options["format"], request)
+        memory = [text for text in texts(request) if text.startswith("<memory")]
+        assert sum(map(estimate_tokens, memory)) <= self.options["budget_tokens"]
+        assert not self.last or context["rebuilt"] or extends(request, self.last["request"])
         receipt = self.service.get(f"receipts/{context['receipt_id']}")
         assert (receipt["request"], receipt["redacted"]) == (request, False)
         self.rebuilds.update(context["rebuilt"])
-        self.thoughts_replayed += any(block["type"] == "thinking" for block in listed)
+        self.thoughts_replayed += any('"hm"' in piece for piece in pieces(request))
         self.last = context
         return context
 
     def run(self, steps):
         moves = [self.exchange] * 8 + [self.model_answers, self.remembers, self.service.settle] * 3
         moves += [self.user_speaks, self.tool_answers, self.edits, self.time_passes, self.check]
-        moves += [self.rewinds, self.erases, self.caller_changes]
+        moves += [self.rewinds, self.erases, self.caller_changes] + [self.provider_changes] * 2
         self.say(self.words())
         for _ in range(steps):
             self.random.choice(moves)()
 
 
-@pytest.mark.parametrize(("seed", "ceiling"), [(1, 32_000), (2, 6_000), (3, 1_500)])
-def test_random_sessions(service, claude, seed, ceiling):
+@pytest.mark.parametrize(
+    ("seed", "ceiling", "formats"),
+    [
+        (1, 32_000, FORMATS[:1]),
+        (2, 6_000, FORMATS[1:2]),
+        (3, 6_000, FORMATS[2:]),
+        (4, 32_000, FORMATS),
+        (5, 1_500, FORMATS),
+    ],
+)
+def test_random_sessions(service, claude, gpt, seed, ceiling, formats):
     service.call("PATCH", "policy", json={"history_tokens": ceiling})
-    play = Play(service, claude, seed)
+    play = Play(service, Models(claude, gpt), seed, formats)
     play.run(70)
     assert len(play.rebuilds) >= 3
     assert play.thoughts_replayed
+    assert play.formats_sent == set(formats)

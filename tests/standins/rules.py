@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from functools import cache
 from itertools import groupby
 from typing import Literal, Required, get_args, get_origin, get_type_hints
@@ -9,7 +10,7 @@ from typing import Literal, Required, get_args, get_origin, get_type_hints
 from anthropic import types
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
-from tests.standins.prompt import as_blocks, breakpoints, digest, extend, is_thinking, parts
+from tests.standins.prompt import as_blocks, breakpoints, digest, extend, inner_blocks, is_thinking, parts
 
 _ONLY_IN = {
     "thinking": "assistant",
@@ -19,6 +20,7 @@ _ONLY_IN = {
     "image": "user",
     "document": "user",
 }
+MAX_BYTES = 32_000_000
 _RESULT_BLOCKS = types.tool_result_block_param.Content
 _SOURCES = {"image": types.image_block_param.Source, "document": types.document_block_param.Source}
 
@@ -34,8 +36,9 @@ def validate(request):
     if request.get("system"):
         _check_content(request["system"], "system", "system", types.TextBlockParam)
     _check_messages(request["messages"])
-    _check_turns(request["messages"])
+    _check_turns(request["messages"], request.get("tools", []))
     found = parts(request)
+    _check_references(found)
     _check_breakpoints(request, found)
     _check_thinking(found)
     if output_format := (request.get("output_config") or {}).get("format"):
@@ -90,9 +93,10 @@ def _check_variant(value, union, path):
 def _check_parameters(request):
     _require(isinstance(request, dict), "body", "Input should be a valid dictionary")
     try:
-        json.dumps(request, ensure_ascii=False, allow_nan=False).encode()
+        size = len(json.dumps(request, ensure_ascii=False, allow_nan=False).encode())
     except ValueError:
         raise Refused("body: The request body is not valid JSON") from None
+    _require(size <= MAX_BYTES, "body", "Request exceeds the maximum allowed number of bytes")
     _check_fields(request | {"stream": True}, MessageCreateParamsStreaming, "body")
     _require(request["max_tokens"] >= 0, "max_tokens", "Input should be greater than or equal to 0")
     if "thinking" in request:
@@ -140,6 +144,8 @@ def _check_messages(messages):
         _require(message.get("content"), path, "all messages must have non-empty content")
         allowed = types.TextBlockParam if role == "system" else types.ContentBlockParam
         _check_content(message["content"], f"{path}.content", role, allowed)
+        ends_well = not is_thinking(as_blocks(message["content"])[-1])
+        _require(ends_well, path, "The final block in an assistant message cannot be `thinking`")
 
 
 def _check_content(content, path, role, allowed):
@@ -151,6 +157,8 @@ def _check_content(content, path, role, allowed):
         _require(_ONLY_IN.get(kind, role) == role, where, f"`{kind}` blocks cannot be in {role} messages")
         if kind == "text":
             _require(block["text"].strip(), where, "text content blocks must contain non-whitespace text")
+            for citation in block.get("citations") or []:
+                _check_variant(citation, types.TextCitationParam, f"{where}.citations")
         elif kind in _SOURCES:
             _check_variant(block["source"], _SOURCES[kind], f"{where}.source")
         elif kind in ("tool_use", "tool_result"):
@@ -158,34 +166,83 @@ def _check_content(content, path, role, allowed):
             _require(re.fullmatch(r"[a-zA-Z0-9_-]+", tool_id), where, "id should match '^[a-zA-Z0-9_-]+$'")
         if kind == "tool_result":
             _require(block.get("content") or not block.get("is_error"), where, "an error must have content")
+            _require(not {"status", "is_error"} <= block.keys(), where, "`status` excludes `is_error`")
             if block.get("content"):
                 _check_content(block["content"], f"{where}.content", role, _RESULT_BLOCKS)
 
 
-def _check_turns(messages):
+def _check_turns(messages, tools):
     turns = []
     for role, run in groupby(enumerate(messages), lambda numbered: numbered[1]["role"]):
         numbers, merged = zip(*run, strict=True)
         blocks = [block for message in merged for block in as_blocks(message["content"])]
         turns.append((f"messages.{numbers[0]}", role, blocks))
     _require(turns[0][1] == "user", "messages.0", 'the first message must use the "user" role')
-    _require(turns[-1][1] != "assistant", turns[-1][0], "this model does not support assistant prefill")
+    path, role, blocks = turns[-1]
+    paused = any(block["type"] == "server_tool_use" for block in blocks)
+    _require(role != "assistant" or paused, path, "this model does not support assistant prefill")
+    _check_server_tools(turns)
 
-    seen, waiting, previous = set(), [], None
+    can_wait = any(tool.get("type") == "wait_20261101" for tool in tools)
+    seen, waiting, running, previous = {}, [], set(), None
     for path, role, blocks in turns:
         _require(role != "system" or previous == "user", path, "a system message must follow a user turn")
         _require(previous != "system" or role == "assistant", path, "an assistant turn must follow system")
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         _require(len(results) == len(set(results)), path, "each `tool_use` must have a single result")
-        _require(set(results) <= set(waiting), path, "unexpected `tool_use_id` found in `tool_result` blocks")
+        _require(
+            set(results) <= {*waiting, *running},
+            path,
+            "unexpected `tool_use_id` found in `tool_result` blocks",
+        )
         _require(set(waiting) <= set(results), path, "`tool_use` ids were found without `tool_result` blocks")
         leading = all(block["type"] == "tool_result" for block in blocks[: len(results)])
         _require(leading, path, "`tool_result` blocks must come before any other content")
-        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-        for tool_id in waiting:
-            _require(tool_id not in seen, path, "`tool_use` ids must be unique")
-            seen.add(tool_id)
-        previous = role
+        for result in blocks[: len(results)]:
+            tool_id = result["tool_use_id"]
+            _require(result.get("toolset_name") == seen[tool_id], path, "`toolset_name` must be the call's")
+            running.discard(tool_id)
+            if result.get("status") == "running":
+                _require(can_wait, path, "a `running` result needs the `wait_20261101` tool")
+                running.add(tool_id)
+        calls = [block for block in blocks if block["type"] == "tool_use"]
+        for call in calls:
+            _require(call["id"] not in seen, path, "`tool_use` ids must be unique")
+            seen[call["id"]] = call.get("toolset_name")
+        waiting, previous = [call["id"] for call in calls], role
+
+
+def _check_server_tools(turns):
+    waiting = set()
+    for path, role, blocks in turns:
+        for block in blocks:
+            if role != "assistant":
+                goes_on = block["type"] == "tool_result" or not waiting
+                _require(goes_on, path, "`server_tool_use` was found without a corresponding result block")
+            elif block["type"] == "server_tool_use":
+                waiting.add(block["id"])
+            elif block["type"].endswith("_tool_result"):
+                _require(block["tool_use_id"] in waiting, path, "a result has no `server_tool_use` before it")
+                waiting.remove(block["tool_use_id"])
+            elif caller := (block.get("caller") or {}).get("tool_id"):
+                _require(caller in waiting, path, "`caller.tool_id` names no running `server_tool_use`")
+
+
+def _check_references(found):
+    tools = [part.block.get("name") for part in found if part.place == "tools"]
+    counts = Counter()
+    for part in found:
+        for block in (part.block, *inner_blocks(part.block)) if part.place != "tools" else ():
+            counts[block["type"]] += 1
+            if block["type"] == "tool_reference":
+                _require(
+                    block["tool_name"] in tools, part.path, "Tool reference not found in available tools"
+                )
+            for citation in (block.get("citations") or []) if block["type"] == "text" else []:
+                for kind in ("document", "search_result"):
+                    _require(
+                        citation.get(f"{kind}_index", -1) < counts[kind], part.path, f"Invalid {kind} index"
+                    )
 
 
 def _check_breakpoints(request, found):

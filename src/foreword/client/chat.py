@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
 import httpx2
 
-from foreword.client.messages import Item, Role, Turns, as_messages
+from foreword.client.messages import Item, Role, Turns, as_messages, read_call
 from foreword.client.options import ContextOptions, SearchOptions
 from foreword.client.steps import Awaiting, Blocking, Steps, operation
-from foreword.client.wire import Wire, given, plain
+from foreword.client.wire import Wire, given
+from foreword.contracts.formats import Format
 from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.errors import Invalid
 
@@ -23,7 +23,7 @@ OWN_TOOLS = frozenset(tool["name"] for tool in [*MEMORY_TOOLS, SKILL_TOOL])
 
 @dataclass(frozen=True)
 class Context:
-    """Pass `**request` to `messages.create` or `messages.stream`."""
+    """Pass `**request` to the SDK's `create` or `stream`, with a model."""
 
     request: dict[str, Any] = field(repr=False)
     receipt_id: str | None
@@ -42,12 +42,13 @@ class _Session:
         return self._wire.send("POST", path, body, repeatable=repeatable)
 
     @operation
-    def add(self, turns: Turns, *, role: Role | None = None) -> Steps[Stored]:
-        """Stores text, a reply from the SDK, a message as a dict, or a list of messages or of blocks.
+    def add(self, turns: Turns, *, role: Role | None = None, format: Format | None = None) -> Steps[Stored]:
+        """Stores text, a reply from any SDK, a message as a dict, or a list of messages, items or blocks.
 
         Text and blocks are the user's turn, unless `role` says otherwise or the blocks are the model's.
+        `format` is needed only for blocks of a type that Foreword does not know.
         """
-        return self._post("messages", messages=as_messages(turns, role))
+        return self._post("messages", messages=as_messages(turns, role), format=format)
 
     @operation
     def context(self, **options: Unpack[ContextOptions]) -> Steps[Context]:
@@ -67,19 +68,18 @@ class _Session:
 
     @staticmethod
     def handles(block: Item) -> bool:
-        """Whether this block calls one of Foreword's tools."""
-        call = block if isinstance(block, Mapping) else plain(block)
-        return call.get("type") == "tool_use" and call.get("name") in OWN_TOOLS
+        """Whether this block, tool call or item calls one of Foreword's tools."""
+        call = read_call(block)
+        return call is not None and call.name in OWN_TOOLS
 
     @operation
     def answer(self, block: Item) -> Steps[dict[str, Any]]:
-        """The `tool_result` block for a call of one of Foreword's tools."""
-        call = block if isinstance(block, Mapping) else plain(block)
-        if not self.handles(call):
+        """The result of a call of one of Foreword's tools, in the call's own format."""
+        call = read_call(block)
+        if call is None or call.name not in OWN_TOOLS:
             raise Invalid("the block does not call one of Foreword's tools: check it with `handles`")
-        reply = yield from self._post("tools", name=call["name"], input=call["input"])
-        outcome = {"content": reply["content"], "is_error": reply["is_error"]}
-        return {"type": "tool_result", "tool_use_id": call["id"], **outcome}
+        reply = yield from self._post("tools", name=call.name, input=call.input)
+        return call.result(reply["content"], reply["is_error"])
 
 
 class Chat(_Session, Blocking):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+from foreword.contracts.formats import Format
+
 Time = datetime | str
 Kind = Literal["episodic", "semantic", "procedural"]
 
@@ -14,6 +16,7 @@ class Paging(TypedDict, total=False):
 
 
 class ContextOptions(TypedDict, total=False):
+    format: Format
     system: str | Sequence[Mapping[str, Any]] | None
     tools: Sequence[Mapping[str, Any]] | None
     model: str | None

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from foreword.contracts.formats import Format
 from foreword.contracts.replies import Tokens
 
 Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
@@ -42,6 +43,7 @@ class Receipt(Selection):
     user_id: str
     session_id: str
     previous_id: str | None
+    format: Format
     model: str | None
     request: dict[str, Any]
     redacted: bool  # something in it was since erased or has expired, so `request` is not as it was sent

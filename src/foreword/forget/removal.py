@@ -15,6 +15,7 @@ from foreword.store.keys import (
     message_of,
     public_id,
     session_of,
+    session_range,
 )
 from foreword.store.memories import Change
 from foreword.store.payloads import PurgeMemories
@@ -32,7 +33,16 @@ from foreword.store.tables import (
     verdicts,
 )
 from foreword.store.users import revise
-from foreword.text.content import Content, blanked, content_tokens, spoken, unquoted
+from foreword.text.content import (
+    Content,
+    blanked,
+    blocks_of,
+    content_tokens,
+    is_citable,
+    spoken,
+    uncited,
+    unquoted,
+)
 
 _PUBLIC_ID = re.compile(r"(?:mem|edge|ent)_[0-9a-f]{16}")
 _WITHDRAW = evidence.delete().where(
@@ -161,10 +171,12 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
     """Keep each turn's place and structure, and none of its words."""
     if not keys:
         return
-    for message in fetch(change.connection, MessageRow, select(messages).where(among(messages.c.key, keys))):
+    rows = fetch(change.connection, MessageRow, select(messages).where(among(messages.c.key, keys)))
+    for message in rows:
         _replace_content(
             change, message, blanked(orjson.loads(message.content)), speaker=None, digest=None, chars=0
         )
+    _drop_citations(change, rows)
     drop_conclusions(change, keys)
     for session in {session_of(key) for key in keys}:
         recount(change.connection, session)
@@ -173,7 +185,19 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
 
 def rewrite_message(change: Change, message: MessageRow, content: Content) -> None:
     _rewrite(change, message, content)
+    _drop_citations(change, [message])
     recount(change.connection, message.session)
+
+
+def _drop_citations(change: Change, removed: Sequence[MessageRow]) -> None:
+    """A citation quotes its source and counts from the first, so none can follow a source that is gone."""
+    sources = sorted((row.key for row in removed if is_citable(orjson.loads(row.content))), reverse=True)
+    for session, first in {session_of(key): key for key in sources}.items():
+        later = messages.c.key.between(first, session_range(session)[1]), messages.c.step == "reply"
+        for reply in fetch(change.connection, MessageRow, select(messages).where(*later)):
+            blocks = blocks_of(orjson.loads(reply.content))
+            if uncited(blocks) != blocks:
+                _replace_content(change, reply, uncited(blocks))
 
 
 def _rewrite(change: Change, message: MessageRow, content: Content) -> None:

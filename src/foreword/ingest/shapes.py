@@ -2,11 +2,21 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from foreword.contracts.fields import MAX_MESSAGE_CHARS, MAX_MESSAGES, Id, LocalTime, Request, storable
-from foreword.ingest.openai_format import from_openai
-from foreword.text.content import Content, blocks_of, spoken
+from foreword.contracts.formats import Format
+from foreword.providers.reading import BadEntry, read_message, read_messages
+from foreword.text.content import NATIVE, Content, blocks_of, spoken
 
 MAX_BLOCKS = 1_000
 Count = Annotated[int, Field(ge=0, le=10**9)] | None
@@ -21,7 +31,7 @@ _REQUIRED: dict[str, dict[str, type]] = {
 }
 _JSON_NAMES: dict[type, str] = {str: "a string", dict: "an object"}
 _ONLY_FROM = {"tool_use": "assistant", "thinking": "assistant", "redacted_thinking": "assistant"}
-_ONLY_FROM["tool_result"] = "user"
+_ONLY_FROM |= {"native_reasoning": "assistant", "tool_result": "user"}
 
 
 def check_blocks(content: object) -> None:
@@ -35,6 +45,9 @@ def check_blocks(content: object) -> None:
         for name, expected in _REQUIRED.get(block["type"], {}).items():
             if not isinstance(block.get(name), expected):
                 raise ValueError(f"block {number} ({block['type']}) needs {name}, {_JSON_NAMES[expected]}")
+        native = block.get(NATIVE, {})
+        if not isinstance(native, dict) or not all(isinstance(fields, dict) for fields in native.values()):
+            raise ValueError(f"block {number}: {NATIVE} must hold an object for each format")
         if block["type"] in ("tool_result", "search_result", "mcp_tool_result"):
             check_blocks("" if block.get("content") is None else block["content"])
 
@@ -60,7 +73,7 @@ class Usage(BaseModel):
 
 
 class Message(Request):
-    """One turn, in Anthropic's format or OpenAI's. A system message is kept but never replayed."""
+    """One turn, in any provider's format. A system message is kept but never replayed."""
 
     id: Id | None = None
     role: Literal["user", "assistant", "system"]
@@ -72,7 +85,7 @@ class Message(Request):
     @model_validator(mode="before")
     @classmethod
     def _translate(cls, message: Any) -> Any:
-        return from_openai(message) if isinstance(message, dict) else message
+        return read_message(message, "anthropic") if isinstance(message, dict) else message
 
     @model_validator(mode="after")
     def _blocks_suit_role(self) -> Self:
@@ -85,5 +98,32 @@ class Message(Request):
 class NewMessages(Request):
     user_id: Id
     session_id: Id
-    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
+    format: Format | None = Field(default=None, description="Whose the blocks are, if some types are new.")
+    messages: list[Message] = Field(
+        max_length=MAX_MESSAGES,
+        description="Messages, items of the Responses API, or whole replies.",
+        json_schema_extra={"minItems": 1},
+    )
     bulk: bool = Field(False, description="Part of an import, which must not delay live sessions.")
+
+    @field_validator("messages", mode="before", json_schema_input_type=list[Message | dict[str, Any]])
+    @classmethod
+    def _read(cls, entries: Any, info: ValidationInfo) -> Any:
+        if entries == []:  # checked here, as a reply that must be discarded leaves the list empty too
+            raise ValueError("List should have at least 1 item")
+        if not isinstance(entries, list) or len(entries) > MAX_MESSAGES or isinstance(entries[0], Message):
+            return entries
+        try:
+            return read_messages(entries, info.data.get("format"))
+        except BadEntry as bad:  # reported at its position, as any other complaint about a message is
+            raise ValidationError.from_exception_data(
+                cls.__name__,
+                [
+                    {
+                        "type": "value_error",
+                        "loc": (bad.position,),
+                        "input": None,
+                        "ctx": {"error": bad.problem},
+                    }
+                ],
+            ) from None

@@ -1,18 +1,25 @@
-"""What the caller brings to a prompt: its system text, tools and model, and the tenant's skills."""
+"""What the caller brings to a prompt: its format, system text, tools and model, and the tenant's skills."""
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from foreword.contracts.fields import Id, Request, Storable, Tokens
+from foreword.contracts.formats import Format
 from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.errors import Invalid
 from foreword.ingest.shapes import CheckedContent
 from foreword.prompt.draft import Draft
 from foreword.prompt.turns import replayable
+from foreword.providers import PROVIDERS
+from foreword.providers.parts import read_content
 from foreword.skills.disclosure import disclose
 from foreword.store.lines import caller_line
 from foreword.text.content import Content, blocks_of, text_block
+
+
+def _as_blocks(system: object) -> Content | None:
+    return read_content(system, "system", None)
 
 
 def _only_text(system: Content) -> Content:
@@ -24,7 +31,8 @@ def _only_text(system: Content) -> Content:
 class ContextRequest(Request):
     user_id: Id
     session_id: Id
-    system: Annotated[CheckedContent, AfterValidator(_only_text)] | None = None
+    format: Format = Field("anthropic", description="The API whose arguments `request` holds.")
+    system: Annotated[CheckedContent, BeforeValidator(_as_blocks), AfterValidator(_only_text)] | None = None
     tools: Annotated[list[dict[str, Any]], Field(max_length=1_000), Storable] | None = None
     model: Id | None = None
     budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
@@ -42,9 +50,12 @@ def settle_caller(draft: Draft, request: ContextRequest) -> None:
         skills = disclose(loader.connection, loader.user)
         layout.skills = line([text_block(skills.text)] if skills.text else [])
         layout.skill_versions, layout.skill_tool = skills.versions, skills.needs_tool
-    caller = line(replayable(request.system or "")), line(_tools(request, layout.skill_tool)), request.model
-    if caller != (layout.system, layout.tools, layout.model):
-        layout.system, layout.tools, layout.model = caller
+    system = PROVIDERS[request.format].readable(
+        replayable(request.system or ""), reply=False, reasoning=False
+    )
+    caller = line(system), line(_tools(request, layout.skill_tool)), request.model, request.format
+    if caller != (layout.system, layout.tools, layout.model, layout.format):
+        layout.system, layout.tools, layout.model, layout.format = caller
         draft.rebuild("caller")
 
 
@@ -55,6 +66,6 @@ def _tools(request: ContextRequest, skill_tool: bool) -> list[dict[str, Any]]:
     ]
     ours = [*(MEMORY_TOOLS if request.memory_tools else ()), *([SKILL_TOOL] if skill_tool else ())]
     for tool in ours:
-        if any(own.get("name") == tool["name"] for own in tools):
+        if any(PROVIDERS["anthropic"].tool(own).get("name") == tool["name"] for own in tools):
             raise Invalid(f"tools: the name {tool['name']} is taken by one of Foreword's tools")
-    return tools + ours
+    return [PROVIDERS[request.format].tool(tool) for tool in tools + ours]

@@ -11,6 +11,7 @@ from foreword import metrics
 from foreword.contracts.replies import Context, Tokens
 from foreword.engine import Engine
 from foreword.ingest.remasking import find_masked
+from foreword.prompt.attachments import settle_attachments
 from foreword.prompt.caller import ContextRequest, settle_caller
 from foreword.prompt.continuity import finish
 from foreword.prompt.draft import Draft, Searcher
@@ -92,8 +93,9 @@ def _plan(
         settle_pinned(draft, budget)
         settle_summary(draft, loader.now - last.at if last else timedelta())
         settle_ceiling(draft)
+        settle_attachments(draft)
     settle_recalled(draft)
-    sent = finish(draft).with_breakpoints(draft.layout.bridge)
+    sent = finish(draft).request(draft.layout.bridge)
     return draft, Context(
         request=sent,
         receipt_id=receipt_id(session.last_receipt)

@@ -4,7 +4,7 @@ from foreword.prompt.draft import Draft
 from foreword.prompt.layout import Layout
 from foreword.prompt.render import Rendered, render
 from foreword.prompt.stored import StoredMessage
-from foreword.text.content import THINKING, blocks_of
+from foreword.text.content import THINKING, Block, blocks_of
 from foreword.text.digests import ordered_digest
 
 LOOKBACK_BLOCKS = 18  # the API looks 20 back from a breakpoint
@@ -32,13 +32,17 @@ def finish(draft: Draft) -> Rendered:
 
 
 def replayable_thinking(draft: Draft, following: StoredMessage | None) -> list[int]:
-    """The replies whose thinking can only have come from what now precedes them."""
+    """The replies whose thinking and citations can only have come from what now precedes them."""
     if draft.previous is None or draft.rebuilt:
         return []
-    thought = following and any(block["type"] in THINKING for block in blocks_of(following.content))
+    thought = following and any(map(_is_bound, blocks_of(following.content)))
     if following and thought and not draft.previous.reissued:
         return [*draft.layout.thinking, following.key]
     return draft.layout.thinking
+
+
+def _is_bound(block: Block) -> bool:
+    return block["type"] in THINKING or bool(block.get("citations"))
 
 
 def extends(draft: Draft, previous: Layout, rendered: Rendered) -> bool:

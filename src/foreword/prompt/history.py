@@ -11,13 +11,10 @@ from foreword.prompt.frames import SUMMARY, frame_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.loader import MAX_MESSAGES, Loader
 from foreword.prompt.stored import StoredMessage
+from foreword.providers import PROVIDERS
 from foreword.store.keys import message_key, session_range
 from foreword.store.lines import observation_of
-from foreword.text.content import is_boundary
-
-CACHE_LIFE = timedelta(minutes=5)
-CACHE_READ = 0.1
-CACHE_WRITE = 1.25
+from foreword.text.content import SERVER_CALLS, blocks_of, is_boundary, is_paused, server_call_of
 
 
 class Summary(NamedTuple):
@@ -54,7 +51,8 @@ def settle_summary(draft: Draft, idle: timedelta) -> None:
         adopt, layout.waste = weigh_summary(draft, newest, idle)
     if adopt:
         layout.summary, layout.summary_end, layout.waste = newest.lines, session.summary_end, 0
-        layout.first, layout.anchor = newest.first if rewound else max(newest.first, layout.first), None
+        first = server_call_starts(draft.messages).get(newest.first, newest.first)
+        layout.first, layout.anchor = newest.first if rewound else max(first, layout.first), None
         draft.rebuild("summary")
         if rewound:
             load_history(draft)
@@ -83,6 +81,7 @@ def _drop_earlier_turns(draft: Draft) -> None:
     earlier = keys - current_turn(draft.messages)  # a rewind can make an excerpted turn the current one
     layout.excerpted = {key: tokens for key, tokens in layout.excerpted.items() if key in earlier}
     layout.thinking = [key for key in layout.thinking if key in keys]
+    layout.detached = [key for key in layout.detached if key in keys]
     layout.asked_after = [key for key in layout.asked_after if key in keys]
 
 
@@ -123,16 +122,16 @@ def weigh_summary(draft: Draft, newest: Summary, idle: timedelta) -> tuple[bool,
     It is free when the cache is lost anyway. Otherwise it waits for a user's turn at which reading the
     covered turns from the cache has cost as much as writing the cache anew would.
     """
-    layout, messages = draft.layout, draft.messages
+    layout, messages, cache = draft.layout, draft.messages, PROVIDERS[draft.layout.format].cache
     last = messages[-1] if messages and messages[-1].key != layout.anchor else None
     at_request = draft.is_new_turn and last is not None and last.step == "request"
-    if not draft.previous or draft.rebuilt or (at_request and idle > CACHE_LIFE):
+    if not draft.previous or draft.rebuilt or (at_request and idle > cache.life):
         return True, 0
     waste = layout.waste
     if at_request:
         saved, rewritten = _effect_of_adopting(draft, newest)
-        waste += CACHE_READ * max(saved, 0)
-        if waste >= (CACHE_WRITE - CACHE_READ) * rewritten:
+        waste += cache.read * max(saved, 0)
+        if waste >= (cache.write - cache.read) * rewritten:
             return True, 0
     return cut_to_ceiling(layout, draft.loader, messages) is not None, waste
 
@@ -153,9 +152,23 @@ def _effect_of_adopting(draft: Draft, newest: Summary) -> tuple[int, int]:
     return covered + old - new, new + kept
 
 
+def server_call_starts(messages: Sequence[StoredMessage]) -> dict[int, int]:
+    """For each message that comes while a server's tool is at work, the key of the reply that called it."""
+    called: dict[str, int] = {}
+    starts: dict[int, int] = {}
+    for position, message in enumerate(messages):
+        for block in () if isinstance(message.content, str) else message.content:
+            if block["type"] in SERVER_CALLS:
+                called[str(block.get("id"))] = position
+            elif (call := called.get(server_call_of(block) or "")) is not None:
+                start = starts.get(messages[call].key, messages[call].key)
+                starts |= dict.fromkeys((later.key for later in messages[call + 1 : position + 1]), start)
+    return starts
+
+
 def current_turn(messages: Sequence[StoredMessage]) -> set[int]:
-    """What is never cut: the user's latest request, and all that has come in since the latest reply."""
-    current: set[int] = set()
+    """What is never cut: the user's latest request, all since the latest reply, and a paused reply."""
+    current = {m.key for m in messages[-1:] if m.step == "reply" and is_paused(blocks_of(m.content))}
     for message in reversed(messages):
         if message.step == "result" or (message.step == "request" and not current):
             current.add(message.key)
@@ -180,8 +193,9 @@ def cut_to_ceiling(layout: Layout, loader: Loader, messages: Sequence[StoredMess
     each = costs(excerpted)
     left, steps = sum(each), [message.step for message in messages]
     if left > room * 3 // 4 or len(messages) > MAX_MESSAGES:
+        inside_call = server_call_starts(messages)
         for position, message in enumerate(messages):
-            if message.key >= first and is_boundary(steps, position):
+            if message.key >= first and message.key not in inside_call and is_boundary(steps, position):
                 first = message.key
                 if left <= room // 2 and len(messages) - position <= MAX_MESSAGES // 2:
                     break

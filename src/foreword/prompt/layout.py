@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from foreword.contracts.formats import Format
+
 # Of the renderer. Raise it when a released layout would give other bytes, and see `released/`.
 VERSION = 2
 
@@ -13,6 +15,7 @@ class Layout(BaseModel):
     """It holds ids of lines and keys of messages, and no text, so erasure need not look inside."""
 
     version: int = 1
+    format: Format = "anthropic"
     model: str | None = None
     budget: int = 0
     system: int | None = None
@@ -34,7 +37,8 @@ class Layout(BaseModel):
     recalled: dict[int, list[int]] = {}  # by the key of the turn that carries them
     unsearched: int | None = None  # a turn for which the index was out of reach
     excerpted: dict[int, int] = {}  # message key: tokens allowed
-    thinking: list[int] = []  # replies that were made from exactly what now precedes them
+    detached: list[int] = []  # messages shown without their attachments, to keep the request small
+    thinking: list[int] = []  # replies that think or cite, and were made from exactly what now precedes them
     asked_after: list[int] = []  # messages after which a request ended in placeholders
     reissued: bool = False  # an earlier request is also unanswered, so a reply may be to either
 

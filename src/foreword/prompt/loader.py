@@ -87,7 +87,7 @@ class Loader:
             statement, {"first": first, "last": last}
         ).all()
         found = [
-            StoredMessage(key, step, name, tokens, orjson.loads(text), corrected)
+            StoredMessage(key, step, name, tokens, orjson.loads(text), corrected, len(text))
             for key, step, name, tokens, text, corrected in rows
         ]
         if self._may_hide:
@@ -96,7 +96,8 @@ class Loader:
             found = [replace(m, content=unquoted(m.content)) if m.key in quoting else m for m in found]
             lapsed = self.horizon.lapsed_among(self.connection, keys)
             found = [
-                replace(m, speaker=None, content=blanked(m.content)) if m.key in lapsed else m for m in found
+                replace(m, speaker=None, content=blanked(m.content), size=0) if m.key in lapsed else m
+                for m in found
             ]
         return found[::-1]
 

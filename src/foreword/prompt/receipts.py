@@ -57,7 +57,7 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         messages += loader.messages(layout.first, layout.last)
     reasons = orjson.loads(row.reasons)
     if layout.version == VERSION:
-        request = render(layout, loader.texts(), messages).with_breakpoints(layout.bridge)
+        request = render(layout, loader.texts(), messages).request(layout.bridge)
     else:
         turns = [(message.key, message.step, message.speaker, message.content) for message in messages]
         request = RENDERERS[layout.version](orjson.loads(row.layout), loader.texts(), turns)
@@ -70,13 +70,14 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         "user_id": user.name,
         "session_id": session,
         "previous_id": previous and receipt_id(previous),
+        "format": layout.format,
         "model": layout.model,
         "request": request,
         "redacted": ordered_digest(request) != digest,
         "skills": layout.skill_versions,
         "pinned": [public_id(key) for id, key in shown if key and id in layout.pinned],
         "recalled": [public_id(key) for id, key in shown if key and id not in layout.pinned],
-        "turns_left_out": turn_of(layout.first) - layout.summary_end,
+        "turns_left_out": max(turn_of(layout.first) - layout.summary_end, 0),
         "turns_excerpted": [turn_of(key) for key in layout.excerpted],
         **choices,
     }
@@ -119,10 +120,18 @@ def _cache_order(receipt: Receipt) -> Iterator[tuple[str | None, Any]]:
     request = receipt["request"]
     yield "model", receipt["model"]
     parts = [(zone, request.get(zone, [])) for zone in ("tools", "system")]
-    parts += [
-        (f"messages.{number}.content", turn["content"]) for number, turn in enumerate(request["messages"])
-    ]
+    if "instructions" in request:
+        parts.append(("instructions", request["instructions"]))
+    zone = "input" if "input" in request else "messages"
+    for number, turn in enumerate(request[zone]):
+        has_blocks = "role" in turn and isinstance(turn["content"], list)
+        parts.append(
+            (f"{zone}.{number}.content", turn["content"]) if has_blocks else (f"{zone}.{number}", turn)
+        )
     for path, blocks in parts:
+        if not isinstance(blocks, list):
+            yield path, blocks
+            continue
         for number, block in enumerate(blocks):
             yield (
                 f"{path}.{number}",

@@ -9,33 +9,28 @@ import orjson
 from foreword.prompt.frames import PINNED, RECALLED, SUMMARY, Frame, framed
 from foreword.prompt.layout import Layout
 from foreword.prompt.stored import StoredMessage
-from foreword.prompt.turns import transcribe
-from foreword.text.content import REMOVED, THINKING, Block, text_block
-
-LONG_LIVED = {"type": "ephemeral", "ttl": "1h"}
-SHORT_LIVED = {"type": "ephemeral"}
+from foreword.prompt.turns import Transcript, transcribe
+from foreword.providers import PROVIDERS
+from foreword.providers.base import Prompt, Provider
+from foreword.text.content import REMOVED, Block, text_block
 
 
 @dataclass(frozen=True)
 class Rendered:
-    request: dict[str, Any]
-    blocks: list[tuple[str, Block]]  # of the messages, each with its role
+    provider: Provider
+    prompt: Prompt
+    blocks: list[tuple[str, Block]]  # of the turns, each with its role
     placeholders: int
 
     @property
     def settled(self) -> int:
         return len(self.blocks) - self.placeholders
 
-    def with_breakpoints(self, bridge: int | None) -> dict[str, Any]:
-        """Call this last: it marks the blocks in place."""
-        for position in (bridge, self.settled - 1):
-            # A receipt's bridge may lie past what an erasure or a rewind has left of its request.
-            block = (
-                self.blocks[position][1] if position is not None and 0 <= position < self.settled else None
-            )
-            if block and block["type"] not in THINKING:
-                block.setdefault("cache_control", SHORT_LIVED)
-        return self.request
+    def request(self, bridge: int | None) -> dict[str, Any]:
+        """Call this last: it may mark the blocks in place."""
+        # A receipt's bridge may lie past what an erasure or a rewind has left of its request.
+        ends = [end for end in (bridge, self.settled - 1) if end is not None and 0 <= end < self.settled]
+        return self.provider.request(self.prompt._replace(ends=ends))
 
 
 def render(layout: Layout, lines: Mapping[int, str], messages: Sequence[StoredMessage]) -> Rendered:
@@ -45,15 +40,13 @@ def render(layout: Layout, lines: Mapping[int, str], messages: Sequence[StoredMe
     def block(frame: Frame, ids: Sequence[int]) -> list[Block]:
         return [text_block(framed(frame, [lines.get(id, REMOVED) for id in ids]))] if ids else []
 
-    system = stored(layout.system) + stored(layout.skills)
-    if system:
-        system[-1]["cache_control"] = LONG_LIVED
-    # Not in `system`, where the user's words would carry the operator's authority.
-    pinned = [each | {"cache_control": LONG_LIVED} for each in block(PINNED, layout.pinned)]
+    provider, tools = PROVIDERS[layout.format], stored(layout.tools)
+    # Pinned memory is not in `system`, where the user's words would carry the operator's authority.
+    opening = block(PINNED, layout.pinned) + block(SUMMARY, layout.summary)
     recalled = {key: block(RECALLED, ids) for key, ids in layout.recalled.items()}
-    transcript = transcribe(layout, messages, pinned + block(SUMMARY, layout.summary), recalled)
-    request: dict[str, Any] = {"system": system, "messages": transcript.turns}
-    if tools := stored(layout.tools):
-        request["tools"] = tools
-    blocks = [(turn["role"], block) for turn in transcript.turns for block in turn["content"]]
-    return Rendered(request, blocks, transcript.placeholders)
+    transcript = Transcript(provider.allows_running_calls(tools))
+    transcribe(transcript, provider, layout, messages, opening, recalled)
+    turns = provider.mend(transcript.turns, tools)
+    prompt = Prompt(tools, stored(layout.system) + stored(layout.skills), turns, bool(layout.pinned), [])
+    blocks = [(turn["role"], block) for turn in turns for block in turn["content"]]
+    return Rendered(provider, prompt, blocks, transcript.placeholders)

@@ -6,11 +6,14 @@ import orjson
 
 from foreword.store.rows import Step
 from foreword.text.content import (
+    NATIVE,
     THINKING,
     Block,
     Content,
     blocks_of,
     content_tokens,
+    is_attachment,
+    left_out,
     said,
     spoken,
     text_block,
@@ -29,6 +32,7 @@ class StoredMessage:
     tokens: int
     content: Content
     corrected: bool = False  # one of its memories was edited, and now says what the turn does not
+    size: int = 0  # of its content as JSON
     _overhead: int = field(init=False)
     _excerpts: dict[int, tuple[Content, int]] = field(init=False, default_factory=dict)
 
@@ -51,9 +55,25 @@ class StoredMessage:
         return self._excerpts[limit]
 
 
+def detached(content: Content) -> list[Block]:
+    """With a line in place of each attachment."""
+    kept = []
+    for block in blocks_of(content):
+        if block["type"] == "tool_result":
+            block = _common(block) | {"content": detached(block.get("content") or [])}
+        if block["type"] != "native_item":  # it may hold a picture that the model made
+            kept.append(text_block(left_out(block)) if is_attachment(block) else block)
+    return kept
+
+
+def _common(block: Block) -> Block:
+    """Without the copy of its content that is kept for one provider."""
+    return {name: value for name, value in block.items() if name != NATIVE}
+
+
 def _excerpted(message: StoredMessage, tokens: int) -> tuple[Content, int]:
     """The message within about `tokens`, keeping the structure of its tool calls and results."""
-    blocks = blocks_of(message.content)
+    blocks = detached(message.content)
     tools = [block for block in blocks if block["type"] in ("tool_use", "tool_result")]
     rest = [block for block in blocks if block["type"] not in ("tool_use", "tool_result", *THINKING)]
     chars = 3 * tokens // (len(tools) + 1)
@@ -73,4 +93,8 @@ def _short_tool_block(block: Block, chars: int) -> Block:
     if block["type"] == "tool_result":
         return block | {"content": excerpt(said(block.get("content") or ""), chars) or "[left out]"}
     arguments = orjson.dumps(block["input"]).decode()
-    return block if len(arguments) <= chars else block | {"input": {"excerpt": excerpt(arguments, chars)}}
+    return (
+        block
+        if len(arguments) <= chars
+        else _common(block) | {"input": {"excerpt": excerpt(arguments, chars)}}
+    )

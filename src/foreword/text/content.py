@@ -1,4 +1,8 @@
-"""What a message's content says, whether it is a string or Anthropic blocks."""
+"""What a message's content says, whether it is a string or blocks.
+
+Blocks are Anthropic's. What only another provider knows is under a block's `native` key, by format: either
+extra fields, or all there is to a `native_part`, `native_item` or `native_reasoning` block.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from foreword.text.pdf import pdf_tokens
 from foreword.text.tokens import estimate_tokens
 
 Block = dict[str, Any]
@@ -13,9 +18,13 @@ Content = str | list[Block]
 
 REMOVED = "[removed]"
 MARK = 'source="foreword"'  # on every tag that Foreword puts in a prompt
-THINKING = ("thinking", "redacted_thinking")
+NATIVE = "native"
+PAUSED = "paused"  # on the last block of a reply that the API broke off, to go on with in the next request
+THINKING = ("thinking", "redacted_thinking", "native_reasoning")
+SERVER_CALLS = ("server_tool_use", "mcp_tool_use")  # the API runs these itself
 IMAGE_TOKENS = 5_000  # about the most that the API charges for one image
 BLOCK_TOKENS = 4
+_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{8000,}")  # a picture or a file, inside a block of unknown shape
 _OPENING = re.compile(rf"<(memory|summary|skills) {MARK}>")
 
 
@@ -39,6 +48,66 @@ def spoken(role: str, content: Content) -> Iterator[tuple[str, str]]:
                 yield from (("tool", text) for _, text in spoken("tool", block["content"]))
             case {"type": "document", "source": {"type": "text", "data": str(text)}}:
                 yield "tool", text
+            case {"type": "document", "source": {"type": "content"}}:
+                yield from spoken("tool", [b for b in inner_blocks(block) if b["type"] == "text"])
+
+
+def inner_blocks(block: Block) -> list[Block]:
+    """Those directly inside a tool's result, a search result or a document."""
+    source = block.get("source")
+    inner = source.get("content") if isinstance(source, dict) else block.get("content")
+    if isinstance(inner, str):
+        return [text_block(inner)] if isinstance(source, dict) else []
+    listed = inner if isinstance(inner, list) else [inner]
+    return [each for each in listed if isinstance(each, dict) and isinstance(each.get("type"), str)]
+
+
+def server_call_of(block: Block) -> str | None:
+    """The id of the server's call that this block answers, or whose code made this call."""
+    match block:
+        case {"type": "tool_use", "caller": {"tool_id": str(id)}}:
+            return id
+        case {"type": str(kind), "tool_use_id": str(id)} if kind.endswith("_tool_result"):
+            return id
+    return None
+
+
+def is_paused(reply: Sequence[Block]) -> bool:
+    """Whether the reply broke off among the server's own tools, with nothing for the client to do."""
+    if not reply or any(block["type"] == "tool_use" for block in reply):
+        return False
+    return reply[-1]["type"] in SERVER_CALLS or PAUSED in reply[-1]
+
+
+def without_last_thinking(reply: list[Block]) -> list[Block]:
+    """No API takes thinking that led to nothing."""
+    end = len(reply)
+    while end and reply[end - 1]["type"] in THINKING:
+        end -= 1
+    return reply[:end]
+
+
+def is_citable(content: Content) -> bool:
+    sources = ("document", "search_result", "web_search_result")
+    return any(b["type"] in sources or is_citable(inner_blocks(b)) for b in blocks_of(content))
+
+
+def uncited(blocks: list[Block]) -> list[Block]:
+    return [{k: v for k, v in b.items() if k != "citations"} if b["type"] == "text" else b for b in blocks]
+
+
+def is_attachment(block: Block) -> bool:
+    """Whether the block is a picture, a sound or a file, other than one of plain text."""
+    if block["type"] == "document":
+        return not any(spoken("user", [block]))
+    return block["type"] in ("image", "native_part")
+
+
+def left_out(block: Block) -> str:
+    """The line that stands in for an attachment."""
+    what = {"image": "An image", "document": "A document"}.get(block["type"], "An attachment")
+    title = f" called {orjson.dumps(block['title']).decode()[:200]}" if block.get("title") else ""
+    return f"[{what}{title} was left out here.]"
 
 
 def said(content: Content) -> str:
@@ -63,10 +132,15 @@ def _block_tokens(block: Block) -> int:
         case {"type": "image"}:
             return IMAGE_TOKENS
         case {"type": "document", "source": {"type": "base64", "data": str(data)}}:
-            return IMAGE_TOKENS + len(data) // 20
+            return pdf_tokens(data) or IMAGE_TOKENS + len(data) // 20
+        case {"type": "document", "source": {"type": "url" | "file"}} | {"type": "native_part"}:
+            return IMAGE_TOKENS  # what it holds cannot be seen from here
         case {"type": "tool_result", "content": str() | list() as inner}:
             return estimate_tokens(str(block.get("tool_use_id"))) + 30 + content_tokens(inner)
-    return estimate_tokens(orjson.dumps(block).decode())
+        case {"type": "tool_use" | "document" | "search_result"}:
+            return estimate_tokens(orjson.dumps(block).decode())
+    rest, encoded = _ENCODED.subn("", orjson.dumps(block).decode())
+    return estimate_tokens(rest) + encoded * IMAGE_TOKENS
 
 
 def without_echoes(content: Content) -> Content:
@@ -112,10 +186,14 @@ def blanked(content: Content) -> Content:
     kept: list[Block] = []
     for block in blocks_of(content):
         if block["type"] == "tool_use":
-            kept.append({"type": "tool_use", "id": block["id"], "name": block["name"], "input": {}})
+            kept.append(_only(block, "type", "id", "name", "toolset_name") | {"input": {}})
         elif block["type"] == "tool_result":
-            kept.append({"type": "tool_result", "tool_use_id": block["tool_use_id"], "content": REMOVED})
+            kept.append(_only(block, "type", "tool_use_id", "toolset_name", "status") | {"content": REMOVED})
     return kept or REMOVED
+
+
+def _only(block: Block, *names: str) -> Block:
+    return {name: block[name] for name in names if block.get(name) is not None}
 
 
 def is_boundary(steps: Sequence[str], position: int) -> bool:

@@ -145,6 +145,12 @@ class ExportedMessage(NewMessage):
     digest: Digest | None = None  # of the content as it was first sent; none once it is blanked
     passages: list[Passage] = Field(default_factory=list, max_length=MAX_PASSAGES)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _translate(cls, message: Any) -> Any:
+        """Its content is as a store held it, understood or not."""
+        return message
+
     @model_validator(mode="after")
     def _parts_differ(self) -> Self:
         if len({passage.part for passage in self.passages}) < len(self.passages):

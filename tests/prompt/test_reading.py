@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from foreword.ingest.openai_format import from_openai
+from foreword.providers.reading import read_message
 from tests.standins.rules import validate
 
 EXTRAS = {"refusal": None, "annotations": [], "audio": None, "function_call": None, "tool_calls": None}
@@ -26,7 +26,7 @@ def showing(*parts):
 
 
 def image(url):
-    return {"type": "image_url", "image_url": {"url": url, "detail": "low"}}
+    return {"type": "image_url", "image_url": {"url": url, "detail": "auto"}}
 
 
 def file(**fields):
@@ -45,7 +45,7 @@ CONVERSATION = [
 
 
 def test_a_converted_conversation_is_one_that_claude_accepts():
-    messages = [from_openai(message) for message in CONVERSATION]
+    messages = [read_message(message) for message in CONVERSATION]
     validate({"model": "claude-sonnet-5-5", "max_tokens": 1, "messages": messages})
     assert [message["content"] for message in messages[1:5]] == [
         [{"type": "tool_use", "id": "call_1", "name": "tide", "input": {"port": "Brest"}}],
@@ -58,16 +58,16 @@ def test_a_converted_conversation_is_one_that_claude_accepts():
 
 def test_other_keys_pass_through_and_empty_extras_go():
     message = {"role": "assistant", "content": "Hi", "id": "m1", "name": "a", "at": None, "user_id": "u"}
-    assert from_openai(message | EXTRAS) == message
+    assert read_message(message | EXTRAS) == message
 
 
 def test_text_comes_before_the_calls_beside_it():
-    assert from_openai(calling(content="Looking."))["content"][0] == text("Looking.")
+    assert read_message(calling(content="Looking."))["content"][0] == text("Looking.")
 
 
 @pytest.mark.parametrize(("content", "kept"), [("noon", {"content": "noon"}), (None, {}), (" ", {})])
 def test_a_tool_message_becomes_a_users_tool_result(content, kept):
-    converted = from_openai({"role": "tool", "tool_call_id": "c", "content": content})
+    converted = read_message({"role": "tool", "tool_call_id": "c", "content": content})
     assert converted == showing({"type": "tool_result", "tool_use_id": "c"} | kept)
 
 
@@ -83,7 +83,7 @@ def test_a_tool_message_becomes_a_users_tool_result(content, kept):
     ],
 )
 def test_forewords_own_format_and_unknown_roles_are_unchanged(message):
-    assert json.dumps(from_openai(copy.deepcopy(message))) == json.dumps(message)
+    assert json.dumps(read_message(copy.deepcopy(message))) == json.dumps(message)
 
 
 UNSTORABLE = [
@@ -104,17 +104,17 @@ UNSTORABLE = [
     ids=lambda arguments: str(arguments)[:16],
 )
 def test_arguments_that_are_no_json_object_are_kept_wrapped(arguments):
-    assert from_openai(calling(arguments))["content"][0]["input"] == {"arguments": arguments}
+    assert read_message(calling(arguments))["content"][0]["input"] == {"arguments": arguments}
 
 
 @pytest.mark.parametrize(("arguments", "given"), [("", {}), (None, {}), ({"a": 1}, {"a": 1})])
 def test_arguments_may_be_absent_or_already_parsed(arguments, given):
-    assert from_openai(calling(arguments))["content"][0]["input"] == given
+    assert read_message(calling(arguments))["content"][0]["input"] == given
 
 
 def test_a_custom_tools_text_is_kept():
     call = {"id": "c", "type": "custom", "custom": {"name": "sql", "input": "SELECT 1"}}
-    assert from_openai(calling(tool_calls=[call]))["content"][0]["input"] == {"input": "SELECT 1"}
+    assert read_message(calling(tool_calls=[call]))["content"][0]["input"] == {"input": "SELECT 1"}
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_custom_tools_text_is_kept():
     ],
 )
 def test_images_and_files_become_blocks(part, kind, source):
-    assert from_openai(showing(part))["content"] == [{"type": kind, "source": source}]
+    assert read_message(showing(part))["content"] == [{"type": kind, "source": source}]
 
 
 @pytest.mark.parametrize(
@@ -153,13 +153,15 @@ def test_images_and_files_become_blocks(part, kind, source):
         (showing(image("data:image/png;base64,é")), "content[0].image_url.url"),
         (showing(image("data:image/png;base64,")), "content[0].image_url.url"),
         (showing(image("data:image/bmp;base64,AAAA")), "content[0].image_url.url"),
-        (showing(file(file_id="file-1")), "content[0].file.file_id"),
+        (showing({"type": "hologram"}), "content[0]"),
+        ({"role": "assistant", "content": [{"type": "step-start"}]}, "content[0]"),
+        (showing({"type": "input_text"}), "content[0].text"),
         (showing(file(file_data="data:application/zip;base64,/w==")), "content[0].file.file_data"),
     ],
 )
 def test_what_cannot_be_converted_is_refused_by_field(message, field):
     with pytest.raises(ValueError, match=f"^{re.escape(field)} "):
-        from_openai(message)
+        read_message(message)
 
 
 def damaged(value):
@@ -178,9 +180,9 @@ def test_any_damage_is_a_value_error_or_converts_once_without_touching_the_input
     for message in damaged(original):
         before = copy.deepcopy(message)
         try:
-            converted = from_openai(message)
+            converted = read_message(message)
         except ValueError as error:
             assert re.match("message|content|tool_call|function_call|refusal|audio", str(error))
         else:
-            assert from_openai(converted) == converted
+            assert read_message(converted) == converted
         assert message == before
