@@ -18,7 +18,8 @@ from foreword.store.keys import parse_id
 from foreword.store.sql import among
 from foreword.store.tables import memories, work
 from foreword.store.users import Access
-from foreword.workers.tasks import TASKS
+from foreword.store.work import LANES
+from foreword.workers.tasks import serve
 
 
 class Replay:
@@ -64,7 +65,9 @@ class Replay:
                 return
             for row in rows:
                 assert not row.attempts and row.due_at <= self.now, row.error or "time ran backwards"
-                TASKS[row.job].run(row.id, self.engine)
+            for lane in LANES:
+                if any(row.lane == lane for row in rows):
+                    serve(lane, self.engine)
 
 
 @contextmanager

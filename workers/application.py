@@ -1,4 +1,4 @@
-"""The Celery app. The broker carries row ids only; SQL says what is due, who holds it, and when to retry."""
+"""The Celery app. The broker only names lanes; SQL says what is due, who holds it, and when to retry."""
 
 import os
 
@@ -10,7 +10,9 @@ from foreword.store.rows import Lane
 from foreword.store.work import LANES
 
 # A worker that serves several lanes takes the lowest number first, and alternates between equals.
-PRIORITIES: dict[Lane, int] = {"index": 0, "model": 3, "bulk": 6, "nightly": 6, "backfill": 9}
+PRIORITIES: dict[Lane, int] = {"index": 0, "model": 0, "bulk": 6, "nightly": 6, "backfill": 6}
+# A quiet lane is woken at once, and a busy one this often, so that its work gathers into batches.
+GATHER_SECONDS = 0.2
 CONFIGURATION = {
     "broker_transport_options": {"socket_timeout": 5, "socket_connect_timeout": 5},
     "broker_connection_retry_on_startup": True,

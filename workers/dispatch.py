@@ -1,23 +1,21 @@
-"""Telling a fleet's workers about work. Every process also sweeps, to send again whatever was lost."""
+"""Telling a fleet's workers which lanes have work. Every process also sweeps, in case a call was lost."""
 
 import queue
-from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
+import time
+from contextlib import suppress
 
 from celery import Celery
-from sqlalchemy import or_, select
 
 from foreword.engine import Engine
+from foreword.queue.turns import is_due
 from foreword.settings import verified
-from foreword.store.database import QUEUED
 from foreword.store.rows import Lane
-from foreword.store.tables import work
 from foreword.store.work import LANES
-from foreword.workers.application import CONFIGURATION, PRIORITIES
+from foreword.workers.application import CONFIGURATION, GATHER_SECONDS, PRIORITIES
 from foreword.workers.chores import Chores, log_failure
 
-RESEND_BATCH = 500
+# A worker looks in SQL for what to do, so more calls than this in a queue would speed nothing up.
+MAX_CALLS = 2
 
 
 class Dispatcher(Chores):
@@ -29,43 +27,41 @@ class Dispatcher(Chores):
             "foreword", set_as_current=False, broker=verified(engine.settings.redis_url or "")
         )
         self._celery.conf.update(CONFIGURATION)
-        self._batches: queue.SimpleQueue[Sequence[tuple[int, str, Any]] | None] = queue.SimpleQueue()
-        engine.db.on_queued = self._batches.put
+        self._queued: queue.SimpleQueue[list[Lane]] = queue.SimpleQueue()
+        engine.db.on_queued = self._queued.put
         self._add_thread(self._publish)
         self._add_thread(self._repeat, "sweep", self._sweep)
         self._add_thread(self._repeat, "heartbeat", lambda: engine.note_space(seen_at=engine.clock()))
 
     def _interrupt(self) -> None:
-        self._batches.put(None)
+        self._queued.put([])
 
     def _publish(self) -> None:
-        while (batch := self._batches.get()) is not None:
+        wanted, rested_at = set[Lane](), dict.fromkeys(LANES, 0.0)
+        while not self._stopping.is_set():
+            wait = max(min(rested_at[lane] for lane in wanted) - time.monotonic(), 0) if wanted else None
+            with suppress(queue.Empty):
+                wanted.update(self._queued.get(timeout=wait))
+                while True:
+                    wanted.update(self._queued.get_nowait())
+            now = time.monotonic()
+            ready = [lane for lane in LANES if lane in wanted and rested_at[lane] <= now]
+            wanted.difference_update(ready)
+            rested_at |= dict.fromkeys(ready, now + GATHER_SECONDS)
             try:
-                for id, job, lane in batch:
-                    self._celery.send_task(f"job.{job}", [id], queue=lane, priority=PRIORITIES[lane])
+                for lane in ready:
+                    self._call(lane)
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                log_failure("publisher", error)  # the sweep sends the work again
-                while not self._batches.empty():  # each would wait out its own timeout
-                    if self._batches.get() is None:
-                        return
+                log_failure("publisher", error)  # the sweep calls again
+
+    def _call(self, lane: Lane) -> None:
+        with self._celery.producer_or_acquire() as producer:
+            channel = producer.connection.ensure_connection(max_retries=0).default_channel
+            if channel.queue_declare(lane).message_count < MAX_CALLS:
+                self._celery.send_task(
+                    "lane.serve", [lane], queue=lane, priority=PRIORITIES[lane], producer=producer
+                )
 
     def _sweep(self) -> None:
-        with self._celery.connection_for_write() as broker:
-            channel = broker.ensure_connection(max_retries=0).default_channel
-            for lane in LANES:
-                # Adding to a long queue would speed nothing up, and would fill Redis while no worker runs.
-                if channel.queue_declare(lane).message_count < RESEND_BATCH:
-                    _resend_due(self._engine, lane)
-
-
-def _resend_due(engine: Engine, lane: Lane) -> None:
-    now = engine.clock()
-    long_ago = now - timedelta(seconds=engine.settings.lease_seconds)
-    due = select(work.c.id).where(work.c.lane == lane, ~work.c.failed, work.c.due_at <= now)
-    oldest = due.order_by(work.c.due_at).limit(RESEND_BATCH).with_for_update(skip_locked=True)
-    send = work.update().where(
-        work.c.id.in_(oldest), or_(work.c.sent_at.is_(None), work.c.sent_at <= long_ago)
-    )
-    with engine.db.write(durable=False) as connection:
-        sent = connection.execute(send.values(sent_at=now).returning(work.c.id, work.c.job, work.c.lane))
-        connection.info[QUEUED].extend(map(tuple, sent))
+        with self._engine.db.read() as connection:
+            self._queued.put([lane for lane in LANES if is_due(connection, lane, self._engine.clock())])

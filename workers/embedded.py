@@ -1,10 +1,10 @@
 """Running the same tasks and schedule inside one process, on threads that a commit wakes."""
 
 import threading
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+import time
+from datetime import datetime
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 from sqlalchemy import bindparam, select
 
@@ -12,33 +12,25 @@ from foreword.engine import Engine
 from foreword.jobs.audit import audit
 from foreword.schedules import SWEEP_SECONDS
 from foreword.store.payloads import ScrubDatabase
-from foreword.store.rows import Job, Lane
-from foreword.store.sql import fetch_one
+from foreword.store.rows import Lane
 from foreword.store.tables import work
 from foreword.store.work import EVERY_TENANT, enqueue
 from foreword.workers.chores import Chores, log_failure
 from foreword.workers.dispatch import Dispatcher
-from foreword.workers.tasks import TASKS
+from foreword.workers.tasks import serve
 from foreword.workers.ticks import fire_due, pull_back
 
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
 # A read usually follows a write at once, and takes twice as long if it shares the interpreter with a job.
 GIVE_WAY_SECONDS = 0.02
-# The bulk lane also indexes the facts that backfill finds, but it keeps up with those.
-BEHIND = timedelta(seconds=0.3)
+EMBEDDED_GATHER_SECONDS = 0.05  # between turns, unless one leaves work behind
 CHECK_SECONDS = 24 * 3600  # between searches of the whole database for damage
 
 
-class _Next(NamedTuple):
-    id: int
-    job: Job
-    due_at: datetime
-
-
-_NEXT = (
-    select(work.c.id, work.c.job, work.c.due_at)
+_NEXT_DUE = (
+    select(work.c.due_at)
     .where(work.c.lane == bindparam("lane"), work.c.failed == False)  # noqa: E712 (SQLite indexes only this form)
-    .order_by(work.c.due_at, work.c.id)
+    .order_by(work.c.due_at)
     .limit(1)
 )
 
@@ -80,32 +72,24 @@ class EmbeddedWorkers(Chores):
         for _lane, wake in self._wakes:
             wake.set()
 
-    def _wake(self, queued: Sequence[tuple[int, str, str]]) -> None:
-        lanes = {lane for _, _, lane in queued}
+    def _wake(self, lanes: list[Lane]) -> None:
         for lane, wake in self._wakes:
             if lane in lanes:
                 wake.set()
 
-    def _next(self, lane: Lane) -> _Next | None:
+    def _seconds_until_due(self, lane: Lane) -> float:
         with self._engine.db.read() as connection:
-            return fetch_one(connection, _Next, _NEXT, {"lane": lane})
-
-    def _is_due(self, row: _Next | None, since: timedelta = timedelta()) -> bool:
-        return row is not None and row.due_at <= self._engine.clock() - since
+            due_at: datetime | None = connection.scalar(_NEXT_DUE, {"lane": lane})
+        return (due_at - self._engine.clock()).total_seconds() if due_at else SWEEP_SECONDS
 
     def _work(self, lane: Lane, wake: threading.Event) -> None:
         while not self._stopping.is_set():
             wake.clear()
             try:
-                row = self._next(lane)
-                if lane == "backfill" and row and self._is_due(self._next("bulk"), BEHIND):
-                    wake.wait(0.2)  # making an import searchable comes first
-                elif row and self._is_due(row):
-                    TASKS[row.job].apply([row.id, self._engine], throw=True)
-                else:
-                    until_due = (row.due_at - self._engine.clock()).total_seconds() if row else SWEEP_SECONDS
-                    if wake.wait(min(until_due, SWEEP_SECONDS)):
-                        self._stopping.wait(GIVE_WAY_SECONDS)
+                rested_at = time.monotonic() + EMBEDDED_GATHER_SECONDS
+                if not serve(lane, self._engine):
+                    wake.wait(min(self._seconds_until_due(lane), SWEEP_SECONDS))
+                    self._stopping.wait(max(rested_at - time.monotonic(), GIVE_WAY_SECONDS))
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
                 log_failure(f"{lane} lane", error)
                 self._stopping.wait(self._period)

@@ -1,43 +1,39 @@
-"""One thin task for each job, and the one that keeps the schedule."""
+"""The task that serves a lane, and the one that keeps the schedule."""
 
 import logging
-from typing import Any
-
-from celery import Task
+import time
 
 from foreword.engine import Engine
 from foreword.jobs.handlers import handle
-from foreword.logs import job_id
-from foreword.queue.lease import attempt
+from foreword.queue.lease import take_turn
 from foreword.store.database import UNREACHABLE
-from foreword.store.rows import Job
-from foreword.store.work import JOBS
-from foreword.workers.application import app
+from foreword.store.rows import Lane
+from foreword.workers.application import GATHER_SECONDS, app
 from foreword.workers.lifecycle import worker_engine
 from foreword.workers.ticks import fire_due
 
 log = logging.getLogger(__name__)
 
 
-class JobTask(Task):  # type: ignore[misc]
-    """Gives every job the same lease, retries and metrics. Embedded mode passes its own engine."""
+@app.task(name="lane.serve")  # type: ignore[untyped-decorator]
+def serve(lane: Lane, engine: Engine | None = None) -> bool:
+    """Take turns for a moment, then let other lanes in. Gives whether work was left.
 
-    def __init__(self, job: Job) -> None:
-        self.name = f"job.{job}"
-
-    def run(self, work_id: int, engine: Engine | None = None) -> None:
-        token = job_id.set(work_id)
-        try:
-            attempt(engine or worker_engine(), work_id, handle)
-        except UNREACHABLE:
-            if engine:
-                raise
-            log.warning("the database is out of reach, so the work waits for the sweep")
-        finally:
-            job_id.reset(token)
-
-
-TASKS: dict[str, Any] = {job: app.register_task(JobTask(job)) for job in JOBS}
+    Embedded mode passes its own engine.
+    """
+    until = time.monotonic() + GATHER_SECONDS
+    try:
+        serving = engine or worker_engine()
+        while (more := take_turn(serving, lane, handle)) and time.monotonic() < until:
+            pass
+        if lane == "bulk" and not more and not engine:
+            serving.db.on_queued(["backfill"])  # which gives way to it
+    except UNREACHABLE:
+        if engine:
+            raise
+        log.warning("the database is out of reach, so the work waits for the sweep")
+        return False
+    return more
 
 
 @app.task(name="schedule.fire")  # type: ignore[untyped-decorator]

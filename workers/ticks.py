@@ -57,12 +57,7 @@ def pull_back(engine: Engine) -> None:
     pending = work.c.lane.in_(LANES) & (work.c.failed == False)  # noqa: E712 (SQLite indexes only this form)
     succeeded = tallies.c.name == "job_last_success"  # the alerts on the schedule go by these
     ahead: list[tuple[Column[Any], ColumnElement[bool], dict[str, object]]] = [
-        (
-            work.c.due_at,
-            pending & (work.c.due_at > later),
-            {"due_at": now, "created_at": now, "sent_at": None},
-        ),
-        (work.c.sent_at, work.c.sent_at > soon, {"sent_at": None}),
+        (work.c.due_at, pending & (work.c.due_at > later), {"due_at": now, "created_at": now}),
         (spaces.c.seen_at, spaces.c.seen_at > soon, {"seen_at": now}),
         (spaces.c.count_after, spaces.c.count_after > later, {"count_after": None}),
         (tallies.c.value, succeeded & (tallies.c.value > soon.timestamp()), {"value": now.timestamp()}),

@@ -164,7 +164,7 @@ def test_a_stopping_worker_ends_its_job_and_the_next_takes_fresh_messages_first(
     for _ in range(3):
         fleet.say("Quinces are ripe.", user="fresh", role="assistant")
     lanes = dict(fleet.sql("SELECT id, lane FROM work"))
-    eventually(lambda: queued_ids(fleet) == set(lanes), "the broker to have every id")
+    eventually(lambda: called_lanes(fleet) == set(lanes.values()), "the broker to have every lane")
 
     seen = len(worker.records())
     worker.start()
@@ -175,16 +175,16 @@ def test_a_stopping_worker_ends_its_job_and_the_next_takes_fresh_messages_first(
     assert {"bulk", "nightly", "backfill"} == set(order[3:])
 
 
-def queued_ids(fleet):
-    """Fails if a message holds anything but one id."""
+def called_lanes(fleet):
+    """Fails if a message holds anything but a lane's name."""
     with redis.Redis.from_url(fleet.redis.url) as broker:
         queued = [raw for key in broker.scan_iter(_type="list") for raw in broker.lrange(key, 0, -1)]
-    ids = set()
+    lanes = set()
     for raw in queued:
-        [id], keywords, _ = json.loads(base64.b64decode(json.loads(raw)["body"]))
+        [lane], keywords, _ = json.loads(base64.b64decode(json.loads(raw)["body"]))
         assert not keywords and b"importer" not in raw and b"uinces" not in raw
-        ids.add(id)
-    return ids
+        lanes.add(lane)
+    return lanes
 
 
 NO_FLEET = {"database_url": "", "redis_url": "", "qdrant_url": ""}

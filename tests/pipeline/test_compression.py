@@ -160,7 +160,7 @@ def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
     request = service.context()["request"]
     rules.validate({"model": "claude-sonnet-5-5", "max_tokens": 1, **request})
     assert session_of(service)["summarised_turns"] >= (8 if rounds == 1 else 12)
-    assert {"type": "text", "text": "Compare the three harbours."} in request["messages"][1]["content"]
+    assert {"type": "text", "text": "Compare the three harbours."} in request["messages"][0]["content"]
     assert [block["tool_use_id"] for block in request["messages"][-1]["content"]] == ids
     assert "is_error" not in json.dumps(request)
     assert "late_tool_result" not in json.dumps(request)

@@ -54,7 +54,8 @@ OLD_OCCASIONS = {  # the new session, day and complaint
 def test_each_kind_has_a_handler_that_takes_it():
     assert set(HANDLERS) == set(payloads.KINDS.values())
     for kind, handler in HANDLERS.items():
-        [taken] = get_args(get_type_hints(handler)["item"])
+        hints = get_type_hints(handler)
+        [taken] = get_args(get_args(hints["items"])[0] if kind.batched else hints["item"])
         assert issubclass(kind, taken), kind
 
 

@@ -17,7 +17,7 @@ from sqlalchemy import Column, ColumnElement, Connection, bindparam, select
 from foreword.consolidate.summary import load_summary, save_summary
 from foreword.engine import Engine
 from foreword.ingest.masking import Voice, Watch, secrets_in, voices
-from foreword.queue.outcome import Item, Outcome
+from foreword.queue.outcome import TURN_SECONDS, Item, Outcome
 from foreword.store import tables
 from foreword.store.keys import message_of, session_of, turn_of, turn_range
 from foreword.store.lines import observation_of
@@ -32,7 +32,6 @@ from foreword.text.secrets import Masking, echoes, masked, merged
 BATCH_MESSAGES = 500
 BATCH_CHARS = 500_000
 BATCH_FOUND = 50  # messages with secrets, which are what the user's lock is held for
-TURN_SECONDS = 0.1
 
 _NEXT = (
     select(messages.c.key, messages.c.chars)

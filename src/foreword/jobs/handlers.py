@@ -1,5 +1,6 @@
 """Which function does each kind of work."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from foreword.consolidate.compress import compress_session, mark_summary
@@ -12,11 +13,10 @@ from foreword.ingest.indexing import index_memories
 from foreword.ingest.remasking import finish_masking, mask_stored
 from foreword.jobs.nightly import queue_users
 from foreword.jobs.reindex import reindex
-from foreword.queue.lease import Handler
-from foreword.queue.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Result
 from foreword.store import payloads
 
-HANDLERS: dict[type[payloads.Payload], Handler] = {
+HANDLERS: dict[type[payloads.Payload], Callable[[Engine, Any], Any]] = {
     payloads.IndexMemories: index_memories,
     payloads.IndexFacts: index_memories,
     payloads.MaskStored: mask_stored,
@@ -37,7 +37,11 @@ HANDLERS: dict[type[payloads.Payload], Handler] = {
 }
 
 
-def handle(engine: Engine, item: Item[Any]) -> Outcome:
+def handle(engine: Engine, items: Sequence[Item[Any]]) -> list[Result]:
+    """One item, or several of a kind that is batched."""
+    item = items[0]
+    if item.payload.batched:
+        return list(HANDLERS[type(item.payload)](engine, items))
     if item.owner and engine.settings.llm != "none" and item.payload.job in ("extract", "compress"):
         finish_masking(engine, item.owner)  # before a model reads the passages
-    return HANDLERS[type(item.payload)](engine, item)
+    return [HANDLERS[type(item.payload)](engine, item)]

@@ -67,8 +67,8 @@ def retry_failures(engine: Engine, access: Access, id: int | None) -> Retried:
     chosen = work.update().where(
         access.covers(work), work.c.failed, true() if id is None else work.c.id == id
     )
-    reopen = chosen.values(failed=False, attempts=0, due_at=engine.clock(), sent_at=None)
+    reopen = chosen.values(failed=False, attempts=0, due_at=engine.clock())
     with engine.db.write() as connection:
-        reopened = connection.execute(reopen.returning(work.c.id, work.c.job, work.c.lane)).all()
-        connection.info[QUEUED].extend(map(tuple, reopened))
+        reopened = connection.scalars(reopen.returning(work.c.lane)).all()
+        connection.info[QUEUED].extend(reopened)
     return {"retried": len(reopened)}

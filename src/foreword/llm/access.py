@@ -65,7 +65,8 @@ def ask(
         return answer
     finally:
         with engine.db.write(durable=False) as connection:
-            tally(connection, user.tenant, counts | {("claude_calls", f"{purpose},{outcome}"): 1})
+            counts["claude_calls", f"{purpose},{outcome}"] = 1
+            tally(connection, {(user.tenant, *name): count for name, count in counts.items()})
 
 
 @cache

@@ -1,1 +1,1 @@
-"""One attempt at a row of work: its lease, its retries and what it hands back."""
+"""Turns at the work: who is next, the lease, retries, and what a job hands back."""

@@ -1,112 +1,147 @@
-"""One attempt at a row of work: its lease, its retry or failure, and its figures."""
+"""One turn at a lane: a lease on some rows of work, their retries or failures, and their figures.
+
+The rows of a turn share its two transactions, so the busier a lane is, the less each row costs.
+"""
 
 import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any
 
-from sqlalchemy import Connection, bindparam
+from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, IndexUnavailable, ModelFailed, ModelUnavailable
 from foreword.logs import describe, job_id
-from foreword.queue.outcome import Item, Outcome
+from foreword.queue.outcome import TURN_SECONDS, Item, Outcome, Result
+from foreword.queue.turns import choose
 from foreword.store.database import QUEUED, UNREACHABLE
-from foreword.store.payloads import Payload, read_payload
-from foreword.store.rows import WorkRow
-from foreword.store.sql import fetch_one
+from foreword.store.payloads import KINDS, read_payload
+from foreword.store.rows import Lane, WorkRow
+from foreword.store.sql import among, fetch
 from foreword.store.tables import work
 from foreword.store.tallies import tally
+from foreword.store.work import EVERY_TENANT
 
+TURN_ROWS = 64
 MAX_ATTEMPTS = 6
 MAX_LOST_ATTEMPTS = 12  # work that keeps killing its worker
 MAX_DELAY_SECONDS = 30
 MAX_RETRY_AFTER_SECONDS = 600
 DURATION_BUCKETS = (0.01, 0.05, 0.25, 1.0, 5.0, 20.0, 60.0, float("inf"))
 
-Handler = Callable[[Engine, Item[Any]], Outcome]
+Runner = Callable[[Engine, Sequence[Item[Any]]], Sequence[Result]]
 log = logging.getLogger(__name__)
 
+# A statement on several rows never waits for one, or it could deadlock with the erasure of their owner.
+_FREE = select(work.c.id).where(among(work.c.id, "ids")).with_for_update(skip_locked=True)
+_HELD = work.c.lease == bindparam("token")
 # While work is leased, `due_at` is when the lease runs out, so lost work simply falls due again.
 _CLAIM = (
     work.update()
-    .where(work.c.id == bindparam("work"), ~work.c.failed, work.c.due_at <= bindparam("now"))
+    .where(work.c.id.in_(_FREE.where(~work.c.failed, work.c.due_at <= bindparam("now"))))
     .values(attempts=work.c.attempts + 1)
     .returning(work)
 )
-_HELD = (work.c.id == bindparam("work")) & (work.c.lease == bindparam("token"))
-_CHANGE = work.update().where(_HELD)
-_FINISH = work.delete().where(_HELD, work.c.requests == bindparam("seen"))
+_RENEW = work.update().where(work.c.id.in_(_FREE.where(_HELD)))
+_LOCK_FREE = _FREE.add_columns(work.c.requests).where(_HELD)
+_LOCK = _LOCK_FREE.with_for_update()
+_CHANGE = work.update().where(work.c.id == bindparam("work"))
+_FINISH = work.delete().where(among(work.c.id, "ids"))
 
 
-def attempt(engine: Engine, work_id: int, handler: Handler) -> None:
-    """Run the work if it is due and nobody holds it. A repeated delivery does nothing."""
+def take_turn(engine: Engine, lane: Lane, run: Runner) -> bool:
+    """Run some of the lane's due work, for about `TURN_SECONDS`. Gives whether to take another at once."""
+    # Fresh work is quick, unless a model does it.
+    size = TURN_ROWS if lane == "index" or (lane == "model" and engine.settings.llm == "none") else 1
     now = engine.clock()
+    with engine.db.read() as connection:
+        ids, more = choose(connection, lane, now, size)
+    if not ids:
+        return False
     lease = {"lease": secrets.token_hex(8), "due_at": now + timedelta(seconds=engine.settings.lease_seconds)}
     with engine.db.write(durable=False) as connection:
-        row = fetch_one(connection, WorkRow, _CLAIM, {"work": work_id, "now": now, "sent_at": None, **lease})
-    if row is None:
-        return
-    with _Lease(engine, row) as held:
-        if row.attempts > MAX_LOST_ATTEMPTS:
-            raise ForewordError("its worker was lost on every attempt")
-        payload = read_payload(row.kind, row.payload)
-        held.succeed(payload, handler(engine, Item(row.tenant, row.owner, row.lane, payload)))
+        rows = fetch(connection, WorkRow, _CLAIM, {"ids": ids, "now": now, **lease})
+        if more:
+            connection.info[QUEUED].append(lane)  # so that an idle worker joins in
+    return (bool(rows) and _Turn(engine, rows).work(run)) or more
 
 
-class _Lease:
-    """Renews itself while the work runs, and turns an error into a retry or a failure."""
-
-    def __init__(self, engine: Engine, row: WorkRow) -> None:
+class _Turn:
+    def __init__(self, engine: Engine, rows: list[WorkRow]) -> None:
+        # Those who ask for the least go first, as the time may not do for all.
+        sizes = Counter[object]()
+        for row in rows:
+            sizes.update(dict.fromkeys((row.tenant, row.owner), len(row.payload)))
+        self._rows = sorted(rows, key=lambda row: (sizes[row.tenant], sizes[row.owner], row.id))
         self._engine = engine
-        self._row = row
-        self._held = {"work": row.id, "token": row.lease}
-        self._started = time.perf_counter()
+        self._held = {"ids": [row.id for row in rows], "token": rows[0].lease}
         self._over = threading.Event()
+        self._results: dict[int, Result] = {}
+        self._changes: dict[int, dict[str, object]] = {}  # of the rows that are to be retried, or have failed
+        self._counts = defaultdict[tuple[str, str], float](float)
 
-    def __enter__(self) -> Self:
+    def work(self, run: Runner) -> bool:
+        """Gives whether some of the work can go on at once."""
         threading.Thread(target=self._renew, daemon=True).start()
-        return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
-        self._over.set()
-        if not isinstance(error, Exception):
-            return False
-        self._retry_or_fail(error)
-        return True
-
-    def succeed(self, payload: Payload, outcome: Outcome) -> None:
-        row, now = self._row, self._engine.clock()
+        groups = defaultdict(list)
+        for row in self._rows:
+            groups[row.kind if row.kind in KINDS and KINDS[row.kind].batched else row.id].append(row)
+        until = time.monotonic() + TURN_SECONDS
+        try:
+            for rows in groups.values():
+                self._run(run, rows)
+                if time.monotonic() > until:
+                    break
+        finally:
+            self._over.set()
         with self._engine.db.write(durable=False) as connection:
-            done = (
-                outcome.more is None
-                and connection.execute(_FINISH, self._held | {"seen": row.requests}).rowcount
-            )
-            if not done:
-                following = outcome.more or payload.restarted()  # it was asked for again while it ran
-                again = {
-                    **following.columns(),
-                    "attempts": 0,
-                    "due_at": now + outcome.wait,
-                    "lease": None,
-                    "error": None,
-                }
-                connection.execute(_CHANGE, self._held | again)
-                connection.info[QUEUED].append((row.id, row.job, row.lane))
-            counts = {
-                ("job_items", f"{row.job},{item}"): float(n) for item, n in outcome.handled.items() if n
-            }
-            self._count(connection, "success", counts | {("job_last_success", row.job): now.timestamp()})
+            free: dict[int, int] = dict(connection.execute(_LOCK_FREE, self._held).all())
+            self._give_back(connection, free)
+            self._tally(connection)
+        for id in {row.id for row in self._rows} - free.keys():
+            with self._engine.db.write(durable=False) as connection:
+                self._give_back(connection, dict(connection.execute(_LOCK, self._held | {"ids": [id]}).all()))
+        results = [self._results.get(row.id) for row in self._rows]
+        return any(r is None or (isinstance(r, Outcome) and r.more and not r.wait) for r in results)
 
-    def _retry_or_fail(self, error: Exception) -> None:
-        row = self._row
+    def _run(self, run: Runner, rows: list[WorkRow]) -> None:
+        token, started = job_id.set(rows[0].id), time.perf_counter()
+        try:
+            if rows[0].attempts > MAX_LOST_ATTEMPTS:
+                raise ForewordError("its worker was lost on every attempt")
+            items = [Item(r.tenant, r.owner, r.lane, read_payload(r.kind, r.payload)) for r in rows]
+            results = run(self._engine, items)
+        except Exception as error:  # noqa: BLE001 (it is logged, and the work is retried)
+            results = [error] * len(rows)
+        seconds = (time.perf_counter() - started) / max(sum(result is not None for result in results), 1)
+        for row, result in zip(rows, results, strict=True):
+            if result is not None:
+                job_id.set(row.id)
+                self._note(row, result, seconds)
+        job_id.reset(token)
+
+    def _note(self, row: WorkRow, result: Outcome | Exception, seconds: float) -> None:
+        self._results[row.id], job, outcome = result, row.job, "success"
+        if isinstance(result, Exception):
+            change = self._changes[row.id] = self._retry_or_fail(row, result)
+            outcome = "failed" if change["failed"] else "retry"
+        else:
+            for item, count in result.handled.items():
+                self._counts["job_items", f"{job},{item}"] += count
+        log.debug("%s: %s in %.3f s", job, outcome, seconds)
+        bucket = next(bound for bound in DURATION_BUCKETS if seconds <= bound)
+        self._counts["job_runs", f"{job},{outcome}"] += 1
+        self._counts["job_duration", f"{job},{bucket}"] += 1
+        self._counts["job_seconds", job] += seconds
+
+    def _retry_or_fail(self, row: WorkRow, error: Exception) -> dict[str, object]:
         cause = describe(error)
-        outage = isinstance(
-            error, (IndexUnavailable, ModelUnavailable, *UNREACHABLE)
-        )  # not this work's fault
+        outage = isinstance(error, (IndexUnavailable, ModelUnavailable, *UNREACHABLE))  # not the work's fault
         permanent = isinstance(error, ModelFailed) and error.permanent
         failed = permanent or (row.attempts >= MAX_ATTEMPTS and not outage)
         delay = min(self._engine.settings.retry_seconds * 2 ** (row.attempts - 1), MAX_DELAY_SECONDS)
@@ -116,27 +151,49 @@ class _Lease:
         log.warning(
             "%s %s: %s", row.job, "failed" if failed else "will be retried", cause, exc_info=unexpected
         )
-        change = {"failed": failed, "error": cause, "lease": None}
-        change["attempts"] = min(row.attempts, MAX_ATTEMPTS - 1) if outage else row.attempts
-        change["due_at"] = self._engine.clock() + timedelta(seconds=0 if failed else delay)
-        with self._engine.db.write(durable=False) as connection:
-            connection.execute(_CHANGE, self._held | change)
-            self._count(connection, "failed" if failed else "retry", {})
+        attempts = min(row.attempts, MAX_ATTEMPTS - 1) if outage else row.attempts
+        due_at = self._engine.clock() + timedelta(seconds=0 if failed else delay)
+        return {"failed": failed, "error": cause, "attempts": attempts, "due_at": due_at}
 
-    def _count(self, connection: Connection, outcome: str, counts: dict[tuple[str, str], float]) -> None:
-        job, seconds = self._row.job, time.perf_counter() - self._started
-        log.debug("%s: %s in %.3f s", job, outcome, seconds)
-        bucket = next(bound for bound in DURATION_BUCKETS if seconds <= bound)
-        counts["job_runs", f"{job},{outcome}"] = counts["job_duration", f"{job},{bucket}"] = 1
-        tally(connection, self._row.tenant, counts | {("job_seconds", job): seconds})
+    def _give_back(self, connection: Connection, requests: dict[int, int]) -> None:
+        """End the lease on the rows that are locked, given how often each has been asked for by now."""
+        now, done, changes = self._engine.clock(), [], defaultdict(list)
+        for row in (row for row in self._rows if row.id in requests):
+            match result := self._results.get(row.id):
+                case Outcome(more=None) if requests[row.id] == row.requests:
+                    done.append(row.id)
+                    continue
+                case Outcome():  # with no `more`, it was asked for again while it ran
+                    following = result.more or read_payload(row.kind, row.payload).restarted()
+                    change = {
+                        **following.columns(),
+                        "attempts": 0,
+                        "due_at": now + result.wait,
+                        "error": None,
+                    }
+                case None:  # the time ran out, so it keeps its place
+                    change = {"attempts": row.attempts - 1, "due_at": min(row.created_at, now)}
+                case _:
+                    change = self._changes[row.id]
+            changes[tuple(change)].append({"work": row.id, "lease": None, **change})
+            connection.info[QUEUED].append(row.lane)
+        for alike in changes.values():
+            connection.execute(_CHANGE, alike)
+        if done:
+            connection.execute(_FINISH, {"ids": done})
+
+    def _tally(self, connection: Connection) -> None:
+        counts = {(EVERY_TENANT, *name): count for name, count in self._counts.items() if count}
+        now = self._engine.clock().timestamp()
+        succeeded = (row for row in self._rows if isinstance(self._results.get(row.id), Outcome))
+        tally(connection, counts | {(row.tenant, "job_last_success", row.job): now for row in succeeded})
 
     def _renew(self) -> None:
-        job_id.set(self._row.id)
         seconds = self._engine.settings.lease_seconds
         while not self._over.wait(seconds / 3):
             try:
                 with self._engine.db.write(durable=False) as connection:
                     until = self._engine.clock() + timedelta(seconds=seconds)
-                    connection.execute(_CHANGE, self._held | {"due_at": until})
+                    connection.execute(_RENEW, self._held | {"due_at": until})
             except UNREACHABLE:
                 log.warning("a lease could not be renewed")

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from foreword.store.payloads import Payload
 from foreword.store.rows import Lane
 
+TURN_SECONDS = 0.25  # after this long, a job that can stop hands back the rest as `more`
 P = TypeVar("P", bound=Payload, covariant=True)
 
 
@@ -26,3 +27,6 @@ class Outcome:
     handled: Mapping[str, int] = field(default_factory=dict)
     more: Payload | None = None  # the next batch
     wait: timedelta = timedelta()  # before that batch
+
+
+Result = Outcome | Exception | None  # None if the turn ended before the item was begun

@@ -12,8 +12,9 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from foreword.errors import StoreUnavailable
+from foreword.store.rows import Lane
 
-QUEUED = "queued"  # where a connection lists the work that its transaction added
+QUEUED = "queued"  # where a connection lists the lanes that its transaction added work to
 UNREACHABLE = (OperationalError, PoolTimeout, StoreUnavailable)
 UPGRADED = "a newer Foreword has upgraded the store, so this process may no longer write: upgrade it too"
 
@@ -27,7 +28,7 @@ class Database(ABC):
     def __init__(self, url: URL, **options: Any) -> None:
         # Parameters hold users' text, so they stay out of errors.
         self.pool = create_engine(url, hide_parameters=True, pool_use_lifo=True, **options)
-        self.on_queued: Callable[[list[tuple[int, str, str]]], None] = lambda queued: None
+        self.on_queued: Callable[[list[Lane]], None] = lambda queued: None
         self.damaged = False  # once a statement or `check` has met damage
         event.listen(self.pool, "handle_error", self._explain)
 
@@ -39,7 +40,7 @@ class Database(ABC):
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
         """A transaction. One that is not durable survives a crash, but perhaps not a power cut."""
         with self._begin(durable) as connection:
-            queued = connection.info[QUEUED] = list[tuple[int, str, str]]()
+            queued = connection.info[QUEUED] = list[Lane]()
             yield connection
         if queued:
             self.on_queued(queued)

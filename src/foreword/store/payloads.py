@@ -17,9 +17,10 @@ class Payload(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
     kind: ClassVar[str]
     job: ClassVar[Job]
+    batched: ClassVar[bool]  # its handler takes all of a turn's items at once
 
-    def __init_subclass__(cls, *, kind: str, job: Job) -> None:
-        cls.kind, cls.job = kind, job
+    def __init_subclass__(cls, *, kind: str, job: Job, batched: bool = False) -> None:
+        cls.kind, cls.job, cls.batched = kind, job, batched
         KINDS[kind] = cls
 
     def columns(self) -> dict[str, object]:
@@ -35,11 +36,11 @@ def read_payload(kind: str, stored: str) -> Payload:
     return KINDS[kind].model_validate_json(stored)
 
 
-class IndexMemories(Payload, kind="index_memories", job="index"):
+class IndexMemories(Payload, kind="index_memories", job="index", batched=True):
     keys: list[int]
 
 
-class IndexFacts(Payload, kind="index_facts", job="extract"):
+class IndexFacts(Payload, kind="index_facts", job="extract", batched=True):
     """Counted as extraction, so that the index job's backlog says when messages are searchable."""
 
     keys: list[int]

@@ -252,7 +252,6 @@ class WorkRow(NamedTuple):
     requests: int
     attempts: int
     lease: str | None
-    sent_at: datetime | None
     failed: bool
     error: str | None
 

@@ -320,7 +320,11 @@ class SkillFiles(Tenanted, table=True):
 
 
 class Work(Tenanted, table=True):
-    __table_args__ = (Index("ix_work_due", "lane", "failed", "due_at"), NEVER_REUSED)
+    __table_args__ = (
+        Index("ix_work_due", "lane", "failed", "due_at"),
+        Index("ix_work_turns", "lane", "failed", "tenant", "owner", "due_at"),
+        NEVER_REUSED,
+    )
     id: int = serial()
     owner: int | None = belongs_to("users.id")
     job: str
@@ -333,7 +337,6 @@ class Work(Tenanted, table=True):
     requests: int = 0  # raised when it is asked for again, so that a run under way is followed by another
     attempts: int = 0
     lease: str | None = None
-    sent_at: datetime | None = None
     failed: bool = False
     error: str | None = None
 

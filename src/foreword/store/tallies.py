@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select, text
 
 from foreword.store.tables import tallies
 
-Counts = Mapping[tuple[str, str], float]  # (name, comma-separated label values): amount
+Counts = Mapping[tuple[str, str, str], float]  # (tenant, name, comma-separated label values): amount
 
 # As text, because SQLAlchemy compiles its own upserts afresh for each call.
 _ADD = text(
@@ -17,13 +17,14 @@ _ADD = text(
 )
 
 
-def tally(connection: Connection, tenant: str, counts: Counts) -> None:
+def tally(connection: Connection, counts: Counts) -> None:
     """Add to the counters; `job_last_success` alone is set instead. Rows are locked in sorted order."""
     rows = [
         {"tenant": tenant, "name": name, "labels": labels, "value": float(value)}
-        for (name, labels), value in sorted(counts.items())
+        for (tenant, name, labels), value in sorted(counts.items())
     ]
-    connection.execute(_ADD, rows)
+    if rows:
+        connection.execute(_ADD, rows)
 
 
 def spent_this_month(connection: Connection, tenant: str, now: datetime) -> float:

@@ -1,4 +1,4 @@
-"""The work queue. It lives in SQL, so a broker only ever carries a row's id."""
+"""The work queue. It lives in SQL, so a broker only ever carries a lane's name."""
 
 from datetime import datetime
 from typing import get_args
@@ -15,6 +15,8 @@ from foreword.store.users import User
 JOBS: tuple[Job, ...] = get_args(Job)
 LANES: tuple[Lane, ...] = get_args(Lane)
 EVERY_TENANT = ""
+
+_INSERT = work.insert().inline()
 
 
 def enqueue(
@@ -36,14 +38,14 @@ def enqueue(
     values: dict[str, object] = {"tenant": tenant, "owner": owner, "lane": lane, "name": name}
     values |= {**payload.columns(), "created_at": now, "due_at": now}
     if name is None:
-        id = connection.execute(work.insert().returning(work.c.id), values).scalar_one()
+        connection.execute(_INSERT, values)
     else:
         again: dict[str, object] = {"requests": work.c.requests + 1}
         if revive:
             again |= {"failed": False, "attempts": case((work.c.failed, 0), else_=work.c.attempts)}
         merge = upsert(connection, work).on_conflict_do_update(index_elements=["name"], set_=again)
-        id, lane = connection.execute(merge.returning(work.c.id, work.c.lane), values).one()
-    connection.info[QUEUED].append((id, payload.job, lane))
+        lane = connection.execute(merge.returning(work.c.lane), values).scalar_one()
+    connection.info[QUEUED].append(lane)
 
 
 def enqueue_compression(
