@@ -230,3 +230,10 @@ def test_what_a_migration_attributes_to_the_assistant_is_not_pinned(run, target,
     )
     assert [memory["metadata"]["attributed_to"] for memory in target.memories()] == ["assistant"]
     assert target.get("profile", user_id="ada")["pinned"] == []
+
+
+def test_an_imported_message_is_dated_on_its_speakers_clock(run, target, write):
+    rows = write("role,content,at", "user,I handed in my notice.,2024-03-31T21:15:00-07:00", name="in.csv")
+    assert counts(run("import", rows, "--user", "ada", "--session", "s", "--json")) == (1, 0, 0)
+    found = target.post("tools", user_id="ada", name="memory_search", input={"query": "my notice"})
+    assert "<2024-03-31 " in found["content"]

@@ -88,7 +88,7 @@ class Wire:
                 method,
                 self.url + (path if path.startswith("/") else f"/v1/{path}"),
                 params=given(query or {}) or None,
-                headers=headers | {"Content-Type": "application/json"},
+                headers=headers | {"Content-Type": "application/json", "Accept": "*/*"},
                 content=None if body is None else json.dumps(body, default=plain),
                 extensions={"timeout": httpx2.Timeout(self.timeout, connect=min(self.timeout, 5)).as_dict()},
             )

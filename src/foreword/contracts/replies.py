@@ -24,7 +24,7 @@ class Memory(TypedDict):
     form: Literal["passage", "fact", "profile", "preference", "instruction"]
     tier: Literal["recent", "consolidated", "archived"]
     status: Literal["current", "outdated", "withdrawn"]
-    role: Literal["user", "assistant", "tool", "app"]
+    role: Literal["user", "assistant", "tool", "app", "agent"]
     speaker: str | None
     quote: str | None
     at: str

@@ -50,3 +50,19 @@ PROPOSE_TOOL = _tool(
     ["text"],
     text={"type": "string", "description": "One lasting fact or preference that the user stated."},
 )
+REMEMBER_TOOL = _tool(
+    "memory_remember",
+    "Remember something for later conversations with this user. It is marked as your note, not their word.",
+    ["text"],
+    text={"type": "string", "description": "One thing, in a sentence that makes sense alone."},
+)
+FORGET_TOOL = _tool(
+    "memory_forget",
+    "Delete a memory for good. Use it when the user asks you to, or when a note of your own is wrong.",
+    ["memory_id"],
+    memory_id={"type": "string", "description": "From a result of memory_search."},
+)
+HOST_INSTRUCTIONS = (
+    f"Long-term memory about the user. Call {PROFILE_TOOL['name']} when a conversation starts, "
+    "and search when they refer to something that it lacks."
+)

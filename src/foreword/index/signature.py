@@ -52,7 +52,7 @@ class Trait(IntFlag):
     STANDING = auto()
 
 
-_ROLES = {"assistant": Trait.MACHINE, "tool": Trait.MACHINE, "app": Trait.PERSONAL}
+_ROLES = {"assistant": Trait.MACHINE, "tool": Trait.MACHINE, "app": Trait.PERSONAL, "agent": Trait.PERSONAL}
 _CUES = {
     Trait.PERSONAL: re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|i)\b"),
     Trait.NUMBER: re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice)\b"),

@@ -27,7 +27,7 @@ MAX_TERMS = 40
 MAX_PERIODS = 4
 
 # People and machines are looked up apart, or long replies would crowd out what they reply to.
-PEOPLE = (["role:user", "role:app"], 96)
+PEOPLE = (["role:user", "role:app", "role:agent"], 96)
 MACHINES = (["role:assistant", "role:tool"], 16)
 DATED_HITS = 30
 MAX_MONTHS = 36

@@ -58,6 +58,7 @@ class Choices(Request):
 
 class Policy(Choices):
     claude_dollars_per_month: Annotated[float, Field(ge=0)] | None = 100
+    allow_mcp_writes: bool = False
     requests_per_minute: Annotated[int, Field(ge=1)] = 60_000
 
 
