@@ -42,6 +42,15 @@ FILES = {
     "codex": as_lines(samples.codex()),
     "sharegpt": json.dumps(samples.sharegpt()),
     "table": samples.TABLE,
+    "responses": as_lines(
+        item | {"session_id": "r", "at": samples.WHEN}
+        for item in [
+            {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Tides?"}]},
+            {"type": "function_call", "call_id": "t", "name": "web_run", "arguments": '{"q": "Hull"}'},
+            {"type": "function_call_output", "call_id": "t", "output": "High at 6."},
+            {"role": "Assistant", "content": [{"type": "output_text", "text": "Six in Hull."}]},
+        ]
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO, cast
 
+from foreword.contracts.formats import is_item
 from foreword.errors import Invalid
 from foreword.transfer.archives import DAMAGED, ZIP_START, in_archive
 from foreword.transfer.files import Entry, read_objects
@@ -54,7 +55,7 @@ def _from_json(entries: Iterator[Entry], name: str, transcript: Transcript) -> I
             yield from _export(entry, entries)
         elif mem0.is_mem0(entry):
             yield from mem0.mem0_memories(entry, transcript.user)
-        elif "role" in value or "messages" in value:
+        elif "role" in value or "messages" in value or is_item(value):
             yield from _messages([entry], transcript)
         else:
             lines = _of_application(entry, entries, transcript)

@@ -9,7 +9,9 @@ from typing import Any
 
 import orjson
 
+from foreword.contracts.formats import is_item
 from foreword.errors import Invalid
+from foreword.providers.reading import BadEntry, read_messages
 from foreword.transfer.files import Entry, objects_in
 from foreword.transfer.times import Times
 
@@ -62,7 +64,7 @@ class Transcript:
             yield self._message(Entry(where, shared | message))
 
     def _message(self, entry: Entry) -> Entry:
-        place, line = entry
+        place, line = entry = _of_item(entry) if is_item(entry.value) else entry
         message = {name: value for name, value in line.items() if name in _READ and value is not None}
         for name in line.keys() - _READ - _ENVELOPE:
             if name.lower() in _OTHER_TIMES and "at" not in message:
@@ -81,6 +83,17 @@ class Transcript:
             message["id"] = short_digest(self._so_far.get((user, session)), _essence(message))
         self._so_far[user, session] = message["id"] = identify(Entry(place, message), "id", None)
         return Entry(place, message)
+
+
+def _of_item(entry: Entry) -> Entry:
+    """An item of OpenAI's Responses API, as a message."""
+    place, line = entry
+    placing = {name: line[name] for name in ("user_id", "session_id", *_OTHER_TIMES) if name in line}
+    try:
+        [message] = read_messages([{name: line[name] for name in line if name not in placing}])
+    except BadEntry as bad:
+        raise Invalid(f"{place}: {bad.problem}") from None
+    return Entry(place, placing | message)
 
 
 def role_of(written: Any) -> Any:

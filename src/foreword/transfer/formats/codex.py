@@ -7,8 +7,9 @@ from pydantic import BaseModel, NonNegativeInt
 
 from foreword.contracts.fields import validating
 from foreword.errors import Invalid
+from foreword.text.content import text_block
 from foreword.transfer.files import Entry
-from foreword.transfer.formats.turns import Json, Rewind, call, result, standing, text_block, users_block
+from foreword.transfer.formats.turns import Json, Rewind, call, result, standing, users_block
 from foreword.transfer.transcripts import Transcript, role_of
 
 _NOTICES = (

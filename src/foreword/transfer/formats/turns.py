@@ -9,6 +9,7 @@ import orjson
 
 from foreword.contracts.fields import MAX_MESSAGE_CHARS
 from foreword.errors import Invalid
+from foreword.text.content import text_block
 from foreword.text.excerpts import excerpt
 from foreword.transfer.files import Entry
 
@@ -18,10 +19,6 @@ SPOOL_BYTES = 8 * 2**20
 _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _TAG = "[a-z]+[-_][a-z_-]+"
 _WRAPPED = re.compile(f"<{_TAG}[ >].*</{_TAG}>", re.DOTALL)
-
-
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
 
 
 def document(text: str, title: str | None = None) -> Json:
