@@ -22,13 +22,14 @@ SCRIPTS = {page.name: "\n".join(map(dedent, BLOCK.findall(page.read_text("utf-8"
 
 
 @pytest.mark.parametrize("page", [name for name, script in SCRIPTS.items() if script])
-def test_a_pages_python_runs_as_it_stands(page, sqlite_service, claude, tmp_path):
+def test_a_pages_python_runs_as_it_stands(page, sqlite_service, claude, gpt, tmp_path):
     (tmp_path / "page.py").write_text(SCRIPTS[page], "utf-8")
     env = os.environ | {"FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY}
     env |= {"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": API_KEY}
+    env |= {"OPENAI_BASE_URL": gpt.base_url, "OPENAI_API_KEY": API_KEY}
     ran = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
-    assert not claude.refusals
+    assert not claude.refusals + gpt.refusals
 
 
 def test_the_api_page_names_every_route_method_and_command(sqlite_service):

@@ -3,8 +3,15 @@ import json
 import re
 
 import pytest
+from pydantic import ValidationError
 
+from foreword.ingest.shapes import NewMessages
+from foreword.prompt.layout import Layout
+from foreword.prompt.render import render
+from foreword.prompt.stored import StoredMessage
 from foreword.providers.reading import read_message
+from foreword.text.content import content_tokens, step_of
+from tests.prompt.formats import FORMATS
 from tests.standins.rules import validate
 
 EXTRAS = {"refusal": None, "annotations": [], "audio": None, "function_call": None, "tool_calls": None}
@@ -186,3 +193,49 @@ def test_any_damage_is_a_value_error_or_converts_once_without_touching_the_input
         else:
             assert read_message(converted) == converted
         assert message == before
+
+
+CITED = text("So.") | {"citations": [{"type": "char_location", "document_index": 0, "cited_text": "a"}]}
+ENTRIES = [
+    showing({"type": "document", "title": "a", "source": {"type": "content", "content": [text("a")]}}),
+    showing({"type": "input_image", "image_url": LINK["url"], "detail": "low"}),
+    {"type": "reasoning", "id": "rs_1", "summary": []},
+    {
+        "type": "message",
+        "id": "msg_1",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": "Hi"}],
+    },
+    {"type": "shell_call", "call_id": "s", "action": {}, "caller": {"caller_id": "p"}},
+    {"type": "shell_call_output", "call_id": "s", "output": []},
+    {"id": "c", "choices": [{"message": calling()}], "usage": {"prompt_tokens": 1}},
+    showing({"type": "tool_result", "tool_use_id": "call_1", "status": "running", "content": [text("a")]}),
+    {
+        "type": "message",
+        "role": "assistant",
+        "stop_reason": "pause_turn",
+        "content": [
+            CITED,
+            {"type": "server_tool_use", "id": "r"},
+            {"type": "a_tool_result", "tool_use_id": "r"},
+        ],
+    },
+]
+
+
+@pytest.mark.parametrize("position", range(len(ENTRIES)))
+def test_a_damaged_entry_is_refused_or_can_be_written_in_every_format(position):
+    for entry in damaged(ENTRIES[position]):
+        entries = [*ENTRIES[:position], entry, *ENTRIES[position + 1 :]]
+        try:
+            batch = NewMessages(user_id="ada", session_id="s1", messages=entries)
+        except ValidationError:
+            continue
+        stored = [
+            StoredMessage(key, step_of(m.role, m.content), None, content_tokens(m.content), m.content)
+            for key, m in enumerate(batch.messages)
+        ]
+        for format in FORMATS:
+            for excerpted in ({}, dict.fromkeys(range(9), 50)):
+                layout = Layout(format=format, thinking=list(range(9)), excerpted=excerpted)
+                assert "input" in (request := render(layout, {}, stored).request(None)) or request["messages"]
