@@ -121,10 +121,12 @@ def test_citations_go_with_their_document(session):
     assert "cited_text" in json.dumps(session.request())
 
 
-def test_a_paused_turn_is_resent_as_it_is(session):
-    session.say(HELLO)
+@pytest.mark.parametrize("before", [[HELLO], [HELLO, reply(text("Hi."))]], ids=["a request", "a placeholder"])
+def test_a_paused_turn_is_resent_as_it_is(session, before):
+    session.say(*before)
     session.request()
     session.say(reply(text("Running."), RUN, type="message", stop_reason="pause_turn"))
+    session.request(format="openai-chat")
     paused = session.request()
     assert paused["messages"][-1]["content"][-1]["id"] == RUN["id"]
     session.say(reply(RAN, text("Ran.")), HELLO)

@@ -24,7 +24,8 @@ def finish(draft: Draft) -> Rendered:
     if previous and previous.provisional and following and following.step != "reply":
         draft.rebuild("placeholder")  # it came last, so nothing is bound to it and the cache is unharmed
     layout.last = draft.messages[-1].key if draft.messages else -1
-    if draft.messages and rendered.placeholders and layout.last not in layout.asked_after:
+    layout.asked_after = [key for key in layout.asked_after if key != layout.last]
+    if draft.messages and rendered.placeholders:
         layout.asked_after.append(layout.last)
     layout.settled_blocks, layout.provisional = rendered.settled, rendered.placeholders > 0
     layout.settled_digest = ordered_digest(rendered.blocks[: rendered.settled])

@@ -92,7 +92,7 @@ class Transcript:
             return
         if self.asked or self._results or self._waiting or not self.turns:
             self.end_user_turn()
-        self.asked = False
+        self.asked, self.placeholders = False, 0
         self.turns.append({"role": "assistant", "content": [self._call(key, block) for block in blocks]})
 
     def end_user_turn(self) -> None:
