@@ -42,12 +42,15 @@ def _look_up(engine: Engine, key: str) -> Access:
         return access_of(connection, key)
 
 
+async def access_for(state: Any, key: str) -> Access:
+    if state.key and hmac.compare_digest(key.encode(), state.key.encode()):
+        return Access()
+    return await run_in_threadpool(_look_up, state.engine, key)
+
+
 async def identify(state: Any, key: str) -> Caller:
     """Checks the key, and counts the request against its tenant's rate."""
-    if state.key and hmac.compare_digest(key.encode(), state.key.encode()):
-        access = Access()
-    else:
-        access = await run_in_threadpool(_look_up, state.engine, key)
+    access = await access_for(state, key)
     await state.limiter.admit(access)
     return Caller(state.engine, access)
 

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from foreword.api import (
     conversations,
+    gateway,
     graph,
     health,
     inspector_page,
@@ -61,12 +62,14 @@ def create_app(engine: Engine) -> FastAPI:
         version=version("foreword"),
         docs_url=None,
         redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,  # the names of a generated client's methods
         telemetry={"tracing": False, "metrics": False, "logs": False},  # they would record users' input
     )
     settings = engine.settings
     app.state.engine = engine
     app.state.collector = StoreCollector(engine)
     app.state.limiter = RateLimiter(engine)
+    app.state.gateway = gateway.Gateway(engine)
     if settings.api_key:
         app.state.key = settings.api_key.get_secret_value()
     else:  # a fleet's processes share no folder, so its keys come from `foreword keys`
@@ -77,6 +80,7 @@ def create_app(engine: Engine) -> FastAPI:
             prefix="/v1",
             responses={status: {"model": Problem, "description": text} for status, text in PROBLEMS.items()},
         )
+    app.include_router(gateway.router)
     app.include_router(health.router)
     app.include_router(inspector_page.router)
     handle_problems(app)

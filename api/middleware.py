@@ -15,6 +15,7 @@ from foreword.logs import request_id
 TOO_LARGE = f"body: is larger than {MAX_BODY_BYTES // 2**20} MiB"
 MAX_VALUES = 1_000_000  # parsed, each takes some fifty times the room that it can take in a body
 TOO_MANY = f"body: holds more than {MAX_VALUES:,} JSON values"
+RELAYED = "foreword.relayed"  # set in a scope whose answer is an upstream's, as are its status, id and time
 log = logging.getLogger(__name__)
 
 
@@ -58,7 +59,7 @@ class Envelope:
             return message
 
         async def measured(message: Message) -> None:
-            if message["type"] == "http.response.start":
+            if message["type"] == "http.response.start" and RELAYED not in scope:
                 metrics.RESPONSES[f"{message['status'] // 100}xx"].inc()
                 timer = metrics.REQUEST_SECONDS.get(
                     scope["path"].removeprefix("/v1/"), metrics.REQUEST_SECONDS["other"]

@@ -13,7 +13,11 @@ router = APIRouter(tags=["transfer"])
 JSON_LINES = "application/x-ndjson"
 
 
-@router.get("/export", response_class=Response, responses={200: {"content": {JSON_LINES: {}}}})
+@router.get(
+    "/export",
+    response_class=Response,
+    responses={200: {"content": {JSON_LINES: {"schema": {"type": "string"}}}}},
+)
 def export(caller: Reader, user_id: Id) -> Response:
     """All that is held about a user, as JSON Lines. It is whole if its last record is of the type `end`."""
     return StreamingResponse(export_user(caller.engine, caller.access, user_id), media_type=JSON_LINES)

@@ -53,7 +53,15 @@ PROMPT_REBUILDS = _counter("prompt_rebuilds", "Prompts that did not extend the l
 PROMPT_TOKENS = _counter(
     "prompt_tokens", "Input tokens, as the models' replies report them.", "cache", ("none", "write", "read")
 )
-FALLBACKS = _counter("fallbacks", "Reads that went on without a part.", "part", ("index", "reranker"))
+FALLBACKS = _counter(
+    "fallbacks", "Reads that went on without a part.", "part", ("index", "reranker", "memory", "reply")
+)
+GATEWAY_REQUESTS = _counter(
+    "gateway_requests",
+    "Requests for a reply, by whether memory was used, or else why not.",
+    "memory",
+    ("used", "down", "slow", "unreadable", "unknown"),
+)
 
 
 def count_prompt(uncached: int | None, written: int | None, read: int | None) -> None:

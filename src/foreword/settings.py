@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import parse_qsl, urlencode
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foreword.contracts.local import DEFAULT_DATA
@@ -39,6 +39,10 @@ class Settings(BaseSettings):
     openai_output_price: float = Field(2.00, ge=0)
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
+
+    anthropic_upstream: HttpUrl | None = Field(None, repr=False)
+    openai_upstream: HttpUrl | None = Field(None, repr=False)
+    gateway_seconds: float = Field(3, gt=0)  # how long the gateway waits for memory
 
     lease_seconds: float = Field(30, gt=0)
     retry_seconds: float = Field(1, gt=0)

@@ -76,6 +76,10 @@ class StandIn:
         """Queue replies. A refused request does not use one up."""
         self._queue.extend(queued)
 
+    def unscript(self):
+        """Take back the replies that were not used."""
+        return [self._queue.popleft() for _ in range(len(self._queue))]
+
     def _generate(self, request, validate, answer, events):
         """The reply, and a function that makes its body, or its events, once it is time to send them."""
         self.requests.append(request)

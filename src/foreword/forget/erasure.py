@@ -97,16 +97,23 @@ def rewind(engine: Engine, access: Access, request: Rewind) -> Erased:
         user, session = require_session(connection, access, request.user_id, request.session_id, lock=True)
         if (message := _message(connection, session, request.message_id)) is None:
             raise NotFound("message_id: this session has no such message")
-        keys = _keys_from(connection, session, turns_after(message.key, 1) if request.keep else message.key)
-        change = Change(connection, user, engine.clock(), "rewind")
-        for name in connection.scalars(select(messages.c.name).where(among(messages.c.key, keys))).all():
-            log_erasure(change, session.name, name)
-        removed = _remove_messages(change, keys, "rewound")
-        if turn_of(message.key) < session.summary_end:  # its turns are the latest again, so they are verbatim
-            restart = {"summary": "[]", "summary_end": 0}
-            connection.execute(sessions.update().where(sessions.c.id == session.id).values(restart))
-            enqueue_compression(connection, user, session.id, "model", change.now)
-        recount(connection, session.id)
+        return take_back(
+            Change(connection, user, engine.clock(), "rewind"), session, message.key, request.keep
+        )
+
+
+def take_back(change: Change, session: SessionRow, message: int, keep: bool) -> Erased:
+    """Forget all that came after a message, and the message too unless it is to be kept."""
+    connection = change.connection
+    keys = _keys_from(connection, session, turns_after(message, 1) if keep else message)
+    for name in connection.scalars(select(messages.c.name).where(among(messages.c.key, keys))).all():
+        log_erasure(change, session.name, name)
+    removed = _remove_messages(change, keys, "rewound")
+    if turn_of(message) < session.summary_end:  # its turns are the latest again, so they are verbatim
+        restart = {"summary": "[]", "summary_end": 0}
+        connection.execute(sessions.update().where(sessions.c.id == session.id).values(restart))
+        enqueue_compression(connection, change.user, session.id, "model", change.now)
+    recount(connection, session.id)
     return Erased(messages=len(keys), memories=removed, sessions=0)
 
 

@@ -59,7 +59,12 @@ def _checked(content: Any) -> Any:
     return content
 
 
-_CONTENT_SCHEMA = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}]}
+_CONTENT_SCHEMA = {
+    "anyOf": [
+        {"type": "string"},
+        {"type": "array", "items": {"type": "object", "additionalProperties": True}},
+    ]
+}
 # Validated by hand, since a union would report its first branch's complaint about a list of blocks.
 CheckedContent = Annotated[Content, PlainValidator(_checked), WithJsonSchema(_CONTENT_SCHEMA)]
 

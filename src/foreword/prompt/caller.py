@@ -1,6 +1,6 @@
 """What the caller brings to a prompt: its format, system text, tools and model, and the tenant's skills."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -29,6 +29,7 @@ def _only_text(system: Content) -> Content:
 
 
 class ContextRequest(Request):
+    adds_tools: ClassVar[bool] = True  # whether skills may bring the tool that reads them
     user_id: Id
     session_id: Id
     format: Format = Field("anthropic", description="The API whose arguments `request` holds.")
@@ -47,13 +48,18 @@ def settle_caller(draft: Draft, request: ContextRequest) -> None:
         return loader.add(caller_line(draft.session.id, value)) if value else None
 
     if draft.previous is None:  # a session keeps the skills that it began with
-        skills = disclose(loader.connection, loader.user)
+        skills = disclose(loader.connection, loader.user, request.adds_tools)
         layout.skills = line([text_block(skills.text)] if skills.text else [])
         layout.skill_versions, layout.skill_tool = skills.versions, skills.needs_tool
     system = PROVIDERS[request.format].readable(
         replayable(request.system or ""), reply=False, reasoning=False
     )
-    caller = line(system), line(_tools(request, layout.skill_tool)), request.model, request.format
+    caller = (
+        line(system),
+        line(_tools(request, layout.skill_tool and request.adds_tools)),
+        request.model,
+        request.format,
+    )
     if caller != (layout.system, layout.tools, layout.model, layout.format):
         layout.system, layout.tools, layout.model, layout.format = caller
         draft.rebuild("caller")

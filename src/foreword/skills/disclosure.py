@@ -20,18 +20,23 @@ class Disclosure:
     needs_tool: bool
 
 
-def disclose(connection: Connection, user: User) -> Disclosure:
-    """Every name and description; then bodies, in order of name, while the skill budget lasts."""
+def disclose(connection: Connection, user: User, has_tool: bool) -> Disclosure:
+    """Every name and description; then bodies, in order of name, while the skill budget lasts.
+
+    With no tool to read the rest, a skill is there only if its body fits, and its files are not named.
+    """
     room, parts, versions, needs_tool = user.policy.skill_tokens, [], {}, False
     for name in enabled_names(connection, user.tenant, user.id):
         named = select(skills).where(skills.c.tenant == user.tenant, skills.c.name == name)
         skill = connection.execute(named.order_by(skills.c.added_at.desc()).limit(1)).first()
         if skill is None:  # an imported user may have enabled one that this tenant does not have yet
             continue
-        files = _paths(connection, user.tenant, name, skill.version)
+        files = _paths(connection, user.tenant, name, skill.version) if has_tool else []
         body = skill.body + (f"\n\nFiles, which skill_read opens: {', '.join(files)}" if files else "")
         if fits := estimate_tokens(body) <= room:
             room -= estimate_tokens(body)
+        elif not has_tool:
+            continue
         else:
             body = "Before you use this skill, read its instructions with skill_read."
         parts.append(f'<skill name="{name}">\n{skill.description}\n\n{body}\n</skill>')

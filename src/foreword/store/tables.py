@@ -113,6 +113,33 @@ class Messages(Owned, table=True):
     utc_offset: int  # in minutes, on the speaker's clock
 
 
+class Turns(Tenanted, table=True):
+    """How the gateway knows a turn when it is resent. A row holds no text or name, and outlives erasure."""
+
+    __table_args__ = (
+        Index("ix_turns_by_mark", "mark", "id"),
+        Index("ix_turns_by_chain", "chain", "tip", "id"),
+        NEVER_REUSED,
+    )
+    id: int = serial()
+    message: int | None = Field(foreign_key="messages.key", ondelete="SET NULL", unique=True, sa_type=Big)
+    mark: int = Field(sa_type=Big)  # a digest of the user's name and of what the turn says
+    chain: int = Field(sa_type=Big)  # a digest of the history that first held it, up to it
+    position: int  # in that history
+    is_reply: bool
+    live: bool  # the gateway saw it happen, as a request's last turn or as the reply
+    tip: bool  # it is the last of its session
+    twins: int  # other chats that may have been given this very reply to the same opening
+
+
+class Aliases(Tenanted, table=True):
+    """Digests of the ids that the Responses API gave a reply and its items."""
+
+    digest: int = given_key()
+    mark: int = Field(sa_type=Big)
+    turn: int | None = Field(foreign_key="turns.id", ondelete="SET NULL", index=True, sa_type=Big)
+
+
 class Memories(Tenanted, table=True):
     __table_args__ = (
         Index("ix_memories_by_key", "owner", "key"),
@@ -386,6 +413,8 @@ api_keys = metadata.tables["keys"]
 users = metadata.tables["users"]
 sessions = metadata.tables["sessions"]
 messages = metadata.tables["messages"]
+turns = metadata.tables["turns"]
+aliases = metadata.tables["aliases"]
 memories = metadata.tables["memories"]
 signatures = metadata.tables["signatures"]
 evidence = metadata.tables["evidence"]
