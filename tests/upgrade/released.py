@@ -28,6 +28,7 @@ def unpack_folder(parent):
 def load_postgresql(url):
     with psycopg.connect(url.replace("+psycopg", "")) as connection:
         connection.execute(read("postgresql.sql"))
+        connection.execute("RESET ALL")  # a pooler would hand the dump's settings to its next client
     return url
 
 

@@ -64,6 +64,9 @@ class StoreCollector(Collector):
         except UNREACHABLE:
             stored = []
         yield GaugeMetricFamily("foreword_database_up", "Whether SQL answered this scrape.", bool(stored))
+        yield GaugeMetricFamily(
+            "foreword_database_damaged", "Whether this process has met damage.", self._engine.db.damaged
+        )
         yield from stored
 
     def _memories(self) -> Metric:

@@ -1,6 +1,7 @@
 """`/v1/context`: the whole request for a session's next turn, and the receipt that records it."""
 
 import secrets
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, bindparam, select
 from foreword import metrics
 from foreword.contracts.replies import Context, Tokens
 from foreword.engine import Engine
+from foreword.errors import DiskFull
 from foreword.ingest.remasking import find_masked
 from foreword.prompt.attachments import settle_attachments
 from foreword.prompt.caller import ContextRequest, settle_caller
@@ -45,6 +47,13 @@ _MOVE_ON = sessions.update().where(
 
 
 def assemble(engine: Engine, access: Access, request: ContextRequest) -> Context:
+    try:
+        return _assemble(engine, access, request)
+    except DiskFull:  # the prompt can still be read, though no receipt can be kept
+        return {**_assemble(engine, replace(access, read_only=True), request), "degraded": True}
+
+
+def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Context:
     """Plans with no lock, so a removal or a rival request may void the plan. The last try holds the lock."""
     searched: dict[str, Recalled] = {}
     for _ in range(UNLOCKED_ATTEMPTS):

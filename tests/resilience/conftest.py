@@ -1,0 +1,3 @@
+from tests.operations.conftest import foreword
+
+__all__ = ["foreword"]
