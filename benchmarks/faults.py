@@ -3,11 +3,13 @@
     python -m benchmarks.faults --faults 200 --seed 1
 
 The seed fixes the faults, their order and the pauses; which request meets which fault is up to the machine.
-Qdrant is the tests' stand-in. PostgreSQL crashes but the machine does not, so `fsync` goes untested.
+Qdrant is the tests' stand-in. PostgreSQL runs with `fsync` on, though the machine never loses power. Its
+files are on a small disk of their own, to be filled, and mounting that takes root.
 """
 
 import argparse
 import json
+import os
 import random
 import signal
 import sys
@@ -15,13 +17,17 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 
 import httpx2
+import psycopg
 
+from benchmarks.disks import filled, small_disk
 from tests.fleet.harness import Fleet
-from tests.services import eventually
+from tests.services import Postgres, eventually
 
 FAULTS = (
     "kill worker",
@@ -31,11 +37,30 @@ FAULTS = (
     "restart Redis",
     "restart PostgreSQL",
     "wipe Qdrant",
+    "freeze PostgreSQL",
+    "jump the clock",
+    "fill the disk",
 )
 THINGS = ("kettle", "bicycle", "lantern", "atlas", "violin", "ladder", "teapot", "compass", "hammock")
 WRITERS = 2
 MESSAGES_A_USER = 24
 SETTINGS = {"lease_seconds": 3, "retry_seconds": 0.1}
+YEAR_SECONDS = 365 * 24 * 3600
+
+
+class SkewedFleet(Fleet):
+    """Its processes share a clock that can be set."""
+
+    def spawn(self, _module, *arguments, **options):
+        return super().spawn("benchmarks.skewed", *arguments, **options)
+
+    def environment(self, **settings):
+        inherited = super().environment(**settings)
+        paths = filter(None, [inherited.get("PYTHONPATH"), str(Path(__file__).parent.parent)])
+        return inherited | {"PYTHONPATH": os.pathsep.join(paths)}
+
+    def set_clock(self, seconds_ahead):
+        (self.folder / "skew").write_text(str(seconds_ahead))
 
 
 @dataclass
@@ -48,7 +73,7 @@ class Writer:
     stopping: threading.Event
     kept: dict = field(default_factory=dict)  # (user, session, id): text
     erased: dict = field(default_factory=dict)
-    repeats: int = 0
+    repeats: Counter = field(default_factory=Counter)  # by what the last try got
 
     def run(self):
         for number in count():
@@ -77,11 +102,11 @@ class Writer:
         while time.monotonic() < deadline:
             try:
                 response = self.fleet.http.post(f"/v1/{path}", json=body)
-                if response.status_code != 503:
+                if response.status_code not in (503, 507):
                     return response.raise_for_status()
+                self.repeats[str(response.status_code)] += 1
             except httpx2.TransportError:
-                pass
-            self.repeats += 1
+                self.repeats["no reply"] += 1
             time.sleep(0.2)
         raise TimeoutError(f"the fleet did not acknowledge {path} in five minutes")
 
@@ -108,7 +133,27 @@ def inflict(fleet, fault, chance):
             fleet.postgres.restart()
         case "wipe Qdrant":
             fleet.qdrant.wipe()
+        case "freeze PostgreSQL":
+            with fleet.postgres.frozen():
+                time.sleep(chance.uniform(1, 8))  # on either side of the time that the fleet waits
+        case "jump the clock":
+            fleet.set_clock(chance.choice([YEAR_SECONDS, -YEAR_SECONDS]))
+            time.sleep(chance.uniform(1, 3))
+            fleet.set_clock(0)
+        case "fill the disk":
+            with filled(fleet.postgres.parent):
+                time.sleep(chance.uniform(1, 4))
+            eventually(lambda: _has_recovered(fleet), "PostgreSQL", timeout=120)
     return in_mid_job
+
+
+def _has_recovered(fleet):
+    """PostgreSQL stops if its log cannot grow, and a supervisor would then start it again."""
+    if not fleet.postgres.is_running():
+        fleet.postgres.restart()
+    with suppress(psycopg.OperationalError):
+        return fleet.sql("SELECT 1")
+    return False
 
 
 def _await_lease(fleet):
@@ -174,9 +219,9 @@ def verify(fleet, kept, erased):
     }
 
 
-def run(fleet, faults, seed):
+def run(fleet, faults, seed, kinds=FAULTS):
     chance, stopping = random.Random(seed), threading.Event()
-    plan = [FAULTS[number % len(FAULTS)] for number in range(faults)]
+    plan = [kinds[number % len(kinds)] for number in range(faults)]
     chance.shuffle(plan)
     writers = [Writer(fleet, f"w{n}", random.Random(f"{seed} {n}"), stopping) for n in range(WRITERS)]
     started, in_mid_job = time.monotonic(), 0
@@ -210,7 +255,7 @@ def run(fleet, faults, seed):
         "seconds to recover": round(recovered - stopped, 1),
         "messages kept": len(kept),
         "messages erased": len(erased),
-        "calls repeated": sum(writer.repeats for writer in writers),
+        "calls repeated": dict(sum((writer.repeats for writer in writers), Counter())),
         "jobs done": int(fleet.metric("foreword_job_runs_total", outcome="success")),
         "jobs retried": int(fleet.metric("foreword_job_runs_total", outcome="retry")),
         "errors logged": dict(Counter(f"{r['logger']}: {r.get('error', r['message'])}" for r in errors)),
@@ -223,7 +268,11 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    with Fleet(workers=2, **SETTINGS) as fleet:
+    with (
+        small_disk(1024) as disk,
+        Postgres(fsync=True, parent=disk) as postgres,
+        SkewedFleet(workers=2, postgres=postgres, **SETTINGS) as fleet,
+    ):
         try:
             report = run(fleet, options.faults, options.seed)
         finally:

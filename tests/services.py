@@ -45,6 +45,7 @@ class _Server:
     """Runs inside a `with` block. `stop` and `start` keep the port and the folder."""
 
     user = None
+    parent = None  # of its folder
     stop_signal = signal.SIGTERM
     not_ready: type[Exception]
 
@@ -53,7 +54,9 @@ class _Server:
         self._process = None
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix=f"foreword-{type(self).__name__.lower()}-"))
+        self.folder = Path(
+            tempfile.mkdtemp(prefix=f"foreword-{type(self).__name__.lower()}-", dir=self.parent)
+        )
         try:
             self._prepare()
             self.start()
@@ -79,6 +82,9 @@ class _Server:
             self._process.wait()
             self._process = None
 
+    def is_running(self):
+        return self._process.poll() is None
+
     def restart(self):
         self.stop()
         self.start()
@@ -101,9 +107,10 @@ class Postgres(_Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for clients to leave
     not_ready = psycopg.OperationalError
 
-    def __init__(self, *options, fsync=False):
+    def __init__(self, *, fsync=False, parent=None):
         super().__init__()
-        self._options = [*options, f"--fsync={fsync}", "--unix_socket_directories="]
+        self.parent = parent
+        self._options = [f"--fsync={fsync}", "--unix_socket_directories="]
 
     @property
     def url(self):

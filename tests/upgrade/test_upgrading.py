@@ -119,7 +119,7 @@ def test_the_released_code_can_write_to_no_table_once_the_store_is_upgraded(tmp_
         writes = ["UPDATE users SET revision = 1", "INSERT INTO ticks VALUES ('job', '2025-01-01')"]
         for write in writes + [f'DELETE FROM "{table}"' for table in metadata.tables]:
             with pytest.raises(
-                (psycopg.Error, sqlite3.Error), match="newer Foreword|needs_foreword_revision"
+                (psycopg.Error, sqlite3.Error), match=r"newer Foreword|needs_foreword_revision"
             ):
                 released.execute(write)
         assert released.execute("SELECT count(*) FROM users").fetchone() == (3,)

@@ -32,22 +32,22 @@ WRITE_SECONDS = 300  # erasing a very large user is one statement
 T = TypeVar("T")
 
 
-class _Silent(psycopg.OperationalError):
-    pass
+class NoAnswer(psycopg.OperationalError):
+    """The server kept a call waiting past its deadline."""
 
 
 class _Connection(psycopg.Connection[Any]):
     """psycopg does all its waiting for the server in `wait`."""
 
     def check_wait(self, seconds: float) -> None:
-        """Raises `_Silent` to give up a wait of this length."""
+        """Raises `NoAnswer` to give up a wait of this length."""
         if seconds > ANSWER_SECONDS:
-            raise _Silent("the database does not answer")
+            raise NoAnswer("the database does not answer")
 
     def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
         try:
             return super().wait(self._timed(gen), *arguments, **options)
-        except _Silent:
+        except NoAnswer:
             self.close()
             raise
 
@@ -145,7 +145,7 @@ class PostgreSQL(Database):
 
     def _connect(self, _dialect: Any, _record: Any, _positional: Any, parameters: dict[str, Any]) -> Any:
         if self._frozen and self._was_just_probed():
-            raise _Silent("the database does not answer")
+            raise NoAnswer("the database does not answer")
         self._parameters = parameters
         connection = _Connection.connect(**parameters, autocommit=True)
         connection.check_wait = lambda seconds: self._check_wait(seconds, connection.autocommit)  # type: ignore[method-assign]
@@ -161,7 +161,7 @@ class PostgreSQL(Database):
         if self._patient or seconds < QUIET_SECONDS:
             return
         if seconds > (READ_SECONDS if reading else WRITE_SECONDS) or self._is_frozen():
-            raise _Silent("the database does not answer")
+            raise NoAnswer("the database does not answer")
 
     def _is_frozen(self) -> bool:
         with self._probing:  # one thread asks, for all that wait
@@ -171,7 +171,7 @@ class PostgreSQL(Database):
                     try:
                         with _Connection.connect(**self._parameters, autocommit=True) as probe:
                             probe.execute("SELECT 1")
-                    except (_Silent, psycopg.errors.ConnectionTimeout):
+                    except (NoAnswer, psycopg.errors.ConnectionTimeout):
                         self._frozen = True
                 self._probed_at = time.monotonic()
             return self._frozen
