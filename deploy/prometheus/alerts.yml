@@ -18,6 +18,13 @@ groups:
           summary: An API process cannot reach the database.
           runbook: docs/operations.md#foreworddatabasedown
 
+      - alert: ForewordDatabaseDamaged
+        expr: max(foreword_database_damaged) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The database's files are damaged.
+          runbook: docs/operations.md#foreworddatabasedamaged
+
       - alert: ForewordIndexDown
         expr: sum(rate(foreword_fallbacks_total{part="index"}[5m])) > 0
         for: 10m

@@ -32,6 +32,20 @@ tests:
               summary: An API process cannot reach the database.
               runbook: docs/operations.md#foreworddatabasedown
 
+  - name: damage is told of at once
+    interval: 1m
+    input_series:
+      - {series: foreword_database_damaged, values: 0x4 1x5}
+    alert_rule_test:
+      - {alertname: ForewordDatabaseDamaged, eval_time: 3m}
+      - alertname: ForewordDatabaseDamaged
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The database's files are damaged.
+              runbook: docs/operations.md#foreworddatabasedamaged
+
   - name: one read without the index is no outage
     interval: 1m
     input_series:

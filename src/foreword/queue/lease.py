@@ -195,5 +195,5 @@ class _Turn:
                 with self._engine.db.write(durable=False) as connection:
                     until = self._engine.clock() + timedelta(seconds=seconds)
                     connection.execute(_RENEW, self._held | {"due_at": until})
-            except UNREACHABLE:
-                log.warning("a lease could not be renewed")
+            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
+                log.warning("a lease could not be renewed: %s", describe(error))

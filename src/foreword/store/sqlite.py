@@ -161,7 +161,9 @@ class SQLite(Database):
             if self._scrubber is None:
                 command = [sys.executable, "-I", "-S", scrubber.__file__, str(self.file)]
                 pipe = subprocess.PIPE
-                self._scrubber = subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, start_new_session=True)
+                self._scrubber = subprocess.Popen(
+                    command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+                )
             assert self._scrubber.stdin and self._scrubber.stdout
             self._scrubber.stdin.write(f"{line}\n".encode())
             answer = self._scrubber.stdout.read(4096).decode().strip()

@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
@@ -71,8 +70,7 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
                     erased_again=erased,
                 )
             _drop_index(settings, indexed)
-        while (wait := database.scrub()) is not None:
-            time.sleep(wait.total_seconds())
+        database.scrub()  # its log holds what was replaced
     return restored
 
 
