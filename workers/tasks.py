@@ -15,7 +15,8 @@ from foreword.workers.ticks import fire_due
 log = logging.getLogger(__name__)
 
 
-@app.task(name="lane.serve")  # type: ignore[untyped-decorator]
+# Not lazy, or the embedded threads would race to bind it.
+@app.task(name="lane.serve", lazy=False)  # type: ignore[untyped-decorator]
 def serve(lane: Lane, engine: Engine | None = None) -> bool:
     """Take turns for a moment, then let other lanes in. Gives whether work was left.
 

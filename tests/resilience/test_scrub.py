@@ -103,21 +103,26 @@ def test_pages_that_left_the_log_before_the_deletion_are_clean_too(tmp_path, dat
 
 
 def test_each_kind_of_removal_leaves_no_byte(tmp_path):
-    rng, numbers, sessions = random.Random(4), iter(range(10**6)), {f"s{n}": [] for n in range(6)}
+    rng, numbers, sessions = random.Random(4), iter(range(10**6)), {f"s{n}": [] for n in range(10)}
 
     def marked():
-        return (number := next(numbers)), f"Is zq{number}qz in? " + "and on " * rng.randrange(30)
+        return (number := next(numbers)), "Is " + f"zq{number}qz " * rng.choice([1, 1, 35, 50]) + "in?"
 
     with Service(tmp_path) as service:
         service.stop_schedule()
-        for _ in range(5):
+        for _ in range(6):
             for session, said in sessions.items():
-                turns = dict(marked() for _ in range(10))
-                service.say(*({"id": str(n), "content": text} for n, text in turns.items()), session=session)
+                turns = dict(marked() for _ in range(5))
+                service.say(
+                    *({"id": str(n), "content": text} for n, text in turns.items()),
+                    session=session,
+                    role="assistant",
+                )
                 said += turns
         until = (service.now() + timedelta(days=1)).isoformat()
-        for _ in range(80):
-            service.remember(marked()[1], expires_at=until)
+        for _ in range(120):
+            number, text = marked()
+            service.remember(f"zq{number}qz", metadata={"more": text}, expires_at=until)
         service.advance(days=2)
 
         def expire():
@@ -133,7 +138,7 @@ def test_each_kind_of_removal_leaves_no_byte(tmp_path):
             service.post("erase", user_id="ada", session_id="s1")
             del sessions["s1"]
             for session, said in sessions.items():
-                for number in rng.sample(said, 10):
+                for number in rng.sample(said, 5):
                     service.post("erase", user_id="ada", session_id=session, message_id=str(number))
                     said.remove(number)
 
