@@ -52,6 +52,7 @@ PROBLEMS = {
     422: "A field is not valid.",
     429: "The tenant is past its rate limit.",
     503: "A store is out of reach.",
+    507: "The store's disk is full.",
 }
 
 

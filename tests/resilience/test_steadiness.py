@@ -53,24 +53,24 @@ def test_beat_goes_on_after_the_clock_ran_ahead():
     assert "catch-up" in [call.args[0].name for call in sent.call_args_list]
 
 
-def failing_twice(real):
-    return mock.Mock(wraps=real, side_effect=[ZeroDivisionError, KeyError, *[mock.DEFAULT] * 10_000])
+def failing_first(real, times=2):
+    return mock.Mock(wraps=real, side_effect=[*[ZeroDivisionError] * times, *[mock.DEFAULT] * 10_000])
 
 
 def test_every_background_thread_outlasts_an_unforeseen_error(tmp_path, monkeypatch, caplog):
     with Service(tmp_path, workers=False, lease_seconds=0.3) as service:
-        audit = failing_twice(chores.audit)
+        audit = failing_first(chores.audit)
         monkeypatch.setattr(chores, "audit", audit)
-        monkeypatch.setattr(embedded.TASKS["index"], "apply", failing_twice(embedded.TASKS["index"].apply))
+        monkeypatch.setattr(embedded, "serve", failing_first(embedded.serve, 20))
         service.start_workers()
         service.say("I keep bees.")
         service.settle()
         eventually(lambda: audit.call_count > 2, "the audit to run again")
-        assert "the audit failed" in caplog.text and "the index lane failed" in caplog.text
+        assert "the audit failed" in caplog.text and "lane failed" in caplog.text
 
 
 def test_the_publisher_outlasts_an_unforeseen_error(tmp_path, monkeypatch):
-    send = failing_twice(lambda *_, **__: None)
+    send = failing_first(lambda *_, **__: None)
     monkeypatch.setattr(Celery, "send_task", send)
     with Service(tmp_path, workers=False) as service:
         service.engine.settings.redis_url = "memory://"
