@@ -54,3 +54,7 @@ def test_a_damaged_or_missing_file_is_named_as_the_cause(folder, name):
 def test_a_folder_that_does_not_exist_is_refused(tmp_path):
     with pytest.raises(EmbeddingFailed, match="give a folder that holds the model"):
         Embedder(str(tmp_path / "absent"))
+
+
+def test_the_default_model_keeps_its_space(embedder):
+    assert embedder.space == "da0e79933b9eafdb6f1a0e45"

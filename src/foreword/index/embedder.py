@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -10,7 +11,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as onnx_errors
 from tokenizers import Tokenizer
 
 from foreword.errors import EmbeddingFailed
-from foreword.index.model import model_files, space_of
+from foreword.index.model import prepare
 
 MAX_TOKENS = 254  # in one pass, which bounds its time and memory
 
@@ -40,11 +41,18 @@ _UNRELATED = """
 """
 
 
+class _Side(NamedTuple):
+    """How a model reads queries, or passages."""
+
+    opening: list[int]  # the marker that starts a text, and any prefix
+    centre: Vectors
+
+
 class Embedder:
     """A model from a folder or from the Hugging Face hub. Safe to share between threads."""
 
     def __init__(self, model: str) -> None:
-        tokenizer_file, model_file = model_files(model)
+        self.space, tokenizer_file, model_file, recipe = prepare(model)
         onnxruntime.disable_telemetry_events()  # for Windows, and for a program that imported it before us
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # callers bring their own threads
@@ -56,43 +64,60 @@ class Embedder:
             self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
         except (OSError, ValueError, *_ONNX_ERRORS) as error:
-            raise EmbeddingFailed(f"the files of the embedding model {model} cannot be loaded") from error
+            remedy = f": if {model_file} is damaged, delete it to have it made again" if recipe else ""
+            raise EmbeddingFailed(
+                f"the files of the embedding model {model} cannot be loaded{remedy}"
+            ) from error
         self._inputs = [tensor.name for tensor in self._session.get_inputs()]
-        self._output = self._session.get_outputs()[0].name
+        self._outputs = [tensor.name for tensor in self._session.get_outputs()][: None if recipe else 1]
+        self._lowers = bool(recipe and recipe.do_lower_case)
         markers = self._tokenizer.encode("").ids
-        self._opening, self._closing = markers[:-1], markers[-1:]
-        samples = [self._run(self._tokenize(sentence)).mean(axis=0) for sentence in _UNRELATED.split("|")]
-        self._centre: Vectors = np.mean(samples, axis=0)
-        self.size = len(self._centre)
-        self.space = space_of(model)
+        self._closing = markers[-1:]
+        prefixes = (recipe.query_prefix, recipe.passage_prefix) if recipe else ("", "")
+        sides = {
+            prefix: self._side(markers[:-1] + self._tokenize(prefix.strip())) for prefix in set(prefixes)
+        }
+        self._query, self._passage = (sides[prefix] for prefix in prefixes)
+        taken = max(len(side.opening) for side in sides.values()) + len(self._closing)
+        self._window = max(min(MAX_TOKENS, recipe.window - taken), 1) if recipe else MAX_TOKENS
+        self.size = len(self._passage.centre)
 
-    def embed(self, words: Sequence[str]) -> Vectors:
+    def embed(self, words: Sequence[str], query: bool = False) -> Vectors:
         """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
 
         Texts are never batched: a quantised model scales a batch as a whole, so they would affect each other.
         """
+        opening, centre = self._query if query else self._passage
         tokens = [self._tokenize(word) for word in words]
         ids = list(chain.from_iterable(tokens))
         vectors = np.zeros((len(words), self.size), np.float32)
         if ids:
-            passes = [self._run(ids[start : start + MAX_TOKENS]) for start in range(0, len(ids), MAX_TOKENS)]
+            passes = [
+                self._run(opening, ids[at : at + self._window]) for at in range(0, len(ids), self._window)
+            ]
             counts = np.array([len(word) for word in tokens])
             starts = (counts.cumsum() - counts)[counts > 0]
-            vectors[counts > 0] = np.add.reduceat(np.concatenate(passes) - self._centre, starts)
+            vectors[counts > 0] = np.add.reduceat(np.concatenate(passes) - centre, starts)
         return vectors
 
+    def _side(self, opening: list[int]) -> _Side:
+        samples = [self._run(opening, self._tokenize(text)).mean(axis=0) for text in _UNRELATED.split("|")]
+        return _Side(opening, np.mean(samples, axis=0))
+
     def _tokenize(self, word: str) -> list[int]:
+        word = word.lower() if self._lowers else word
         return self._tokenizer.encode(word, add_special_tokens=False, encode_special_tokens=True).ids
 
-    def _run(self, tokens: list[int]) -> Vectors:
-        ids = np.array([self._opening + tokens + self._closing], np.int64)
+    def _run(self, opening: list[int], tokens: list[int]) -> Vectors:
+        ids = np.array([opening + tokens + self._closing], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         try:
-            wanted = {name: feed[name] for name in self._inputs}
-            states: Vectors = self._session.run([self._output], wanted)[0]
-            return states[0, len(self._opening) : len(self._opening) + len(tokens), :]
+            states, *pooled = self._session.run(self._outputs, {name: feed[name] for name in self._inputs})
+            own: Vectors = states[0, len(opening) : len(opening) + len(tokens), :]
         except (KeyError, IndexError, *_ONNX_ERRORS) as error:
             raise EmbeddingFailed("the embedding model did not give a vector for each token") from error
+        # Where the model pools in another way, the tokens are moved so that their mean is its vector.
+        return own - own.mean(axis=0) + pooled[0][0] if pooled else own
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -1,18 +1,32 @@
-"""Which embedding model a process uses, and where its files are."""
+"""Which embedding model a process uses, and the ONNX graph that runs it."""
 
 import hashlib
-from collections.abc import Sequence
+import logging
+import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
 
 from foreword.errors import EmbeddingFailed
+from foreword.index.model_source import ALIASES, cache_folder, file_digest, require
+from foreword.index.recipe import WEIGHTS, Recipe, read_recipe
 from foreword.settings import Settings
 from foreword.store.database import Database
 from foreword.store.spaces import own_space
 
-MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-# The commit that a bare name stands for. A later upload under that name would give other vectors.
-REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+CONVERSION = 1  # part of a converted model's space, so raise it only if its vectors must change
+
+log = logging.getLogger(__name__)
+
+
+class Model(NamedTuple):
+    space: str
+    tokenizer: Path
+    graph: Path
+    recipe: Recipe | None  # of a model that has no graph of its own
 
 
 def with_stored_model(settings: Settings, database: Database) -> Settings:
@@ -32,52 +46,55 @@ def with_stored_model(settings: Settings, database: Database) -> Settings:
 
 
 def model_files(model: str) -> tuple[Path, Path]:
-    """The tokenizer and the ONNX file of a folder, or of NAME or NAME@REVISION on the Hugging Face hub."""
-    find = _in_folder if Path(model).is_dir() else _on_hub
-    return find(model, ["tokenizer.json"]), find(model, MODEL_FILES)
+    """The tokenizer, and the model's own graph or else its weights."""
+    # The ranker and the heads of a model that has a short name were fitted to the graph built here.
+    return require(model, ["tokenizer.json"]), require(
+        model, [*(() if model in ALIASES else GRAPHS), WEIGHTS]
+    )
 
 
 def space_of(model: str) -> str:
-    """Names the model's vector space, without loading the model."""
-    return "".join(map(_digest, model_files(model)))
+    """Names the model's vector space, without building or loading the model."""
+    return _locate(model).space
 
 
-def _in_folder(folder: str, names: Sequence[str]) -> Path:
-    for name in names:
-        if (Path(folder) / name).is_file():
-            return Path(folder) / name
-    raise EmbeddingFailed(f"the embedding model's folder {folder} has no {' or '.join(names)}")
-
-
-def _on_hub(model: str, names: Sequence[str]) -> Path:
-    """The first of `names` that the model has. The hub is asked only about what the cache does not know.
-
-    A name is passed over only if the hub says that there is no such file, as the next gives other vectors.
-    """
-    # Imported here because it is slow to load, and a folder does not need it.
-    from httpx2 import HTTPError
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    repository, _, asked = model.partition("@")
-    revision = asked or REVISIONS.get(repository)
-    for name in names:
+def prepare(model: str) -> Model:
+    """Download the model and build its graph, as far as that is still to do."""
+    located = _locate(model)
+    if located.recipe and not located.graph.exists():
         try:
-            cached = try_to_load_from_cache(repository, name, revision=revision)
-            if cached is None:
-                cached = hf_hub_download(repository, name, revision=revision)
-            if isinstance(cached, str):  # anything else is the cache's note that there is no such file
-                return Path(cached)
-        except RemoteEntryNotFoundError:
-            continue
-        except (OSError, ValueError, HTTPError) as error:
+            _build(model, located.recipe, located.graph)
+        except OSError as error:
             raise EmbeddingFailed(
-                f"cannot download {name} of the embedding model {model}: check the name and the network, "
-                "or give a folder that holds the model"
+                f"cannot keep the converted embedding model in {located.graph.parent} ({error.strerror}): "
+                "set HF_HOME to a folder that can be written"
             ) from error
-    raise EmbeddingFailed(f"the embedding model {model} has no {' or '.join(names)}")
+    return located
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+def _locate(model: str) -> Model:
+    tokenizer, weights = model_files(model)
+    if weights.name != WEIGHTS:
+        return Model(file_digest(tokenizer) + file_digest(weights), tokenizer, weights, None)
+    recipe = read_recipe(model)
+    digests = map(file_digest, recipe.weight_files(model).values())
+    source = f"{CONVERSION} {recipe.model_dump_json(exclude_defaults=True)} {' '.join(digests)}"
+    space = file_digest(tokenizer) + hashlib.sha256(source.encode()).hexdigest()[:12]
+    return Model(space, tokenizer, cache_folder() / f"{space}.onnx", recipe)
+
+
+def _build(model: str, recipe: Recipe, graph: Path) -> None:
+    """Of processes that start together, one builds. The file appears only once it is whole."""
+    from foreword.index.conversion import convert  # slow to load, and needed once
+
+    graph.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(graph.with_suffix(".lock")):
+        if graph.exists():
+            return
+        log.info("converting the embedding model")
+        built, partial = convert(model, recipe), graph.with_suffix(".partial")
+        with partial.open("wb") as file:
+            file.write(built)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(graph)
