@@ -5,7 +5,7 @@ vector, if that is not simply their mean.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ class _Weights:
     """A checkpoint's tensors by their plain names: some put the family first, and old ones say gamma."""
 
     def __init__(self, path: Path) -> None:
-        self._file: Any = safe_open(path, "numpy")
+        self._file = cast(Any, safe_open(path, "numpy"))
         names = self._file.keys()
         prefix = next((name.removesuffix(_WORDS) for name in names if name.endswith(_WORDS)), "")
         self.names = {

@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from typing import NamedTuple
 
+from foreword.text.date_words import Parts, read_other_languages
+
 
 class Period(NamedTuple):
     first: date
@@ -46,8 +48,6 @@ _MODAL_MAY = re.compile(
     r"|\bmay(?= (?!(?:and|at|to|in|or|i|we)\b)[a-z])"
 )
 
-_Parts = dict[str, str]
-
 
 def on_clock(moment: datetime, utc_offset: int) -> datetime:
     """The moment as a clock that is so many minutes ahead of UTC shows it."""
@@ -61,13 +61,16 @@ def offset_of(moment: datetime) -> int:
 def periods(text: str, today: date) -> list[Period]:
     """The periods that `text` names, read on the day `today`, the most exact forms first."""
     text = (_MODAL_MAY.sub(r"\1", text) if "may " in text else text).lower()
-    found = []
+    others, text = read_other_languages(text)
+    said: list[tuple[Callable[[Parts, date], Period], Parts]] = [(_any_form, parts) for parts in others]
     for cue, pattern, read in _FORMS:
-        if any(word in text for word in cue):
-            for match in pattern.finditer(text):
-                with suppress(ValueError, OverflowError):  # 30 February, or a year that the calendar lacks
-                    found.append(read(match.groupdict(""), today))
+        if any(map(text.__contains__, cue)):
+            said += [(read, match.groupdict("")) for match in pattern.finditer(text)]
             text = pattern.sub("|", text)
+    found = []
+    for read, parts in said:
+        with suppress(ValueError, OverflowError):  # 30 February, or a year that the calendar lacks
+            found.append(read(parts, today))
     return found
 
 
@@ -87,13 +90,13 @@ def _month_number(month: str) -> int:
     return int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
 
 
-def _calendar_day(parts: _Parts, today: date) -> Period:
+def _calendar_day(parts: Parts, today: date) -> Period:
     month = _month_number(parts["month"])
     year = parts["year"] or today.year - (month > today.month + 3) + (month < today.month - 8)
     return _days(date(int(year), month, int(parts["day"])))
 
 
-def _month_or_season(parts: _Parts, today: date) -> Period:
+def _month_or_season(parts: Parts, today: date) -> Period:
     month, count = (_SEASONS[parts["season"]], 3) if "season" in parts else (_month_number(parts["month"]), 1)
     if parts.get("year"):
         return _months(int(parts["year"]), month, count)
@@ -122,30 +125,56 @@ def _unit_away(unit: str, count: int, today: date) -> Period:
     return _months(today.year + count, 1, 12)
 
 
-def _ago(parts: _Parts, today: date) -> Period:
+def _ago(parts: Parts, today: date) -> Period:
     return _unit_away(parts["unit"], -(_COUNTS.get(parts["count"]) or int(parts["count"])), today)
 
 
-def _adjacent(parts: _Parts, today: date) -> Period:
+def _adjacent(parts: Parts, today: date) -> Period:
     return _unit_away(parts["unit"], _DIRECTIONS[parts["direction"]], today)
 
 
-def _weekday(parts: _Parts, today: date) -> Period:
+def _weekday(parts: Parts, today: date) -> Period:
     ahead = (_WEEKDAYS.index(parts["weekday"][:3]) - today.weekday()) % 7
     return _days(today + timedelta(ahead - 7 if _DIRECTIONS[parts["direction"]] < 0 else ahead or 7))
 
 
-def _named_day(parts: _Parts, today: date) -> Period:
+def _named_day(parts: Parts, today: date) -> Period:
     return _days(today + timedelta(_DAYS_AWAY[parts["name"]]))
 
 
-def _year(parts: _Parts, today: date) -> Period:
+def _year(parts: Parts, today: date) -> Period:
     return _months(int(parts["year"]), 1, 12)
 
 
+def _any_form(parts: Parts, today: date) -> Period:
+    """`days`, `weeks`, `months` and `years` say how many of them away, and other parts narrow that."""
+    if "days" in parts:
+        return _unit_away("day", int(parts["days"]), today)
+    if "weeks" in parts:
+        week = _unit_away("weekend" if "weekend" in parts else "week", int(parts["weeks"]), today)
+        return (
+            _days(week.first + timedelta(_WEEKDAYS.index(parts["weekday"]))) if "weekday" in parts else week
+        )
+    if "months" in parts:
+        month = _unit_away("month", int(parts["months"]), today)
+        return _days(month.first.replace(day=int(parts["day"]))) if "day" in parts else month
+    parts = {"year": str(today.year + int(parts["years"])) if "years" in parts else ""} | parts
+    if int(parts.get("month", 1)) > 12:
+        raise ValueError("no such month")
+    return next((read for part, read in _READERS if part in parts), _year)(parts, today)
+
+
+_READERS = [
+    ("day", _calendar_day),
+    ("month", _month_or_season),
+    ("season", _month_or_season),
+    ("weekday", _weekday),
+    ("count", _ago),
+    ("unit", _adjacent),
+]
 _CENTURIES = ["19", "20"]
 # Each form has cues, one of which any match contains: looking for them is far cheaper than the pattern.
-_FORMS: list[tuple[list[str], re.Pattern[str], Callable[[_Parts, date], Period]]] = [
+_FORMS: list[tuple[list[str], re.Pattern[str], Callable[[Parts, date], Period]]] = [
     (list(cues), re.compile(rf"\b{pattern}\b", re.ASCII), read)
     for cues, pattern, read in [
         (_CENTURIES, rf"{_YEAR}[-/年](?P<month>\d\d?)[-/月](?P<day>\d\d?)(?:t\d\d)?", _calendar_day),

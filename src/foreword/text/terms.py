@@ -52,7 +52,7 @@ _STEMMERS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVAN
 def terms(text: str) -> list[str]:
     """Folded and stemmed content words, in order. Scripts without spaces give overlapping pairs."""
     found: list[str] = []
-    for run, word in _WORD.findall(_fold(text)):
+    for run, word in _WORD.findall(fold(text)):
         if word:
             found += _word_terms(word) if len(word) <= MAX_WORD_CHARS else _word_terms.__wrapped__(word)
         else:
@@ -61,7 +61,8 @@ def terms(text: str) -> list[str]:
     return found
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
+    """Lower case, with no accents."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
