@@ -86,8 +86,8 @@ _FRENCH = _Language(
         "unit": "day:jour|jours weekend:week-end|weekend week:semaine|semaines month:mois year:an|ans|annee",
         "direction": "last:dernier|derniere|passe|passee this:ce|cet|cette next:prochain|prochaine",
         "count": _numbered("un|une deux trois|quelques quatre cinq six sept huit neuf dix") + " 15:quinze",
-        "days": "-2:avant-hier|avant_hier -1:hier|hier_soir|hier_matin|la_nuit_derniere 0:aujourd'hui|ce_matin|ce_soir 1:demain"
-        " 2:apres-demain|apres_demain",
+        "days": "-2:avant-hier|avant_hier -1:hier|hier_soir|hier_matin|la_nuit_derniere"
+        " 0:aujourd'hui|ce_matin|ce_soir 1:demain 2:apres-demain|apres_demain",
         "years": "-1:de_l'annee_derniere|de_l'an_dernier 0:de_cette_annee 1:de_l'annee_prochaine",
     },
     [
@@ -95,7 +95,7 @@ _FRENCH = _Language(
         "(?:<month>|<season>) (?:<year>|<years>)",
         "il y a <count> <unit>",
         "<days>",
-        f"(?<!a )(?<!ai )(?<!ont ){_STRETCH} (?!ce)<direction>",
+        f"(?<!\\ba )(?<!\\bai )(?<!ont ){_STRETCH} (?!ce)<direction>",
         f"(?=ce)<direction> {_STRETCH}",
         "(?:en |au |depuis |debut |mi-|fin |mois d[e'] ?|pendant l')(?:<month>|<season>|<year>)",
     ],

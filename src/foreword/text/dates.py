@@ -63,8 +63,9 @@ def periods(text: str, today: date) -> list[Period]:
     text = (_MODAL_MAY.sub(r"\1", text) if "may " in text else text).lower()
     others, text = read_other_languages(text)
     said: list[tuple[Callable[[Parts, date], Period], Parts]] = [(_any_form, parts) for parts in others]
+    cued = {cue: any(map(text.__contains__, cue)) for cue in _CUES}
     for cue, pattern, read in _FORMS:
-        if any(map(text.__contains__, cue)):
+        if cued[cue]:
             said += [(read, match.groupdict("")) for match in pattern.finditer(text)]
             text = pattern.sub("|", text)
     found = []
@@ -174,8 +175,8 @@ _READERS = [
 ]
 _CENTURIES = ["19", "20"]
 # Each form has cues, one of which any match contains: looking for them is far cheaper than the pattern.
-_FORMS: list[tuple[list[str], re.Pattern[str], Callable[[Parts, date], Period]]] = [
-    (list(cues), re.compile(rf"\b{pattern}\b", re.ASCII), read)
+_FORMS: list[tuple[tuple[str, ...], re.Pattern[str], Callable[[Parts, date], Period]]] = [
+    (tuple(cues), re.compile(rf"\b{pattern}\b", re.ASCII), read)
     for cues, pattern, read in [
         (_CENTURIES, rf"{_YEAR}[-/年](?P<month>\d\d?)[-/月](?P<day>\d\d?)(?:t\d\d)?", _calendar_day),
         (_MONTHS, rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar_day),
@@ -191,3 +192,4 @@ _FORMS: list[tuple[list[str], re.Pattern[str], Callable[[Parts, date], Period]]]
         (_CENTURIES, rf"(?:in|during|since|of) {_YEAR}", _year),
     ]
 ]
+_CUES = {cues for cues, _, _ in _FORMS}
