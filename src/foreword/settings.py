@@ -42,7 +42,7 @@ class Settings(BaseSettings):
 
     anthropic_upstream: HttpUrl | None = Field(None, repr=False)
     openai_upstream: HttpUrl | None = Field(None, repr=False)
-    gateway_seconds: float = Field(3, gt=0)  # how long the gateway waits for memory
+    gateway_seconds: float = Field(5, gt=0)  # how long the gateway waits for memory
 
     lease_seconds: float = Field(30, gt=0)
     retry_seconds: float = Field(1, gt=0)

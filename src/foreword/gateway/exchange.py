@@ -12,7 +12,7 @@ from foreword.contracts.fields import Id, Request, validating
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.gateway.following import Entry, Follower, Place
-from foreword.gateway.marks import Json, Marker, Turn
+from foreword.gateway.marks import Json, Marker, Turn, chains_of
 from foreword.gateway.protocols import Protocol
 from foreword.gateway.references import leading_to, note_ids, resolved
 from foreword.ingest.shapes import Usage
@@ -130,7 +130,7 @@ def finish(engine: Engine, access: Access, exchange: Exchange, whole: Json) -> N
         entries = [
             Entry(turn, follower.prepared(turn.message), position, chain, live=True, twins=twins)
             for position, (turn, chain) in enumerate(
-                zip(said, marker.chains(said, place.chain), strict=True), place.length
+                zip(said, chains_of(said, place.chain), strict=True), place.length
             )
         ]
         end = follower.add(session, place.turn, entries)

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, select
 from foreword.contracts.fields import validating
 from foreword.forget.erasure import take_back
 from foreword.gateway.alignment import Alignment, likeliest_shift
-from foreword.gateway.marks import Json, Marker, Turn
+from foreword.gateway.marks import Json, Marker, Turn, chains_of
 from foreword.gateway.matching import Match, find_match, match_in
 from foreword.gateway.protocols import unbound
 from foreword.gateway.turns import LOOK_BACK, Noted, Original, latest_original, latest_turns, originals
@@ -60,9 +60,7 @@ class Follower:
     marker: Marker
 
     def follow(self, history: Sequence[Turn], session_id: str | None) -> Place:
-        match = (
-            self._named(session_id, history) if session_id else find_match(self.change, self.marker, history)
-        )
+        match = self._named(session_id, history) if session_id else find_match(self.change, history)
         place = self._apply(match or self._new(), history)
         return place._replace(is_answered=bool(match and match.last_answer))
 
@@ -147,7 +145,7 @@ class Follower:
         before = (
             originals(self.change.connection, replaced[0].message, replaced[-1].message) if replaced else []
         )
-        chains = self.marker.chains(history)
+        chains = chains_of(history)
         entries = self._entries(history, chains, match.alignment.known, before)
         if replaced:
             # The rows of what was erased stay, in case the client goes back to those turns.

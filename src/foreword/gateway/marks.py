@@ -11,6 +11,7 @@ from foreword.text.content import Content, blocks_of, step_of, without_echoes
 
 Json = dict[str, Any]
 DISTINCTIVE_BYTES = 48  # a reply as long as this is unlikely to have been given twice by chance
+_PRIME, _MULTIPLIER = 2**61 - 1, 0x1F3D_5B79_A2C4_E687  # marks are already random, so a polynomial will do
 
 
 class Turn(NamedTuple):
@@ -43,9 +44,10 @@ class Marker:
     def turns(self, messages: Iterable[Json]) -> list[Turn]:
         return [turn for message in _with_results_joined(messages) if (turn := self.turn(message))]
 
-    def chains(self, turns: Iterable[Turn], chain: int = 0) -> list[int]:
-        """For each turn, a digest of the history up to its end. `chain` is that of any earlier turns."""
-        return [chain := self.of(b"%d %d" % (chain, turn.mark)) for turn in turns]
+
+def chains_of(turns: Iterable[Turn], chain: int = 0) -> list[int]:
+    """For each turn, a digest of the history up to its end. `chain` is that of any earlier turns."""
+    return [chain := (chain * _MULTIPLIER + turn.mark) % _PRIME for turn in turns]
 
 
 def _with_results_joined(messages: Iterable[Json]) -> list[Json]:
@@ -53,7 +55,8 @@ def _with_results_joined(messages: Iterable[Json]) -> list[Json]:
     joined: list[Json] = []
     follows_result = False
     for message in messages:
-        is_result = step_of(message["role"], message["content"]) == "result"
+        content = message["content"]
+        is_result = not isinstance(content, str) and step_of(message["role"], content) == "result"
         if is_result and follows_result:
             joined[-1]["content"].extend(message["content"])
         else:
@@ -64,13 +67,16 @@ def _with_results_joined(messages: Iterable[Json]) -> list[Json]:
 
 def _gist_of_request(content: Content) -> Sequence[object]:
     """Spaces inside a text count, since an edit may change nothing else."""
+    if isinstance(content, str):
+        return [text] if (text := content.strip()) else []
     return [block["text"].strip() if block["type"] == "text" else block for block in essence(content)]
 
 
 def _gist_of_reply(content: Content) -> Sequence[object]:
     """Clients rebuild a reply from its stream: they join its texts, and drop what they cannot use."""
     blocks = blocks_of(content)
-    words = "".join([word for block in blocks if block["type"] == "text" for word in block["text"].split()])
+    text = "".join([block["text"] for block in blocks if block["type"] == "text"])
+    words = text.encode().translate(None, b" \t\r\n").decode()
     calls = [[b["id"], b["name"], _plain(b["input"])] for b in blocks if b["type"] == "tool_use"]
     return [words, *calls] if words or calls else [b.get("id") or _plain(b) for b in essence(content)]
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from foreword.gateway.alignment import Alignment, align, answered
-from foreword.gateway.marks import Marker, Turn
+from foreword.gateway.marks import Turn, chains_of
 from foreword.gateway.turns import (
     LOOK_BACK,
     Noted,
@@ -30,6 +30,8 @@ PROBED_TURNS = 256
 VOTING_TURNS = 8
 CANDIDATES = 3
 COMPARED_WORDS = 200
+
+_OWN = select(sessions).where(sessions.c.id == bindparam("id"), sessions.c.owner == bindparam("owner"))
 
 
 class Match(NamedTuple):
@@ -78,10 +80,9 @@ def _reopens(change: Change, first: Noted, turn: Turn) -> bool:
     return common >= max(3, 0.75 * max(len(before), len(after)))
 
 
-def find_match(change: Change, marker: Marker, history: Sequence[Turn]) -> Match | None:
+def find_match(change: Change, history: Sequence[Turn]) -> Match | None:
     """Among all the user's sessions, at a cost that does not depend on how many there are."""
-    chains = marker.chains(history)
-    matches = _matches(change, _with_same_start(change, history, chains), history)
+    matches = _matches(change, _with_same_start(change, history), history)
     if not any(_continues(match, history) for match in matches):
         others = _with_same_turns(change, history) - {match.session.id for match in matches}
         matches += _matches(change, others, history)
@@ -102,9 +103,9 @@ def find_match(change: Change, marker: Marker, history: Sequence[Turn]) -> Match
     return best
 
 
-def _with_same_start(change: Change, history: Sequence[Turn], chains: Sequence[int]) -> set[int]:
+def _with_same_start(change: Change, history: Sequence[Turn]) -> set[int]:
     """The sessions that were sent most of this history, and those that stopped at its last reply."""
-    found, asked = set[int](), answered(history)
+    found, asked, chains = set[int](), answered(history), chains_of(history)
     for place in range(len(history))[::-1][:PROBED_TURNS]:
         keys = list(messages_with_chain(change.connection, chains[place]))
         if keys and (place < asked or not found):
@@ -128,8 +129,7 @@ def _with_same_turns(change: Change, history: Sequence[Turn]) -> set[int]:
 def _matches(change: Change, candidates: set[int], history: Sequence[Turn]) -> list[Match]:
     found = []
     for id in candidates:
-        own = select(sessions).where(sessions.c.id == id, sessions.c.owner == change.user.id)
-        session = fetch_one(change.connection, SessionRow, own)
+        session = fetch_one(change.connection, SessionRow, _OWN, {"id": id, "owner": change.user.id})
         stored = latest_turns(change.connection, id, len(history) + LOOK_BACK)
         if session and (alignment := align([noted.mark for noted in stored], history)):
             found.append(Match(session, stored, alignment))
