@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import orjson
@@ -13,7 +14,7 @@ from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.gateway.following import Entry, Follower, Place
 from foreword.gateway.marks import Json, Marker, Turn, chains_of
-from foreword.gateway.protocols import Protocol
+from foreword.gateway.protocols import Protocol, Sent
 from foreword.gateway.references import leading_to, note_ids, resolved
 from foreword.ingest.shapes import Usage
 from foreword.prompt.context import ContextRequest, assemble
@@ -60,6 +61,36 @@ def begin(
 ) -> tuple[Exchange, bytes]:
     """Gives the body to send upstream. Past the deadline, by `time.monotonic`, it changes nothing."""
     marker = Marker(access.tenant, chat.user_id)
+    sent, given, pointers = _read(marker, protocol, body)
+    arguments: Json = {"system": sent.system, "tools": body.get("tools"), "model": body.get("model")}
+    with validating():
+        asked = _Asked(user_id=chat.user_id, session_id="not yet known", format=protocol.format, **arguments)
+
+    for _ in range(ATTEMPTS):
+        # Workers wait for the prompt, so as not to slow it. Storing the reply makes this write durable.
+        with ExitStack() as later:
+            with engine.db.write(durable=False, later=later) as connection:
+                user = ensure_user(connection, access, chat.user_id, engine.clock())
+                if time.monotonic() > deadline:  # the request has gone on, and a later one may be stored
+                    raise TimeoutError
+                change = Change(connection, user, engine.clock(), "gateway")
+                session_id, history = chat.session_id, resolved(change, marker, given, pointers)
+                if sent.follows:
+                    session_id, earlier = leading_to(change, marker, sent.follows)
+                    history = earlier + history
+                place = Follower(change, marker).follow(history, session_id)
+            context = assemble(engine, access, asked.model_copy(update={"session_id": place.session}))
+            with engine.db.read() as connection:
+                if not _is_unmoved(connection, place):
+                    continue
+            opening = history if session_id is None and not place.is_answered else None
+            exchange = Exchange(protocol, chat.user_id, context["receipt_id"], place, sent.prefill, opening)
+            return exchange, orjson.dumps(protocol.with_prompt(body, context["request"], sent))
+    raise Conflict("other requests kept changing the session")
+
+
+def _read(marker: Marker, protocol: Protocol, body: Json) -> tuple[Sent, list[Turn], dict[int, str]]:
+    """Also gives the request's turns, and an id for each that only points at a reply."""
     try:
         sent = protocol.read(body)
         given = marker.turns(sent.messages)
@@ -70,30 +101,7 @@ def begin(
         raise Invalid("history: is not in this API's format") from None
     if not 0 < len(given) <= MAX_TURNS:
         raise TooLarge(f"history: must have from 1 to {MAX_TURNS:,} turns")
-    arguments: Json = {"system": sent.system, "tools": body.get("tools"), "model": body.get("model")}
-    with validating():
-        asked = _Asked(user_id=chat.user_id, session_id="not yet known", format=protocol.format, **arguments)
-
-    for _ in range(ATTEMPTS):
-        with engine.db.write(durable=False) as connection:  # storing the reply makes it durable
-            user = ensure_user(connection, access, chat.user_id, engine.clock())
-            if time.monotonic() > deadline:  # the request has gone on, and a later one may be stored by now
-                raise TimeoutError
-            change = Change(connection, user, engine.clock(), "gateway")
-            session_id, earlier = (
-                leading_to(change, marker, sent.follows) if sent.follows else (chat.session_id, [])
-            )
-            history = earlier + resolved(change, marker, given, pointers)
-            place = Follower(change, marker).follow(history, session_id)
-        context = assemble(engine, access, asked.model_copy(update={"session_id": place.session}))
-        with engine.db.read() as connection:
-            if _is_unmoved(connection, place):
-                break
-    else:
-        raise Conflict("other requests kept changing the session")
-    opening = history if session_id is None and not place.is_answered else None
-    exchange = Exchange(protocol, chat.user_id, context["receipt_id"], place, sent.prefill, opening)
-    return exchange, orjson.dumps(protocol.with_prompt(body, context["request"], sent))
+    return sent, given, pointers
 
 
 def _is_unmoved(connection: Connection, place: Place) -> bool:
@@ -127,11 +135,10 @@ def finish(engine: Engine, access: Access, exchange: Exchange, whole: Json) -> N
         assert session is not None
         again = place.replaced if exchange.opening else None
         twins = again.twins + 1 if again and again.mark == said[0].mark else 0
+        chains = chains_of(said, place.chain)
         entries = [
-            Entry(turn, follower.prepared(turn.message), position, chain, live=True, twins=twins)
-            for position, (turn, chain) in enumerate(
-                zip(said, chains_of(said, place.chain), strict=True), place.length
-            )
+            Entry(turn, follower.prepared(turn.message), place.length + n, chains[n], live=True, twins=twins)
+            for n, turn in enumerate(said)
         ]
         end = follower.add(session, place.turn, entries)
         note_ids(follower.change, marker, exchange.protocol.ids(whole), end.turn, said[-1].mark)

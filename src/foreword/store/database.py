@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -37,12 +37,17 @@ class Database(ABC):
         return self.pool.connect()
 
     @contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Connection]:
-        """A transaction. One that is not durable survives a crash, but perhaps not a power cut."""
+    def write(self, *, durable: bool = True, later: ExitStack | None = None) -> Iterator[Connection]:
+        """A transaction. One that is not durable survives a crash, but perhaps not a power cut.
+
+        Workers hear of the work that it queued when it commits, or else when `later` closes.
+        """
         with self._begin(durable) as connection:
             queued = connection.info[QUEUED] = list[Lane]()
             yield connection
-        if queued:
+        if queued and later is not None:
+            later.callback(self.on_queued, queued)
+        elif queued:
             self.on_queued(queued)
 
     def without_deadlines(self) -> AbstractContextManager[None]:
