@@ -12,24 +12,31 @@ import typer
 
 from foreword import Chat, Foreword
 from foreword.cli import app
+from tests.gateway.clients import gateway
 from tests.harness import KEY
 from tests.standins.anthropic import API_KEY
 
 ROOT = Path(__file__).parents[2]
+DEFAULT_URL = "http://127.0.0.1:8420"
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SCRIPTS = {page.name: "\n".join(map(dedent, BLOCK.findall(page.read_text("utf-8")))) for page in PAGES}
 
 
 @pytest.mark.parametrize("page", [name for name, script in SCRIPTS.items() if script])
-def test_a_pages_python_runs_as_it_stands(page, sqlite_service, claude, gpt, tmp_path):
-    (tmp_path / "page.py").write_text(SCRIPTS[page], "utf-8")
-    env = os.environ | {"FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY}
-    env |= {"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": API_KEY}
-    env |= {"OPENAI_BASE_URL": gpt.base_url, "OPENAI_API_KEY": API_KEY}
-    ran = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True)
+def test_a_pages_python_runs_as_it_stands(page, tmp_path):
+    with gateway(tmp_path / "data") as (service, claude, gpt):
+        (tmp_path / "page.py").write_text(SCRIPTS[page].replace(DEFAULT_URL, service.url), "utf-8")
+        env = os.environ | {"FOREWORD_URL": service.url, "FOREWORD_API_KEY": KEY}
+        env |= {"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": API_KEY}
+        env |= {"OPENAI_BASE_URL": gpt.base_url, "OPENAI_API_KEY": API_KEY}
+        ran = subprocess.run(
+            [sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
     assert ran.returncode == 0, ran.stderr
-    assert not claude.refusals + gpt.refusals
+    assert claude.refusals + gpt.refusals == []
+    if page == "README.md":
+        assert "shellfish" in str(claude.requests[1])
 
 
 def test_the_api_page_names_every_route_method_and_command(sqlite_service):

@@ -69,10 +69,6 @@ def test_types_generated_from_the_document_check_and_run(shared, tmp_path):
     folder = shutil.copytree(TYPESCRIPT, tmp_path / "ts", ignore=shutil.ignore_patterns("node_modules"))
     (folder / "node_modules").symlink_to(TYPESCRIPT / "node_modules")
     run(shared.service, "npm", "run", "types", cwd=folder)
-    assert (
-        "Record<string, never>"
-        not in (folder / "foreword.d.ts").read_text().partition("schemas:")[2].partition("$defs")[0]
-    )
     run(shared.service, "npm", "run", "check", cwd=folder)
     assert "allergic to shellfish" in run(
         shared.service, "node", "--import", "tsx", "typed_client.ts", cwd=folder

@@ -1,6 +1,7 @@
 """Schemathesis against the served document. FOREWORD_TEST_EXAMPLES=100 makes it a long run."""
 
 import os
+import re
 
 import pytest
 import schemathesis
@@ -53,3 +54,20 @@ def test_generated_requests_cause_no_500_and_every_reply_matches_its_type(servic
     for route, call in {call.route: call for call in furnish(service)}.items():
         fuzz(operations[route], call.path_parameters)
     service.settle()
+
+
+def test_the_document_suits_a_generator(sqlite_service):
+    def schemas(node):
+        if isinstance(node, dict | list):
+            yield from [node] if isinstance(node, dict) and isinstance(node.get("type"), str) else []
+            for child in node.values() if isinstance(node, dict) else node:
+                yield from schemas(child)
+
+    document = sqlite_service.http.get("/openapi.json").json()
+    ids = [
+        operation["operationId"] for methods in document["paths"].values() for operation in methods.values()
+    ]
+    assert len(set(ids)) == len(ids)
+    assert [id for id in ids if not re.fullmatch("[a-z]+(_[a-z]+)*", id)] == []
+    for schema in schemas(document):
+        assert schema["type"] != "object" or schema.keys() & {"properties", "additionalProperties"}, schema
