@@ -31,7 +31,8 @@ class Caller:
         self, call: Callable[Concatenate[Engine, Access, P], object], *args: P.args, **kwargs: P.kwargs
     ) -> Response:
         """The core's reply as JSON. The core's types already vouch for its shape."""
-        reply = call(self.engine, self.access, *args, **kwargs)
+        with self.engine.traffic.serving(self.access.tenant):
+            reply = call(self.engine, self.access, *args, **kwargs)
         if reply is None:
             return Response(status_code=204)
         return Response(orjson.dumps(reply, default=BaseModel.model_dump), media_type="application/json")

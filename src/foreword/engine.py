@@ -21,6 +21,7 @@ from foreword.store.spaces import is_empty, note_space, require_space
 from foreword.store.sql import fetch
 from foreword.store.tables import spaces
 from foreword.store.uses import UseLog
+from foreword.traffic import Traffic
 
 Clock = Callable[[], datetime]
 
@@ -38,6 +39,7 @@ class Engine(ExitStack):
     def __init__(self, settings: Settings, clock: Clock = wall_clock, *, reindexing: bool = False) -> None:
         super().__init__()
         self.clock = clock
+        self.traffic = Traffic()
         with ExitStack() as opened:
             self.holds_folder = not settings.fleet and hold_folder(settings, opened)
             if not (settings.fleet or self.holds_folder or reindexing):

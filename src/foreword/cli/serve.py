@@ -21,6 +21,7 @@ def serve(
     Example: foreword serve --data ./memory --port 8420
     """
     import signal
+    import sys
     import threading
 
     from foreword.api.server import listen, make_server
@@ -32,6 +33,8 @@ def serve(
 
     settings = load_settings(data=data)
     start_logging(settings.log_level)
+    # A request gives up the interpreter at each statement, and waits this long for a busy thread to return it.
+    sys.setswitchinterval(0.0005)
     with listen(host, port) as listener, Engine(settings) as engine:
         run_workers(engine)
         server = make_server(engine)

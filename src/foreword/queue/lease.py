@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, case, select
 
 from foreword.engine import Engine
 from foreword.errors import ForewordError, IndexUnavailable, ModelFailed, ModelUnavailable
@@ -39,11 +39,12 @@ log = logging.getLogger(__name__)
 
 # A statement on several rows never waits for one, or it could deadlock with the erasure of their owner.
 _FREE = select(work.c.id).where(among(work.c.id, "ids")).with_for_update(skip_locked=True)
+_NOW = bindparam("now", type_=work.c.due_at.type)
 _HELD = work.c.lease == bindparam("token")
 # While work is leased, `due_at` is when the lease runs out, so lost work simply falls due again.
 _CLAIM = (
     work.update()
-    .where(work.c.id.in_(_FREE.where(~work.c.failed, work.c.due_at <= bindparam("now"))))
+    .where(work.c.id.in_(_FREE.where(~work.c.failed, work.c.due_at <= _NOW)))
     .values(attempts=work.c.attempts + 1)
     .returning(work)
 )
@@ -51,6 +52,11 @@ _RENEW = work.update().where(work.c.id.in_(_FREE.where(_HELD)))
 _LOCK_FREE = _FREE.add_columns(work.c.requests).where(_HELD)
 _LOCK = _LOCK_FREE.with_for_update()
 _CHANGE = work.update().where(work.c.id == bindparam("work"))
+_HAND_BACK = (  # unbegun, so it keeps its place and its attempts
+    work.update()
+    .where(among(work.c.id, "ids"))
+    .values(lease=None, attempts=work.c.attempts - 1, due_at=case((work.c.created_at < _NOW, work.c.created_at), else_=_NOW))
+)
 _FINISH = work.delete().where(among(work.c.id, "ids"))
 
 
@@ -110,6 +116,8 @@ class _Turn:
         return any(r is None or (isinstance(r, Outcome) and r.more and not r.wait) for r in results)
 
     def _run(self, run: Runner, rows: list[WorkRow]) -> None:
+        if rows[0].lane not in ("index", "model"):
+            self._engine.traffic.give_way(rows[0].tenant)
         token, started = job_id.set(rows[0].id), time.perf_counter()
         try:
             if rows[0].attempts > MAX_LOST_ATTEMPTS:
@@ -157,7 +165,7 @@ class _Turn:
 
     def _give_back(self, connection: Connection, requests: dict[int, int]) -> None:
         """End the lease on the rows that are locked, given how often each has been asked for by now."""
-        now, done, changes = self._engine.clock(), [], defaultdict(list)
+        now, done, unbegun, changes = self._engine.clock(), [], [], defaultdict(list)
         for row in (row for row in self._rows if row.id in requests):
             match result := self._results.get(row.id):
                 case Outcome(more=None) if requests[row.id] == row.requests:
@@ -171,16 +179,20 @@ class _Turn:
                         "due_at": now + result.wait,
                         "error": None,
                     }
-                case None:  # the time ran out, so it keeps its place
-                    change = {"attempts": row.attempts - 1, "due_at": min(row.created_at, now)}
+                case None:
+                    unbegun.append(row.id)
+                    continue
                 case _:
                     change = self._changes[row.id]
             changes[tuple(change)].append({"work": row.id, "lease": None, **change})
-            connection.info[QUEUED].append(row.lane)
         for alike in changes.values():
             connection.execute(_CHANGE, alike)
+        if unbegun:
+            connection.execute(_HAND_BACK, {"ids": unbegun, "now": now})
         if done:
             connection.execute(_FINISH, {"ids": done})
+        if changes or unbegun:
+            connection.info[QUEUED].append(self._rows[0].lane)
 
     def _tally(self, connection: Connection) -> None:
         counts = {(EVERY_TENANT, *name): count for name, count in self._counts.items() if count}
