@@ -69,13 +69,17 @@ def build(data, megabytes, sessions):
             server.call("messages", {"user_id": "u0", "session_id": f"s{session}", "messages": turns})
         server.wait()
     with closing(open_database(Settings(data=data))) as db, db.write() as connection:
-        owner, span = connection.execute(select(tables.sessions.c.owner, func.max(tables.sessions.c.id))).one()
+        owner, span = connection.execute(
+            select(tables.sessions.c.owner, func.max(tables.sessions.c.id))
+        ).one()
         for users in count(1):
             if connection.exec_driver_sql("PRAGMA page_count").scalar() * 4096 >= megabytes * 1e6:
                 break
             copy = ensure_user(connection, Access(), f"u{users}", datetime.now(UTC))
             copy_user(connection, owner, copy.id, users * span)
-        keys = [create_key(connection, Access(name), name, datetime.now(UTC))[1] for name in ("small", "heavy")]
+        keys = [
+            create_key(connection, Access(name), name, datetime.now(UTC))[1] for name in ("small", "heavy")
+        ]
     shutil.rmtree(data / "index")  # the next start fills it from the signatures
     return users, keys
 
@@ -111,11 +115,15 @@ def mix(url, number, users, sessions, until):
                 client.send(action, "POST", "context", user_id=user, session_id=live)
             case "edit" | "delete":
                 listed = client.send("list", "GET", f"memories?user_id={user}&limit=30")
-                for memory in chance.sample(listed["results"], min(len(listed["results"]), 1)) if listed else ():
+                for memory in (
+                    chance.sample(listed["results"], min(len(listed["results"]), 1)) if listed else ()
+                ):
                     edit = {"text": message(0)["content"]} if action == "edit" else {}
                     client.send(action, "PATCH" if edit else "DELETE", f"memories/{memory['id']}", **edit)
             case "erase a session":
-                client.send(action, "POST", "erase", user_id=user, session_id=f"s{chance.randrange(sessions)}")
+                client.send(
+                    action, "POST", "erase", user_id=user, session_id=f"s{chance.randrange(sessions)}"
+                )
             case "erase a user":
                 client.send(action, "POST", "erase", user_id=f"u{chance.randrange(users // 2, users)}")
 

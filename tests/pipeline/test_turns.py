@@ -1,5 +1,6 @@
 """Tenants and users take turns, and a busy lane's work is done in batches."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from foreword.store.payloads import IndexMemories
 from foreword.store.tables import work
 from foreword.store.users import Access, ensure_user
 from foreword.store.work import enqueue
+from foreword.traffic import Traffic
 
 
 @pytest.fixture
@@ -98,3 +100,30 @@ def test_work_that_keeps_killing_its_worker_fails_alone(idle):
         assert [(names[row.owner], row.failed) for row in connection.execute(select(work))] == [
             ("poison", True)
         ]
+
+
+def test_a_very_large_write_lets_other_writers_in_but_is_refused_whole(idle, monkeypatch):
+    monkeypatch.setattr("foreword.ingest.messages.PASSAGES_AT_ONCE", 4)
+    turns = [{"id": str(n), "role": "user", "content": f"Crate {n} holds quinces."} for n in range(10)]
+    idle.say(turns[-1] | {"content": "Something else."})
+    body = {"user_id": "ada", "session_id": "s1", "messages": turns}
+    assert idle.http.post("/v1/messages", json=body).status_code == 409
+    assert len(idle.memories()) == 1
+
+    commits = []
+    event.listen(idle.engine.db.pool, "commit", commits.append)
+    idle.say(turns[0], session="s2")
+    reply = idle.post("messages", **body | {"session_id": "s2"})
+    assert (reply["stored"], reply["duplicates"], len(commits)) == (9, 1, 4)
+    assert [turn["id"] for turn in idle.get("sessions/s2", user_id="ada")["turns"]] == reply["ids"]
+
+
+def test_long_work_waits_for_another_tenants_request_but_not_for_its_own(monkeypatch):
+    monkeypatch.setattr("foreword.traffic.PAUSE_SECONDS", 60)
+    traffic = Traffic()
+    with ThreadPoolExecutor() as pool:
+        with traffic.serving("small"):
+            waiting = pool.submit(traffic.give_way, "heavy")
+            pool.submit(traffic.give_way, "small").result(30)
+            assert not wait([waiting], 0.05).done
+        waiting.result(30)

@@ -33,7 +33,7 @@ def serve(
 
     settings = load_settings(data=data)
     start_logging(settings.log_level)
-    # A request gives up the interpreter at each statement, and waits this long for a busy thread to return it.
+    # A request gives up the interpreter at each statement, and may wait this long to get it back.
     sys.setswitchinterval(0.0005)
     with listen(host, port) as listener, Engine(settings) as engine:
         run_workers(engine)

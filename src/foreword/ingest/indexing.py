@@ -40,6 +40,8 @@ def index_memories(engine: Engine, items: Sequence[Item[IndexMemories | IndexFac
     failures: dict[int, EmbeddingFailed] = {}
     until = time.monotonic() + TURN_SECONDS
     for key in dict.fromkeys(key for item in items for key in item.payload.keys if key in unsigned):
+        if items[0].lane == "bulk":
+            engine.traffic.give_way(items[0].tenant)
         done, failure = sign_each(engine.embedder, [unsigned[key]])
         if failure:
             failures[key] = failure

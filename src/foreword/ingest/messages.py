@@ -1,9 +1,11 @@
 """Storing messages: the rows, their passages and the work they cause, in one transaction."""
 
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
@@ -16,6 +18,7 @@ from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.ingest.masking import Watch, secrets_in, voices
 from foreword.ingest.shapes import Message, NewMessages
 from foreword.store.keys import MAX_PASSAGES, MAX_TURNS, REPLY_TURNS, memory_key, message_key
+from foreword.store.masking import request_masking
 from foreword.store.memories import Change
 from foreword.store.payloads import ExtractFacts, MarkReply
 from foreword.store.rows import Lane, SessionRow
@@ -30,7 +33,10 @@ from foreword.text.passages import split_passages
 from foreword.text.secrets import Masking, echoes, masked
 
 BULK_ABOVE_PASSAGES = 64
-EXTRACT_BATCH = 20
+PASSAGES_AT_ONCE = 2_000
+BETWEEN_WRITES_SECONDS = 0.02
+EXTRACT_BATCH = 20  # messages
+EXTRACT_CHARS = 8_000  # so that a batch of long messages is not one long turn
 CLOCK_SKEW = timedelta(days=1)
 
 _KNOWN = select(messages.c.name, messages.c.digest).where(
@@ -56,18 +62,14 @@ class Prepared:
 
 
 def add_messages(engine: Engine, access: Access, batch: NewMessages) -> Stored:
-    now = engine.clock()
-    while True:
-        masking = _last_masking.get(access.tenant, Masking())
-        prepared = [prepare(f"messages.{n}", each, now, masking) for n, each in enumerate(batch.messages)]
-        with engine.db.write() as connection:
-            user = ensure_user(connection, access, batch.user_id, now)
-            if user.policy.masking == masking:
-                fresh = append(
-                    Change(connection, user, now, "ingest"), batch.session_id, prepared, batch.bulk
-                )
-                break
-        _last_masking[access.tenant] = user.policy.masking
+    now, fresh = engine.clock(), None
+    while fresh is None:
+        masking, prepared = _last_masking.get(access.tenant, Masking()), []
+        for number, message in enumerate(batch.messages):
+            if number:
+                engine.traffic.give_way(access.tenant)
+            prepared.append(prepare(f"messages.{number}", message, now, masking))
+        fresh = _write(engine, access, batch, prepared, masking, now)
     for number in fresh:
         if usage := batch.messages[number].usage:
             metrics.count_prompt(
@@ -75,6 +77,54 @@ def add_messages(engine: Engine, access: Access, batch: NewMessages) -> Stored:
             )
     ids = [message.row["name"] for message in prepared]
     return {"ids": ids, "stored": len(fresh), "duplicates": len(ids) - len(fresh)}
+
+
+def _write(
+    engine: Engine,
+    access: Access,
+    batch: NewMessages,
+    prepared: list[Prepared],
+    masking: Masking,
+    now: datetime,
+) -> list[int] | None:
+    """A very large batch takes several transactions, so that other writers get in between.
+
+    Gives the positions of the new messages, or None if they were not prepared with the tenant's masking.
+    """
+    runs = _runs([len(message.passages) for message in prepared], PASSAGES_AT_ONCE) or [slice(0, 0)]
+    fresh, is_split = list[int](), len(runs) > 1
+    for run in runs:
+        if run.start:
+            time.sleep(BETWEEN_WRITES_SECONDS)
+        with engine.db.write() as connection:
+            user = ensure_user(connection, access, batch.user_id, now)
+            if user.policy.masking != masking:
+                _last_masking[access.tenant] = user.policy.masking
+                if not run.start:
+                    return None
+                request_masking(connection, user.tenant, now, user.id)
+            if is_split and not run.start:  # what would be refused later is refused before anything is stored
+                session = ensure_session(connection, user, batch.session_id, now)
+                _require_room(session, len(unseen(connection, session, prepared)))
+            change = Change(connection, user, now, "ingest")
+            stored = append(change, batch.session_id, prepared[run], batch.bulk or is_split)
+        fresh += [run.start + number for number in stored]
+    return fresh
+
+
+def _runs(sizes: Sequence[int], most: int) -> list[slice]:
+    """Consecutive items whose sizes add up to `most` at most. A larger item is a run by itself."""
+    starts, total = list[int](), most
+    for position, size in enumerate(sizes):
+        if (total := total + size) > most or not starts:
+            starts.append(position)
+            total = size
+    return [slice(*ends) for ends in pairwise([*starts, len(sizes)])]
+
+
+def _require_room(session: SessionRow, turns: int) -> None:
+    if session.next_turn + turns > MAX_TURNS:
+        raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
 
 
 def append(change: Change, session_id: str, prepared: Sequence[Prepared], bulk: bool) -> list[int]:
@@ -137,8 +187,7 @@ def _answers_outdated(connection: Connection, session: SessionRow) -> bool:
 
 def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk: bool) -> None:
     connection, user, now = change.connection, change.user, change.now
-    if session.next_turn + len(fresh) > MAX_TURNS:
-        raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
+    _require_room(session, len(fresh))
     rows, passages, to_extract, offset = [], [], [], user.utc_offset
     watch = Watch(connection, session, session.next_turn, user.policy.masking)
     for turn, message in enumerate(fresh, session.next_turn):
@@ -156,7 +205,7 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
                 {**common, "key": memory_key(key, part), "role": role, "speaker": speaker, "text": text}
             )
         if message.has_user_words:
-            to_extract.append(key)
+            to_extract.append((key, max(row["chars"], EXTRACT_CHARS // EXTRACT_BATCH)))
     connection.execute(messages.insert(), rows)
     if offset != user.utc_offset:
         connection.execute(users.update().where(users.c.id == user.id).values(utc_offset=offset))
@@ -167,8 +216,8 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     progress = {"next_turn": session.next_turn + len(rows), "unsummarised": unsummarised, "last_at": now}
     connection.execute(_ADVANCE, {"session": session.id, "secret_turns": watch.stored(), **progress})
     lane: Lane = "backfill" if bulk else "model"
-    for start in range(0, len(to_extract), EXTRACT_BATCH):
-        change.queue(ExtractFacts(messages=to_extract[start : start + EXTRACT_BATCH]), lane)
+    for run in _runs([size for _, size in to_extract], EXTRACT_CHARS):
+        change.queue(ExtractFacts(messages=[key for key, _ in to_extract[run]]), lane)
     if not fresh[0].has_user_words and _answers_outdated(connection, session):
         change.queue(MarkReply(reply=rows[0]["key"]), lane)
     if unsummarised > COMPRESS_ABOVE_CHARS:

@@ -55,7 +55,11 @@ _CHANGE = work.update().where(work.c.id == bindparam("work"))
 _HAND_BACK = (  # unbegun, so it keeps its place and its attempts
     work.update()
     .where(among(work.c.id, "ids"))
-    .values(lease=None, attempts=work.c.attempts - 1, due_at=case((work.c.created_at < _NOW, work.c.created_at), else_=_NOW))
+    .values(
+        lease=None,
+        attempts=work.c.attempts - 1,
+        due_at=case((work.c.created_at < _NOW, work.c.created_at), else_=_NOW),
+    )
 )
 _FINISH = work.delete().where(among(work.c.id, "ids"))
 
