@@ -5,8 +5,8 @@
 
 The store is one user of 1,000 messages, copied in SQL until the file is large enough. The clients write, ask
 for contexts, edit, delete and erase, each as soon as its last request is answered. Two share each user.
-The exit status is 1 if a context got 409, a request got 5xx, a write took over a second, or the small tenant's
-median was over twice what it is alone.
+The exit status is 1 if a context got 409, a request got 5xx, a write took over a second, or the small
+tenant's median was over twice what it is alone.
 """
 
 import argparse
@@ -106,7 +106,7 @@ def mix(url, number, users, sessions, until):
     user, live = f"u{number // 2 % users}", f"live{number}"
     for turn in count():
         if time.monotonic() > until:
-            return client
+            break
         match action := chance.choices(list(ACTIONS), ACTIONS.values())[0]:
             case "write":
                 client.say(user, live, message(turn))
@@ -126,6 +126,7 @@ def mix(url, number, users, sessions, until):
                 )
             case "erase a user":
                 client.send(action, "POST", "erase", user_id=f"u{chance.randrange(users // 2, users)}")
+    return client
 
 
 def mixed_clients(url, clients, users, sessions, seconds):
