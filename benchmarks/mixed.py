@@ -142,7 +142,7 @@ def mixed_clients(url, clients, users, sessions, seconds):
 
 
 def heavy_import(url, key, messages):
-    """In one request, the largest that is allowed. From a process of its own, so as not to slow the timing."""
+    """In one request, and from a process of its own, so as not to slow the timing."""
     long = [" ".join(message(0)["content"] for _ in range(260))[:32_000] for _ in range(messages)]
     turns = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(long)]
     client = Client(url, key)

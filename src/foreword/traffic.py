@@ -1,4 +1,4 @@
-"""Lets long work give way to other tenants' requests, since the threads of a process share one interpreter."""
+"""Lets long work give way to other tenants' requests, since a process's threads share one interpreter."""
 
 import threading
 import time

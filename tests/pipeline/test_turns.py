@@ -10,11 +10,13 @@ from sqlalchemy import event, select
 from foreword.jobs.handlers import handle
 from foreword.queue.lease import MAX_LOST_ATTEMPTS, TURN_ROWS, take_turn
 from foreword.queue.outcome import Outcome
+from foreword.store.fair_lock import FairLock
 from foreword.store.payloads import IndexMemories
 from foreword.store.tables import work
 from foreword.store.users import Access, ensure_user
 from foreword.store.work import enqueue
 from foreword.traffic import Traffic
+from tests.services import eventually
 
 
 @pytest.fixture
@@ -127,3 +129,21 @@ def test_long_work_waits_for_another_tenants_request_but_not_for_its_own(monkeyp
             pool.submit(traffic.give_way, "small").result(30)
             assert not wait([waiting], 0.05).done
         waiting.result(30)
+
+
+def test_writers_get_the_lock_in_order_and_one_that_gives_up_leaves_the_line():
+    lock, order = FairLock(), []
+
+    def write(number):
+        assert lock.acquire(30)
+        order.append(number)
+        lock.release()
+
+    assert lock.acquire(0) and not lock.acquire(0)
+    with ThreadPoolExecutor(5) as pool:
+        for number in range(5):
+            pool.submit(write, number)
+            eventually(lambda: len(lock._line) == number + 2, "the writer to wait")  # noqa: B023
+        lock.release()
+        write(5)
+    assert order == list(range(6))

@@ -1,6 +1,5 @@
 """Storing messages: the rows, their passages and the work they cause, in one transaction."""
 
-import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +33,6 @@ from foreword.text.secrets import Masking, echoes, masked
 
 BULK_ABOVE_PASSAGES = 64
 PASSAGES_AT_ONCE = 2_000
-BETWEEN_WRITES_SECONDS = 0.02
 EXTRACT_BATCH = 20  # messages
 EXTRACT_CHARS = 8_000  # so that a batch of long messages is not one long turn
 CLOCK_SKEW = timedelta(days=1)
@@ -94,8 +92,6 @@ def _write(
     runs = _runs([len(message.passages) for message in prepared], PASSAGES_AT_ONCE) or [slice(0, 0)]
     fresh, is_split = list[int](), len(runs) > 1
     for run in runs:
-        if run.start:
-            time.sleep(BETWEEN_WRITES_SECONDS)
         with engine.db.write() as connection:
             user = ensure_user(connection, access, batch.user_id, now)
             if user.policy.masking != masking:

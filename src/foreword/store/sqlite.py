@@ -19,6 +19,7 @@ from foreword.errors import DiskFull, StoreUnavailable
 from foreword.store import scrubber
 from foreword.store.database import UPGRADED, Database
 from foreword.store.disk import require_room, spare_bytes
+from foreword.store.fair_lock import FairLock
 from foreword.store.migrations import latest_revision
 from foreword.store.tables import metadata
 
@@ -41,7 +42,7 @@ class SQLite(Database):
             url, max_overflow=-1, connect_args={"isolation_level": None, "timeout": WAIT_SECONDS}
         )
         event.listen(self.pool, "connect", _configure)
-        self._writing = threading.Lock()  # threads queue here, since SQLite's own wait is a slow poll
+        self._writing = FairLock()  # threads queue here, since SQLite's own wait is a slow poll
         self._scrubbing = threading.Lock()  # taken before `_writing`
         self._scrubber: subprocess.Popen[bytes] | None = None
         self._has_written = False
