@@ -90,3 +90,16 @@ def test_it_is_never_an_open_relay(tmp_path):
             for key in (stored_key, "fw_unknown"):
                 assert client.post({"X-Foreword-Key": key}).status_code == 503
         assert running.claude.received == []
+
+
+def test_a_chat_goes_on_while_postgresql_is_frozen(tmp_path, postgres):
+    with gateway(tmp_path, postgres.create_database(), workers=False) as running:
+        client, service = CLIENTS["anthropic"](running, "ada"), running.service
+        stored_key = service.key("default")["Authorization"].split()[1]
+        client.say("hi", with_thinking(text("Hello!"), "hm"))
+        with mock.patch.object(service.engine.settings, "gateway_seconds", 0.2), postgres.frozen():
+            assert client.say("When?", text("At noon.")) == "At noon."
+            assert client.post({"X-Foreword-Key": stored_key}).status_code == 503
+        eventually(lambda: service.http.get("/readyz").is_success, "the database to answer")
+        client.say("Thanks.", text("Gladly."))
+        assert client.stored() == [["hi", "Hello!", "When?", "At noon.", "Thanks.", "Gladly."]]

@@ -68,7 +68,7 @@ def begin(
 
     for _ in range(ATTEMPTS):
         # Workers wait for the prompt, so as not to slow it. Storing the reply makes this write durable.
-        with ExitStack() as later:
+        with ExitStack() as later, engine.traffic.serving(access.tenant):
             with engine.db.write(durable=False, later=later) as connection:
                 user = ensure_user(connection, access, chat.user_id, engine.clock())
                 if time.monotonic() > deadline:  # the request has gone on, and a later one may be stored
