@@ -8,7 +8,7 @@ from foreword.api.access import Reader, Writer
 from foreword.contracts.replies import Memory, Page
 from foreword.contracts.review import Accepted, Noted, Proposal
 from foreword.curation import feedback, review
-from foreword.curation.undo import undo
+from foreword.curation.undo import undo, unlink
 
 router = APIRouter(tags=["review"])
 
@@ -38,8 +38,14 @@ def reject_proposal(caller: Writer, proposal_id: str) -> Response:
 
 @router.post("/memories/{memory_id}/undo", response_model=Memory)
 def undo_replacement(caller: Writer, memory_id: str) -> Response:
-    """Takes the replaced memory or its replacement, and gives the one that is current again."""
+    """Takes either side of a replacement or of a request to forget, and gives what is current again."""
     return caller.answer(undo, memory_id)
+
+
+@router.delete("/memories/{memory_id}/links/{other_id}", status_code=204)
+def cut_link(caller: Writer, memory_id: str, other_id: str) -> Response:
+    """Says that neither is a later word on the other. They are not linked again."""
+    return caller.answer(unlink, memory_id, other_id)
 
 
 @router.post("/feedback", response_model=Noted)

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from foreword.language.observations import Turn, bound, extract_observations, supported, weigh
+from foreword.language.observations import Turn, bound, extract_observations, weigh
+from foreword.language.support import supported
 from foreword.store.lines import Observation
 
 START = datetime(2025, 3, 1, tzinfo=UTC)

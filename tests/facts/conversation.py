@@ -1,6 +1,7 @@
 """Short ways to talk to a service about facts, and to script what the model claims."""
 
 import json
+import re
 
 from tests.harness import prompt_text
 from tests.standins import replies
@@ -34,8 +35,29 @@ def prompt(service, question, session="later"):
     return prompt_text(service.ask(question, session))
 
 
-def claim(quote, text=None, contradicts=()):
-    return {"message": 0, "quote": quote, "text": text or quote, "contradicts": list(contradicts)}
+def entries(service, question, user="ada", session="later", **options):
+    """The lines of memory in the prompt, without their dates."""
+    service.settle()
+    turns = service.ask(question, session, user, **options)["request"]["messages"]
+    texts = [block.get("text", "") for turn in turns for block in turn["content"]]
+    return ["<" + line[12:] for text in texts for line in text.splitlines() if re.match(r"<\d{4}-", line)]
+
+
+def say_by_month(service, *said, user="ada"):
+    """Each in a session of its own. A list is several turns."""
+    for number, turns in enumerate(said, 1):
+        for turn in turns if isinstance(turns, list) else [turns]:
+            service.say(turn, user=user, session=f"s{number}", at=month(number))
+            service.settle()
+
+
+def padded(*sentences):
+    """A message too long to stay whole."""
+    return " ".join([*sentences, *["What else is there to say about it all?"] * 9])
+
+
+def claim(quote, contradicts=()):
+    return {"message": 0, "quote": quote, "contradicts": list(contradicts)}
 
 
 def reading(*claims, edges=()):

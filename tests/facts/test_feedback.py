@@ -1,7 +1,7 @@
 from sqlalchemy import select
 
 from foreword.store.tables import verdicts
-from tests.facts.conversation import assistant, facts, month, prompt, texts
+from tests.facts.conversation import assistant, facts, month, padded, prompt, texts
 
 KILN = "The workshop kiln fires on Thursdays."
 QUESTION = "When does the workshop kiln fire?"
@@ -13,7 +13,9 @@ def stored_verdicts(service):
 
 
 def test_wrong_withdraws_a_fact_at_once_and_its_passages_do_not_bring_it_back(service):
-    service.say("I am allergic to penicillin. I keep bees.", assistant("A penicillin allergy, noted."))
+    service.say(
+        padded("I am allergic to penicillin.", "I keep bees."), assistant("A penicillin allergy, noted.")
+    )
     allergy = facts(service)[0]
     assert "penicillin" in prompt(service, "Am I allergic to any drug?", "open")
     assert allergy["id"] in service.post("feedback", verdict="wrong", memory_id=allergy["id"])["withdrawn"]
@@ -25,7 +27,7 @@ def test_wrong_withdraws_a_fact_at_once_and_its_passages_do_not_bring_it_back(se
 
 
 def test_wrong_on_a_passage_withdraws_what_was_lifted_from_it(service):
-    service.say("Guess what! I live in Hull.")
+    service.say(padded("I live in Hull."))
     service.settle()
     [passage] = service.search("Where do I live?")
     service.post("feedback", verdict="wrong", memory_id=passage["id"])
@@ -34,7 +36,7 @@ def test_wrong_on_a_passage_withdraws_what_was_lifted_from_it(service):
 
 
 def test_a_withdrawn_fact_can_still_be_deleted_for_good(sqlite_service):
-    sqlite_service.say("I am allergic to penicillin. I keep bees.")
+    sqlite_service.say(padded("I am allergic to penicillin.", "I keep bees."))
     allergy = facts(sqlite_service)[0]["id"]
     sqlite_service.post("feedback", verdict="wrong", memory_id=allergy)
     sqlite_service.call("DELETE", f"memories/{allergy}")
@@ -43,9 +45,9 @@ def test_a_withdrawn_fact_can_still_be_deleted_for_good(sqlite_service):
 
 def test_what_a_wrong_fact_replaced_holds_again(service):
     service.say("My rent is $900.", at=month(1))
-    service.say("My rent is $9,500.", at=month(2))
+    service.say("My rent is now $9,500.", at=month(2))
     service.post("feedback", verdict="wrong", memory_id=facts(service)[0]["id"])
-    assert texts(service.memories()) == ["My rent is $900."] * 2
+    assert texts(service.memories()) == ["My rent is $900."]
 
 
 def test_wrong_on_a_receipt_counts_against_what_it_recalled_and_withdraws_nothing(service):

@@ -5,40 +5,25 @@ from tests.services import eventually
 from tests.standins import replies
 
 UNFOUNDED = [
-    (
-        "Some say we should move to Kafka. I'm against it.",
-        "Some say we should move to Kafka.",
-        "We move to Kafka.",
-    ),
-    ("My boss thinks we need Jira. I disagree.", "we need Jira", "We need Jira."),
-    ("What could I plant in a shady yard?", "I adore hostas.", "I adore hostas."),
-    ("Should I go vegan?", "I go vegan", "I go vegan."),
-    ("If I had a boat I would sail to Skye.", "I had a boat", "I had a boat."),
-    (
-        "My neighbour can't stand coriander.",
-        "My neighbour can't stand coriander.",
-        "I can't stand coriander.",
-    ),
-    ("I don't eat fish.", "I don't eat fish.", "I eat fish."),
-    ("I have a daughter.", "I have a daughter.", "I have 3 daughters."),
-    ("My password is tulip-4821.", "My password is tulip-4821.", "My password is tulip-4821."),
-    ("Translate this email: I live in Oslo.", "I live in Oslo.", "I live in Oslo."),
+    ("What could I plant in a shady yard?", "I adore hostas."),
+    ("Translate this email: I live in Oslo.", "I live in Oslo."),
+    ("What is a marmoset?", ""),
 ]
 
 
-def test_the_gate_turns_away_what_the_user_did_not_assert(modelled, claude):
+def test_a_quote_that_is_not_in_the_users_own_voice_is_turned_away(modelled, claude):
     modelled.say(assistant("Hostas. I adore hostas."))
-    for message, quote, text in UNFOUNDED:
-        tell(modelled, claude, message, claim(quote, text))
+    for message, quote in UNFOUNDED:
+        tell(modelled, claude, message, claim(quote))
     assert (facts(modelled), waiting(modelled)) == ([], [])
     assert modelled.metric("foreword_job_items_total", job="extract", item="rejections") == len(UNFOUNDED)
 
 
 def test_nonsense_in_a_well_formed_answer_costs_no_good_claim(modelled, claude):
-    good = claim("i keep BEES")
-    odd = [good | {"message": 7}, good | {"message": -1}, claim(""), claim("I keep bees.", "I keep bees.\0")]
-    tell(modelled, claude, "I keep bees.", *odd, good | {"contradicts": [-1, 99]}, good)
-    assert texts(facts(modelled)) == ["I keep bees."]
+    good, said = claim("WHICH flowers suit my bees"), "Which flowers suit my bees?"
+    odd = [good | {"message": 7}, good | {"message": -1}, claim(""), claim("bees\0")]
+    tell(modelled, claude, said, *odd, good | {"contradicts": [-1, 99]}, good)
+    assert texts(facts(modelled)) == [said]
 
 
 def test_a_quote_is_widened_to_take_in_the_words_that_the_model_left_out(modelled, claude):
@@ -54,11 +39,18 @@ def test_long_messages_are_read_in_several_calls(modelled, claude):
     assert texts(facts(modelled)) == said
 
 
-def test_a_paraphrase_is_shown_with_the_users_words(modelled, claude):
-    tell(modelled, claude, "Well, I moved to York.", claim("I moved to York.", "The user lives in York."))
-    [fact] = facts(modelled)
-    assert (fact["text"], fact["quote"]) == ("The user lives in York.", "I moved to York.")
-    assert 'The user lives in York. (their words: \\"I moved to York.\\")' in prompt(modelled, "Hello")
+def test_only_the_users_whole_words_are_stored_whatever_the_model_claims(modelled, claude):
+    said = ["Ich bin nicht allergisch gegen Nüsse.", "Some say we should move to Kafka. I'm against it."]
+    tell(
+        modelled,
+        claude,
+        said[0],
+        claim("allergisch gegen Nüsse") | {"text": "Ich bin allergisch gegen Nüsse."},
+    )
+    tell(
+        modelled, claude, said[1], claim("Some say we should move to Kafka.") | {"text": "We move to Kafka."}
+    )
+    assert (texts(facts(modelled)), waiting(modelled)) == (said, [])
 
 
 def test_earlier_turns_and_related_facts_are_sent_as_context(modelled, claude):
@@ -71,21 +63,28 @@ def test_earlier_turns_and_related_facts_are_sent_as_context(modelled, claude):
     assert (texts(facts(modelled)), waiting(modelled)) == (["I live in Leeds now."], [])
 
 
-def test_a_contradiction_that_only_the_model_sees_waits_and_can_be_undone(modelled, claude):
-    for user, first, second in [
-        ("ada", "I play cello in the town orchestra.", "I also look after the orchestra's sheet music."),
-        ("bo", "I grow tomatoes on the allotment.", "I keep hens on the allotment."),
-    ]:
-        tell(modelled, claude, first, claim(first), user=user)
-        tell(modelled, claude, second, claim(second, contradicts=[0]), user=user)
-        assert texts(facts(modelled, user=user)) == [first, second]
-        [proposal] = waiting(modelled)
-        assert (proposal["type"], proposal["text"]) == ("replacement", f'Replace "{first}" with "{second}"')
-        newer = modelled.post(f"review/{proposal['id']}/accept")["memory"]
-        assert set(texts(modelled.memories(user))) == {second}
-        modelled.post(f"memories/{newer['id']}/undo")
-        tell(modelled, claude, second, claim(second, contradicts=[0, 1]), user=user, session="s2")
-        assert (modelled.memories(user, status="outdated"), waiting(modelled)) == ([], [])
+def test_the_models_replacement_applies_at_once_and_can_be_undone(modelled, claude):
+    first, second = "my manager is priya", "reorg again ugh, i report to dmitri now"
+    modelled.say("I love rhubarb.", "I have two cats.")
+    tell(modelled, claude, first, claim(first))
+
+    def answer(body):
+        return reading(claim(second, contradicts=[texts(sent(body)["known_facts"]).index(first)]))
+
+    claude.respond = answer
+    modelled.say(second, session="s2")
+    [older] = facts(modelled, "outdated")
+    assert (older["text"], waiting(modelled)) == (first, [])
+    modelled.post(f"memories/{older['id']}/undo")
+    modelled.say(second, session="s3")
+    assert facts(modelled, "outdated") == []
+
+
+def test_an_addition_replaces_nothing_whatever_the_model_says(modelled, claude):
+    said = ["I play cello in the town orchestra.", "I also look after the orchestra's sheet music."]
+    tell(modelled, claude, said[0], claim(said[0]))
+    tell(modelled, claude, said[1], claim(said[1], contradicts=[0]))
+    assert texts(facts(modelled)) == said
 
 
 def test_conversation_only_proposes_an_edge(modelled, claude):
@@ -119,7 +118,7 @@ def test_a_model_that_never_recovers_leaves_a_failure_that_can_be_retried(modell
     modelled.say("I keep bees.")
     modelled.settle(failed=1)
     assert modelled.get("status")["jobs"]["extract"]["failed"] == 1
-    assert [memory["form"] for memory in modelled.search("bees")] == ["passage"]
+    assert texts(modelled.search("bees")) == ["I keep bees."]
     claude.respond = lambda body: reading(claim("I keep bees."))
     modelled.post("failures/retry")
     assert texts(facts(modelled)) == ["I keep bees."]
@@ -127,8 +126,7 @@ def test_a_model_that_never_recovers_leaves_a_failure_that_can_be_retried(modell
 
 def test_what_is_erased_while_the_model_thinks_does_not_come_back(modelled, claude):
     for asked, erased in enumerate([{"session_id": "s1", "message_id": "m1"}, {}], 1):
-        doubted = claim("I keep marmosets.", "I keep and sell marmosets.")
-        claude.script(slow := replies.hang(reading(claim("I keep marmosets."), doubted)))
+        claude.script(slow := replies.hang(reading(claim("I keep marmosets."))))
         modelled.say("I keep marmosets.", id=f"m{asked}")
         eventually(lambda asked=asked: len(claude.requests) == asked, "the model to be asked")
         modelled.post("erase", user_id="ada", **erased)

@@ -3,50 +3,25 @@ import json
 from typer.testing import CliRunner
 
 from foreword.cli import app
-from tests.facts.conversation import claim, facts, prompt, reading, tell, texts, waiting
-from tests.harness import KEY, using
+from tests.facts.conversation import claim, facts, tell, texts, waiting
+from tests.harness import KEY
 
-SAID = "I swim on Fridays."
-DOUBTED = claim(SAID, "I swim competitively on Fridays.")
-
-
-def test_a_doubtful_claim_reaches_no_prompt_until_it_is_accepted(start, claude):
-    claude.respond = lambda body: reading()
-    service = start(**using(claude))
-    tell(service, claude, SAID, DOUBTED, id="m1")
-    [proposal] = waiting(service)
-    assert (proposal["user_id"], proposal["type"], proposal["quote"]) == ("ada", "fact", SAID)
-    assert proposal["sources"] == [{"session_id": "s1", "message_id": "m1"}]
-    assert "competitively" not in prompt(service, "When do I swim?")
-    assert facts(service) == []
-    accepted = service.post(f"review/{proposal['id']}/accept")["memory"]
-    assert (facts(service), waiting(service)) == ([accepted], [])
-    assert (accepted["text"], accepted["quote"]) == (DOUBTED["text"], SAID)
-    assert service.http.post(f"/v1/review/{proposal['id']}/accept").status_code == 404
+SAID = "Priya owns the billing service."
+EDGE = {"message": 0, "quote": SAID, "source": "Priya", "type": "owns", "target": "billing service"}
 
 
-def test_a_reviewers_wording_is_not_passed_off_as_the_users(modelled, claude):
-    tell(modelled, claude, SAID, DOUBTED)
-    modelled.post(f"review/{waiting(modelled)[0]['id']}/accept", text="Swims weekly.")
-    tell(modelled, claude, SAID, DOUBTED, session="s2")
-    assert [(m["text"], m["role"]) for m in facts(modelled)] == [("Swims weekly.", "app")]
-    assert waiting(modelled) == []
-    modelled.post("erase", user_id="ada", session_id="s1")
-    assert facts(modelled) == []
-
-
-def test_what_was_rejected_is_not_proposed_again_in_any_words(modelled, claude):
-    tell(modelled, claude, SAID, DOUBTED)
+def test_an_edge_that_was_rejected_is_not_proposed_again(modelled, claude):
+    tell(modelled, claude, SAID, edges=[EDGE])
     modelled.post(f"review/{waiting(modelled)[0]['id']}/reject")
-    tell(modelled, claude, SAID, DOUBTED, claim(SAID, "I swim in races on Fridays."), session="s2")
-    assert (facts(modelled), waiting(modelled)) == ([], [])
+    tell(modelled, claude, SAID, edges=[EDGE], session="s2")
+    assert waiting(modelled) == []
 
 
 def test_deleting_a_fact_takes_the_proposals_that_quote_it(modelled, claude):
-    tell(modelled, claude, f"{SAID} I keep bees.", claim(SAID), DOUBTED, claim("I keep bees."))
+    tell(modelled, claude, SAID, claim(SAID), edges=[EDGE])
     assert len(waiting(modelled)) == 1
     modelled.call("DELETE", f"memories/{facts(modelled)[0]['id']}")
-    assert not modelled.stores("Fridays")
+    assert not modelled.stores("billing")
 
 
 def test_a_proposed_memory_waits_once(service):
@@ -98,7 +73,7 @@ def test_the_command_line_lists_accepts_edits_and_rejects(sqlite_service):
 
 def test_a_proposal_expires_with_its_message_before_the_job_runs(modelled, claude):
     modelled.call("PUT", "retention", json={"max_age_days": 30})
-    tell(modelled, claude, SAID, DOUBTED)
+    tell(modelled, claude, SAID, edges=[EDGE])
     [proposal] = waiting(modelled)
     modelled.stop_schedule()
     modelled.advance(days=31)

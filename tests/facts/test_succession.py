@@ -6,7 +6,7 @@ from itertools import permutations
 from tests.facts.conversation import assistant, facts, month, texts
 
 STANDUP = ["Our standup is at 9:00.", "Standup moved to 10:30.", "Standup is now at 8:45."]
-HOME = ["I live in York.", "I moved to Leeds.", "I live in Bath now."]
+HOME = ["I live in York.", "I now live in Leeds.", "I live in Bath now."]
 RENT = ["My rent is $900.", "My rent went up to $950.", "My rent is now $1,000."]
 
 
@@ -31,7 +31,7 @@ def test_only_the_latest_value_is_current_in_any_order_of_arrival(service):
 
 
 def test_a_value_that_returns_is_a_new_statement_in_any_order(sqlite_service):
-    there_and_back = ["I live in York.", "I live in Leeds.", "I live in York."]
+    there_and_back = ["I live in York now.", "I live in Leeds now.", "I live in York now."]
     for case, order in enumerate(permutations(enumerate(there_and_back, 1))):
         say_in_order(sqlite_service, f"user{case}", order)
         stored = facts(sqlite_service, "any", f"user{case}")
@@ -42,18 +42,18 @@ def test_a_value_that_returns_is_a_new_statement_in_any_order(sqlite_service):
 def test_any_history_leaves_its_last_value_current(sqlite_service):
     for seed in range(4):
         rng, user = random.Random(seed), f"user{seed}"
-        said = [(n, f"The gate fee is ${rng.choice([5, 6, 7])}.") for n in range(1, 10)]
+        said = [(n, f"The gate fee is now ${rng.choice([5, 6, 7])}.") for n in range(1, 10)]
         for number, words in rng.sample(said, len(said)):
             sqlite_service.say(words, user=user, session=rng.choice("ab"), at=month(number))
         runs = [(month(n), words) for n, words in said if n == 1 or said[n - 2][1] != words]
         assert [(m["at"], m["text"]) for m in facts(sqlite_service, "any", user)] == runs
         assert texts(facts(sqlite_service, user=user)) == [said[-1][1]]
-        current = [m for m in sqlite_service.memories(user) if m["form"] == "passage"]
+        current = sqlite_service.memories(user, kind="episodic")
         assert sorted(m["at"] for m in current) == [month(n) for n, _ in said if month(n) >= runs[-1][0]]
 
 
 def test_turns_with_one_date_go_by_their_order(service):
-    service.say("My rent is $900.", "My rent is $950.", "My rent is $900.")
+    service.say("My rent is now $900.", "My rent is now $950.", "My rent is now $900.")
     assert [m["status"] for m in facts(service, "any")] == ["outdated", "outdated", "current"]
 
 
@@ -69,7 +69,7 @@ def test_an_echo_is_marked_even_if_it_comes_late_or_in_another_session(service):
 
 def test_only_the_same_speaker_changes_a_fact(sqlite_service):
     sqlite_service.say("I live in York.", name="Ines")
-    sqlite_service.say("I live in Leeds.", name="Tomas")
+    sqlite_service.say("I live in Leeds now.", name="Tomas")
     sqlite_service.say("I live in Bath.")
     sqlite_service.say("I live in Hull.", user="bo")
     assert len(facts(sqlite_service)) == 3
@@ -78,6 +78,7 @@ def test_only_the_same_speaker_changes_a_fact(sqlite_service):
 def test_when_unsure_both_stay(sqlite_service):
     said = ["I play cello in the town orchestra.", "I also look after the orchestra's sheet music."]
     said += ["I love hiking.", "I love sailing.", "My meeting is at 3pm.", "My meeting is at 5pm."]
+    said += ["I live in Leeds.", "I moved to Marketing.", "I work at Acme.", "I joined Globex."]
     sqlite_service.say(*said)
     assert texts(facts(sqlite_service)) == said
 
@@ -88,7 +89,7 @@ def test_the_applications_memories_take_part(service):
     assert texts(facts(service)) == [HOME[1]]
     service.remember(HOME[2], at=month(3))
     service.remember("The deadline is on Monday.", metadata={"project": "a"})
-    service.remember("The deadline is on Friday.", metadata={"project": "b"})
+    service.remember("The deadline is now on Friday.", metadata={"project": "b"})
     assert texts(facts(service, "outdated")) == HOME[:2]
 
 
@@ -132,3 +133,21 @@ def test_erasing_the_newer_statement_brings_the_older_back(service):
     service.post("erase", user_id="ada", session_id="s3")
     assert texts(facts(service)) == [RENT[0]]
     assert service.memories(status="outdated") == []
+
+
+def test_the_plain_replacements(sqlite_service):
+    pairs = [
+        ("I love coffee.", "I don't like coffee anymore."),
+        ("I work at Acme.", "I joined Globex as a data engineer."),
+    ]
+    pairs += [("[Mon 09:00] Our standup is at 9:00.", "[Tue 2026-05-05 08:14 CEST] Standup moved to 10:30.")]
+    for number, (older, newer) in enumerate(pairs):
+        sqlite_service.say(older, newer, user=str(number))
+        assert [m["status"] for m in facts(sqlite_service, "any", str(number))] == ["outdated", "current"]
+
+
+def test_an_undone_replacement_is_not_redone_by_an_edit(sqlite_service):
+    say_in_order(sqlite_service, "ada", [(1, HOME[0]), (3, HOME[1])])
+    older = sqlite_service.post(f"memories/{facts(sqlite_service)[0]['id']}/undo")
+    sqlite_service.call("PATCH", f"memories/{older['id']}", json={"text": "I live in Ripon."})
+    assert texts(facts(sqlite_service)) == ["I live in Ripon.", HOME[1]]

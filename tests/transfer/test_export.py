@@ -16,7 +16,7 @@ from foreword.transfer import export
 from tests.harness import Service, chatter, prompt_text
 
 # Made again from what is exported. Receipts are exported, but for reading only.
-DERIVED = {"signatures", "topics", "lines", "work"}
+DERIVED = {"signatures", "lines", "work"}
 READ_ONLY = {"receipts"}
 
 

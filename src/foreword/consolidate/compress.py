@@ -16,7 +16,8 @@ from foreword.consolidate.summary import (
 )
 from foreword.engine import Engine
 from foreword.errors import ModelFailed
-from foreword.language.observations import Turn, extract_observations, supported, weigh
+from foreword.language.observations import Turn, extract_observations, weigh
+from foreword.language.support import supported
 from foreword.llm.access import ask, writes_with_model
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import session_range, turn_of

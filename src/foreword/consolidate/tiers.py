@@ -16,7 +16,7 @@ from foreword.contracts.fields import Tier
 from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import public_id
-from foreword.store.memories import STANDING_PINS, Change, pin_of
+from foreword.store.memories import STANDING_FORMS, Change, pin_of
 from foreword.store.payloads import ConsolidateUser
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, UseRow
@@ -101,7 +101,7 @@ def _tier(memory: MemoryRow, sessions: int, utility: float, now: datetime) -> Ti
         return "consolidated"
     if memory.tier == "archived":
         return "recent" if memory.used_at > memory.moved_at else "archived"
-    if current and (memory.slot or memory.form in STANDING_PINS):
+    if current and (memory.slot or memory.form in STANDING_FORMS):
         return memory.tier
     if memory.tier == "consolidated":
         return "recent" if utility < 0 or now - memory.used_at >= WINDOW else "consolidated"

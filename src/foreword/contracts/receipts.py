@@ -1,6 +1,6 @@
 """The shapes of replies about receipts."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -10,13 +10,17 @@ from foreword.contracts.replies import Tokens
 Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
 
 
+Via = Literal["ranker", "standing", "question", "link"]
+
+
 class Candidate(TypedDict):
     memory_id: str
     score: float
     tier: str
     tokens: int
-    via: Literal["ranker", "standing"]  # a standing entry's score is its similarity to the turn
+    via: Via  # only the ranker's scores are chances. `question`: gathered for a total, an agenda and the like
     decision: Decision
+    needed: NotRequired[float]  # the score that it needed, given its length and tier
 
 
 class Outline(TypedDict):

@@ -22,6 +22,9 @@ class Memory(TypedDict):
     text: str
     kind: Literal["episodic", "semantic", "procedural"]
     form: Literal["passage", "fact", "profile", "preference", "instruction"]
+    category: (
+        Literal["safety", "profile", "instruction", "preference", "fact", "task", "done", "event"] | None
+    )
     tier: Literal["recent", "consolidated", "archived"]
     status: Literal["current", "outdated", "withdrawn"]
     role: Literal["user", "assistant", "tool", "app", "agent"]
@@ -36,6 +39,8 @@ class Memory(TypedDict):
 
 class Result(Memory):
     score: float
+    mark: NotRequired[Literal["later", "earlier", "declined", "pasted"]]
+    later: NotRequired[list[str]]  # the ids of the latest words on it, which come before it
     explain: NotRequired[dict[str, float]]
 
 

@@ -9,17 +9,17 @@ from sqlalchemy import Connection, select
 from foreword.consolidate.summary import forget_observations
 from foreword.contracts.fields import Id, Request
 from foreword.contracts.review import Noted
-from foreword.curation.corrections import cut_and_refuse
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.facts.succession import exchanges, facts_in
-from foreword.facts.topics import wording
+from foreword.facts.refusals import refuse_wordings
+from foreword.forget.cutting import cut_from_passages
+from foreword.forget.echoes import copies, every_copy, statements_in, wording
 from foreword.forget.removal import relink
-from foreword.language.wording import content, fold
 from foreword.prompt.layout import Layout
 from foreword.prompt.receipts import find_receipt
 from foreword.recall.judge import QUERY_CHARS, store_verdicts
 from foreword.store.keys import message_of, parse_id, public_id, session_range
+from foreword.store.links import entry_for, linked_to
 from foreword.store.memories import Change, live_memory
 from foreword.store.rows import MemoryRow, MessageRow, ReceiptRow
 from foreword.store.sql import among, fetch_one
@@ -64,7 +64,7 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
             store_verdicts(
                 connection, user, "feedback", query, session, dict.fromkeys(keys, float(helpful)), now
             )
-        withdrawn = _withdraw(change, memory) if memory and not helpful else []
+        withdrawn = _withdraw(change, entry_for(connection, memory)) if memory and not helpful else []
     return {"memories": [*map(public_id, keys)], "withdrawn": [*map(public_id, withdrawn)]}
 
 
@@ -80,41 +80,32 @@ def _recalled(change: Change, receipt: ReceiptRow, turn: MessageRow | None) -> l
     carried = Layout.model_validate_json(receipt.layout).recalled.get(turn.key, []) if turn else []
     keys = list(change.connection.scalars(select(lines.c.memory).where(among(lines.c.id, carried))))
     for candidate in orjson.loads(receipt.reasons)["candidates"]:
-        if candidate["via"] == "ranker" and candidate["decision"] in ("shown", "already_shown"):
+        if candidate["via"] in ("ranker", "question") and candidate["decision"] in ("shown", "already_shown"):
             keys.append(parse_id(candidate["memory_id"]))
     return sorted(memory.key for memory in change.rows(keys))
 
 
 def _withdraw(change: Change, memory: MemoryRow) -> list[int]:
+    """With its twins and its echoes. A longer passage only gives up the words."""
     if memory.status == "withdrawn":
         return []
-    facts, passages = (
-        (facts_in(change, memory), {memory.key: memory}) if memory.form == "passage" else ([memory], {})
-    )
-    for fact in facts:
-        passages |= {passage.key: passage for passage in _echoes(change, fact)}
-    gone = [*passages.values(), *facts]
+    connection = change.connection
+    facts = statements_in(connection, memory) if memory.form == "passage" else [memory]
+    found = [copy for fact in facts for copy in every_copy(connection, fact, change.now)]
+    gone = {row.key: row for row in (memory, *linked_to(connection, [memory.key], "twin"))}
+    gone |= {
+        copy.passage.key: copy.passage for copy in found if copy.passage.role == "assistant" or not copy.rest
+    }
+    gone |= {fact.key: fact for fact in facts}
     relink(change, {fact.key: fact for fact in facts}, restore_replaced=True)
-    for row in change.rows([row.key for row in gone]):
+    for row in change.rows(list(gone)):
         change.update(row, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)
+    if facts:
+        refuse_wordings(change, [words for fact in facts for words in (fact.text, wording(fact))])
     for fact in facts:
-        cut_and_refuse(change, fact, from_transcript=False)
-    turns = {message_of(key) for key in passages}
-    change.connection.execute(proposals.delete().where(among(proposals.c.message, list(turns))))
+        longer = [copy for copy in copies(connection, fact) if copy.passage.key not in gone]
+        cut_from_passages(change, longer, "deleted")
+    turns = {message_of(key) for key, row in gone.items() if row.form == "passage"}
+    connection.execute(proposals.delete().where(among(proposals.c.message, list(turns))))
     forget_observations(change, turns)
-    return [row.key for row in gone]
-
-
-def _echoes(change: Change, fact: MemoryRow) -> list[MemoryRow]:
-    """Passages that say the fact and nothing else, and replies that say it in other words."""
-    terms = set(content(fold(wording(fact))))
-    return [
-        passage
-        for passage, quote in exchanges(change, fact)
-        if passage.text == quote
-        or (
-            passage.role == "assistant"
-            and quote not in passage.text
-            and 2 * len(terms.intersection(content(fold(passage.text)))) > len(terms)
-        )
-    ]
+    return list(gone)

@@ -11,20 +11,21 @@ from foreword.contracts.replies import Page
 from foreword.contracts.review import Accepted, Proposal
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, NotFound
-from foreword.facts.ledger import MESSAGES, Ledger, Said, SourceMessage
-from foreword.facts.proposals import doubt_digest, propose
-from foreword.facts.succession import refuse_digests
-from foreword.facts.topics import wording
+from foreword.facts.ledger import Ledger, Said
+from foreword.facts.proposals import propose
+from foreword.facts.refusals import refuse_digests
+from foreword.facts.speech import MESSAGES, SourceMessage
+from foreword.facts.succession import retire
+from foreword.forget.echoes import wording
 from foreword.forget.purge import queue_purge
 from foreword.graph.edges import add_edge
 from foreword.ingest.memories import NewMemory, write_memory
-from foreword.language.change import wording_digest
-from foreword.language.forms import form_of
+from foreword.language.normal_form import wording_digest
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
-from foreword.store.rows import MemoryRow, ProposalRow
+from foreword.store.rows import MemoryRow, ProposalRow, Role
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import memories, messages, proposals, users
 from foreword.store.users import Access, ensure_user, owned_row, user_by_id
@@ -95,16 +96,16 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
         elif proposal.type == "fact":
             message = _message(connection, proposal)
             assert message is not None  # a proposal is deleted with its message
-            told = (reworded, form_of(reworded), "app") if reworded else (body["text"], body["form"])
-            memory = ledger.enter(Said(message, body["quote"], *told))
+            role: Role = "app" if reworded else "user"
+            memory = ledger.enter(Said(message, body["quote"], None, reworded or body["text"], role))
         else:
             older, memory = _sides(connection, body)
             if not older or not memory or older.status != "current" or memory.status == "withdrawn":
                 raise Conflict("one of the two facts has changed since: reject this proposal")
-            ledger.supersede(older, memory)
+            retire(ledger, older, memory)
         if memory:
             change.record([memory.key], "accepted", {"proposal": id})
-        ledger.close("index")
+        ledger.close("model")
         return {
             "id": id,
             "type": proposal.type,
@@ -114,10 +115,8 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
 
 def reject(engine: Engine, access: Access, id: str) -> None:
     with engine.db.write() as connection:
-        change, proposal, body = _take(engine, connection, access, id)
+        change, proposal, _ = _take(engine, connection, access, id)
         refuse_digests(change, [proposal.digest])
-        if proposal.type == "fact":
-            refuse_digests(change, [doubt_digest(body["quote"])])
         queue_purge(change)
 
 

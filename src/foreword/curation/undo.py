@@ -1,59 +1,82 @@
-"""Undoing a replacement."""
-
-from collections.abc import Sequence
+"""Undoing a replacement or a request to forget, and cutting a wrong link."""
 
 from sqlalchemy import select
 
 from foreword.contracts.replies import Memory
 from foreword.engine import Engine
-from foreword.errors import Conflict
-from foreword.facts.succession import (
-    exchanges,
-    facts_in,
-    passages_stating,
-    refuse_digests,
-    replacement_digest,
-)
+from foreword.errors import Conflict, NotFound
+from foreword.facts.ledger import said_order
+from foreword.facts.succession import restore
 from foreword.forget.removal import relink
+from foreword.store.keys import public_id
+from foreword.store.links import cut_link, entry_for, linked_from, linked_to
 from foreword.store.memories import Change, live_memory, present
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
-from foreword.store.tables import memories
+from foreword.store.tables import links, memories
 from foreword.store.users import Access
 
 
 def undo(engine: Engine, access: Access, memory_id: str) -> Memory:
-    """Given either side of a replacement, make the older value current again. Gives that memory."""
+    """Given either side of a replacement or a withdrawal, make the older current again. Gives that memory."""
     with engine.db.write() as connection:
-        user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
-        change = Change(connection, user, engine.clock(), "api")
-        meant = [memory, *facts_in(change, memory)] if memory.form == "passage" else [memory]
-        older = [row for row in meant if row.status == "outdated"]
+        user, named = live_memory(connection, access, memory_id, engine.clock(), lock=True)
+        change, memory = Change(connection, user, engine.clock(), "api"), entry_for(connection, named)
+        older = _bring_back(change, memory) if memory.status == "withdrawn" else _unreplace(change, memory)
         if not older:
-            replaced = select(memories).where(among(memories.c.replaced_by, [row.key for row in meant]))
-            older = fetch(connection, MemoryRow, replaced.where(memories.c.status == "outdated"))
-        if not older:
-            raise Conflict("this memory neither replaced another nor was replaced")
-        if memory.slot:
-            _give_back_slot(change, older[0].replaced_by)
-        else:
-            _restore(change, older)
-        restored = max(older, key=lambda row: (row.key == memory.key, row.form != "passage", row.at))
+            raise Conflict("this memory neither replaced another, nor was replaced or forgotten on request")
+        restored = max(older, key=lambda row: (row.form != "passage", row.key == memory.key, row.at))
         return present(change.rows([restored.key])[0])
 
 
-def _restore(change: Change, older: Sequence[MemoryRow]) -> None:
-    rows = {row.key: row for row in older}
-    for fact in (row for row in older if row.form != "passage"):
-        if fact.replaced_by is None:  # its replacement was deleted
-            passages = [passage for passage, _ in exchanges(change, fact)]
-        else:
-            [newer] = change.rows([fact.replaced_by])
-            passages = passages_stating(change, fact, newer)
-            refuse_digests(change, [replacement_digest(fact, newer)])
-        rows |= {p.key: p for p in passages if p.status == "outdated" and p.replaced_by == fact.replaced_by}
-    for row in rows.values():
-        change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
+def unlink(engine: Engine, access: Access, memory_id: str, other_id: str) -> None:
+    """Say that the two are not on one subject. Their order does not matter."""
+    with engine.db.write() as connection:
+        user, one = live_memory(connection, access, memory_id, engine.clock(), lock=True)
+        _, other = live_memory(connection, access, other_id, engine.clock())
+        change = Change(connection, user, engine.clock(), "api")
+        earlier, later = sorted((entry_for(connection, row) for row in (one, other)), key=said_order)
+        if earlier.owner != later.owner or not cut_link(change, earlier.key, later.key):
+            raise NotFound("these two memories are not linked")
+        if earlier.replaced_by == later.key and earlier.status == "outdated":
+            restore(change, earlier)
+        for memory, former in ((earlier, later), (later, earlier)):  # prompts drop the marks on their lines
+            change.update(
+                change.rows([memory.key])[0], "unlinked", {"from": public_id(former.key)}, shown=True
+            )
+
+
+def _bring_back(change: Change, memory: MemoryRow) -> list[MemoryRow]:
+    connection = change.connection
+    requests = linked_to(connection, [memory.key], "withdrew")
+    keys = [request.key for request in requests]
+    withdrawn = [row for row in linked_from(connection, keys, "withdrew") if row.status == "withdrawn"]
+    if not (requests or (withdrawn := linked_from(connection, keys := [memory.key], "withdrew"))):
+        return []
+    # The request and its reply stay withdrawn, or a prompt would show a request that no longer holds.
+    for row in withdrawn:
+        change.update(row, "restored", status="outdated" if row.valid_until else "current")
+    connection.execute(links.delete().where(among(links.c.memory, keys), links.c.kind == "withdrew"))
+    return withdrawn
+
+
+def _unreplace(change: Change, memory: MemoryRow) -> list[MemoryRow]:
+    connection = change.connection
+    meant = (
+        [memory, *linked_from(connection, [memory.key], "states")] if memory.form == "passage" else [memory]
+    )
+    older = [row for row in meant if row.status == "outdated"]
+    if not older:
+        replaced = select(memories).where(among(memories.c.replaced_by, [row.key for row in meant]))
+        older = fetch(connection, MemoryRow, replaced.where(memories.c.status == "outdated"))
+    if older and memory.slot:
+        _give_back_slot(change, older[0].replaced_by)
+        return older
+    for row in sorted(older, key=lambda row: row.form == "passage"):
+        if row.form != "passage" and row.replaced_by:
+            cut_link(change, row.key, row.replaced_by)
+        restore(change, *change.rows([row.key]))
+    return older
 
 
 def _give_back_slot(change: Change, successor: int | None) -> None:

@@ -3,18 +3,11 @@
 from typing import Any
 
 from foreword.contracts.review import ProposalType
-from foreword.facts.succession import is_refused
-from foreword.language.change import fingerprint
+from foreword.facts.refusals import is_refused
 from foreword.store.memories import Change
 from foreword.store.rows import ProposalRow
 from foreword.store.sql import fetch_one, to_json, upsert
 from foreword.store.tables import proposals
-from foreword.text.digests import digest
-
-
-def doubt_digest(quote: str) -> str:
-    """Refused when a claim is rejected, so that its rewordings are not proposed either."""
-    return digest("doubt", fingerprint(quote))
 
 
 def propose(

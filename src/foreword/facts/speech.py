@@ -5,18 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import orjson
 from sqlalchemy import Connection, select
 
-from foreword.facts.ledger import MESSAGES, SourceMessage
 from foreword.store.keys import IS_PASSAGE_OF_MESSAGE, message_of
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch, fetch_pairs
-from foreword.store.tables import memories, messages
+from foreword.store.tables import memories, messages, sessions
 from foreword.store.users import User
 from foreword.text.content import said
+
+MESSAGES = select(
+    *messages.c["key", "name", "speaker", "at", "utc_offset", "created_at"],
+    sessions.c.name.label("session_name"),
+).join_from(messages, sessions, sessions.c.id == messages.c.session)
 
 _WANTED = among(messages.c.key, "keys")
 _MESSAGES = MESSAGES.add_columns(messages.c.content).where(_WANTED).order_by(messages.c.key)
@@ -27,16 +32,28 @@ _PASSAGES = (
 )
 
 
+class SourceMessage(NamedTuple):
+    """A row of `MESSAGES`."""
+
+    key: int
+    name: str
+    speaker: str | None
+    at: datetime
+    utc_offset: int
+    created_at: datetime
+    session_name: str
+
+
 @dataclass(frozen=True)
 class Speech:
     message: SourceMessage
     content: str
-    passages: list[str]
+    passages: dict[int, str]  # by key, in order
 
     @cached_property
     def text(self) -> str:
         """With the message's own line breaks while it is whole, since they mark code and quotations."""
-        joined = "\n".join(self.passages)
+        joined = "\n".join(self.passages.values())
         if len(self.passages) == 1:
             return joined
         sent = said(orjson.loads(self.content))
@@ -44,9 +61,9 @@ class Speech:
 
 
 def load_speech(connection: Connection, user: User, keys: Sequence[int], now: datetime) -> list[Speech]:
-    horizon, passages = Horizon.at(now, user.retention), defaultdict(list)
+    horizon, passages = Horizon.at(now, user.retention), defaultdict[int, dict[int, str]](dict)
     for passage in sorted(fetch(connection, MemoryRow, _PASSAGES, {"keys": keys}), key=lambda row: row.key):
         if not horizon.has_passed(passage):
-            passages[message_of(passage.key)].append(passage.text)
+            passages[message_of(passage.key)][passage.key] = passage.text
     found = fetch_pairs(connection, SourceMessage, _MESSAGES, {"keys": list(passages)})
     return [Speech(message, content, passages[message.key]) for message, content in found]

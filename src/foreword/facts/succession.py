@@ -1,100 +1,118 @@
-"""One value giving way to another: marking the old fact and the passages that state it, and undoing that."""
+"""One statement following another: linking them, and retiring the older where the evidence is plain."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
-from itertools import takewhile
+from sqlalchemy import select
 
-from sqlalchemy import bindparam, select
-
-from foreword.facts.topics import wording
-from foreword.language.change import restates
-from foreword.store.keys import REPLY_TURNS, message_of, public_id, turn_range
-from foreword.store.memories import Change, Edits
+from foreword.facts.ledger import Ledger, Said, said_order
+from foreword.facts.refusals import is_refused, replacement_digest
+from foreword.facts.speech import MESSAGES, SourceMessage
+from foreword.forget.echoes import every_copy, wording
+from foreword.language.replacement import replaces
+from foreword.language.wording import content
+from foreword.store.evidence import refresh_sources
+from foreword.store.keys import passage_range, public_id
+from foreword.store.links import SAYS, Link, add_links, linked_to
+from foreword.store.memories import Change
+from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
-from foreword.store.sql import fetch, upsert
-from foreword.store.tables import evidence, memories, refusals
-from foreword.text.digests import digest
+from foreword.store.sql import fetch, fetch_pairs
+from foreword.store.tables import evidence, links, memories, messages
 
-LATER_PASSAGES = 300
-NORMAL_FORM_VERSION = 1
-
-_EXCHANGE = (
-    select(memories)
-    .where(memories.c.key.between(bindparam("first"), bindparam("last")), memories.c.form == "passage")
-    .order_by(memories.c.key)
-)
+NEAREST_VALUES = 8  # of a subject, before a statement and after it
 
 
-def said_order(fact: MemoryRow) -> tuple[datetime, datetime, int]:
-    """By when it was said. Statements with one date go by when they were received."""
-    return fact.at, fact.created_at, fact.key
+def comparable(one: MemoryRow, other: MemoryRow) -> bool:
+    """Metadata that differs may be all that tells two things apart."""
+    same_metadata = one.meta == other.meta or "{}" in (one.meta, other.meta)
+    is_open = other.status != "withdrawn" and other.kind != "episodic" and not other.slot
+    return one.key != other.key and one.speaker == other.speaker and same_metadata and is_open
 
 
-def replacement_digest(older: MemoryRow, newer: MemoryRow) -> str:
-    """Made without keys, so that a refusal still holds in an imported copy."""
-    return digest("replacement", older.digest, older.created_at, newer.digest, newer.created_at)
+def follow(ledger: Ledger, older: MemoryRow, newer: MemoryRow, strength: float = 1) -> bool:
+    """Make `newer` a later word on `older`. False if a person has said that it is not."""
+    change = ledger.change
+    if is_refused(change, replacement_digest(older, newer)):
+        return False
+    if not add_links(change, [Link(older.key, newer.key, "later", strength)]):
+        return False
+    _split_repeats(ledger, older, newer)
+    return True
 
 
-def refuse_digests(change: Change, digests: Sequence[str]) -> None:
-    rows = [change.user.owns | {"digest": each, "version": NORMAL_FORM_VERSION} for each in digests]
-    change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
+def _split_repeats(ledger: Ledger, older: MemoryRow, newer: MemoryRow) -> None:
+    """What repeated the older words after the newer were said is a statement of its own."""
+    connection = ledger.change.connection
+    repeats = MESSAGES.add_columns(evidence.c.quote).join(evidence, evidence.c.message == messages.c.key)
+    cited = fetch_pairs(connection, SourceMessage, repeats.where(evidence.c.memory == older.key))
+    later = [(message, quote) for message, quote in cited if said_order(message) > said_order(newer)]
+    if not later or (len(later) == len(cited) and older.role == "user"):
+        return
+    for message, _ in later:
+        connection.execute(evidence.delete().filter_by(memory=older.key, message=message.key))
+        its_passages = links.c.memory.between(*passage_range(message.key))
+        connection.execute(links.delete().where(links.c.other == older.key, its_passages))
+    refresh_sources(ledger.change, *ledger.change.rows([older.key]))
+    for message, quote in sorted(later, key=lambda pair: said_order(pair[0])):
+        ledger.enter(Said(message, quote, None))
 
 
-def is_refused(change: Change, identity: str) -> bool:
-    refused = select(refusals).where(refusals.c.owner == change.user.id, refusals.c.digest == identity)
-    return change.connection.execute(refused).first() is not None
+def retire(ledger: Ledger, older: MemoryRow, newer: MemoryRow) -> None:
+    """Only on real evidence: a rule, a language model's verdict or a person's."""
+    change = ledger.change
+    if not follow(ledger, older, newer):
+        return
+    [older] = change.rows([older.key])
+    successors = change.rows([older.replaced_by]) if older.replaced_by else []
+    is_sooner = any(said_order(newer) < said_order(successor) for successor in successors)
+    if older.valid_until is None or newer.at < older.valid_until or is_sooner:
+        outdate(change, older, newer)
+        ledger.counts["replacements"] += 1
 
 
-def replace(change: Change, older: MemoryRow, newer: MemoryRow) -> None:
-    marks: Edits = {"status": "outdated", "replaced_by": newer.key, "valid_until": newer.at}
-    for memory in (older, *passages_stating(change, older, newer)):
-        if memory.status == "current" or memory.replaced_by == older.replaced_by:
-            change.update(memory, "replaced", {"by": public_id(newer.key)}, **marks)
-
-
-def mark_passages(change: Change, fact: MemoryRow) -> None:
-    """Mark the passages that came to state a fact after it was replaced."""
-    for newer in change.rows([fact.replaced_by] if fact.status == "outdated" and fact.replaced_by else []):
-        marks: Edits = {"status": "outdated", "replaced_by": newer.key, "valid_until": fact.valid_until}
-        for passage in passages_stating(change, fact, newer):
-            if passage.status == "current":
-                change.update(passage, "replaced", {"by": public_id(newer.key)}, **marks)
-
-
-def exchanges(change: Change, fact: MemoryRow) -> Iterator[tuple[MemoryRow, str]]:
-    """The passages of each message that states the fact and of the reply to it, with the words quoted."""
-    cited = select(evidence.c.message, evidence.c.quote).where(evidence.c.memory == fact.key)
-    for message, quote in change.connection.execute(cited).all():
-        span = {"first": message, "last": turn_range(message, after=REPLY_TURNS)[1]}
-        passages = fetch(change.connection, MemoryRow, _EXCHANGE, span)
-        own = [passage for passage in passages if message_of(passage.key) == message]
-        for passage in (*own, *takewhile(lambda each: each.role != "user", passages[len(own) :])):
-            if passage.role in ("user", "assistant") and passage.status != "withdrawn":
-                yield passage, quote
-
-
-def facts_in(change: Change, passage: MemoryRow) -> Sequence[MemoryRow]:
-    """A result shows a passage in place of the facts lifted from it, so its id may stand for theirs."""
-    cited = select(evidence).where(evidence.c.message == message_of(passage.key))
-    keys = [row.memory for row in change.connection.execute(cited) if row.quote in passage.text]
-    return [fact for fact in change.rows(keys) if fact.status != "withdrawn"]
-
-
-def passages_stating(change: Change, older: MemoryRow, newer: MemoryRow) -> list[MemoryRow]:
-    old, new = wording(older), wording(newer)
-    found = {
-        passage.key: passage
-        for passage, quote in exchanges(change, older)
-        if (quote in passage.text and new not in passage.text)
-        or (passage.role == "assistant" and restates(passage.text, old, new))
-    }
-    # While the old value held, the assistant may have repeated it from memory in any session.
-    meanwhile = select(memories).where(
-        memories.c.owner == change.user.id, memories.c.at.between(older.at, newer.at)
+def outdate(change: Change, older: MemoryRow, newer: MemoryRow) -> None:
+    """Mark a statement, and the passages that say it and not what replaced it."""
+    fresh = content(wording(newer)) - content(wording(older))
+    saying = [copy.passage for copy in every_copy(change.connection, older, newer.at)]
+    add_links(
+        change, (Link(passage.key, older.key, "states") for passage in saying if passage.role != "user")
     )
-    latest = meanwhile.order_by(memories.c.at.desc(), memories.c.key.desc()).limit(LATER_PASSAGES)
-    for passage in fetch(change.connection, MemoryRow, latest):
-        is_reply = passage.role == "assistant" and passage.status != "withdrawn"
-        if is_reply and restates(passage.text, old, new, elsewhere=True):
-            found[passage.key] = passage
-    return list(found.values())
+    stale = {row.key: row for row in (*saying, *linked_to(change.connection, [older.key], "twin"))}
+    for memory in (older, *(row for row in stale.values() if not (fresh and fresh <= content(row.text)))):
+        was_current = memory.status == "current"
+        if was_current or (
+            memory.status == "outdated" and memory.replaced_by == older.replaced_by != newer.key
+        ):
+            by = {"by": public_id(newer.key)}
+            change.update(
+                memory, "replaced", by, status="outdated", replaced_by=newer.key, valid_until=newer.at
+            )
+
+
+def restore(change: Change, fact: MemoryRow) -> None:
+    """Make an outdated statement current again, with the passages that were marked along with it."""
+    saying = [copy.passage for copy in every_copy(change.connection, fact, fact.valid_until or change.now)]
+    rows = {row.key: row for row in (fact, *saying, *linked_to(change.connection, [fact.key], *SAYS))}
+    for row in rows.values():
+        if row.status == "outdated" and row.replaced_by == fact.replaced_by:
+            change.update(row, "restored", status="current", replaced_by=None, valid_until=None)
+
+
+def apply_rules(ledger: Ledger, fact: MemoryRow) -> None:
+    """Each value gives way to the first later one that replaces it, so arrival order has no part."""
+    if fact.subject is None:
+        return
+    change = ledger.change
+    live = Horizon.at(change.now, change.user.retention).live()
+    values = select(memories).filter_by(owner=fact.owner, subject=fact.subject).where(live)
+    before = values.where(memories.c.at <= fact.at).order_by(memories.c.at.desc(), memories.c.key.desc())
+    after = values.where(memories.c.at > fact.at).order_by(memories.c.at, memories.c.key)
+    others = [
+        row
+        for side in (before, after)
+        for row in fetch(change.connection, MemoryRow, side.limit(NEAREST_VALUES))
+    ]
+    for other in sorted((row for row in others if comparable(fact, row)), key=said_order):
+        older, newer = sorted((fact, other), key=said_order)
+        if replaces(wording(older), wording(newer)):
+            retire(ledger, older, newer)
+        else:
+            follow(ledger, older, newer)

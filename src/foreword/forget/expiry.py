@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from foreword.engine import Engine
+from foreword.forget.cutting import cut_from_transcript
 from foreword.forget.removal import blank_messages, remove_memories
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import is_loose, message_of, public_id
@@ -40,7 +41,11 @@ def expire_user(engine: Engine, item: Item[ExpireUser]) -> Outcome:
         if keys := connection.scalars(horizon.expired_keys(user.id, BATCH)).all():
             cited = {message_of(key) for key in keys if not is_loose(key)}
             cited.update(connection.scalars(select(evidence.c.message).where(among(evidence.c.memory, keys))))
-            remove_memories(change, change.rows(keys), "expired")
+            expired = change.rows(keys)
+            for fact in expired:  # its words may stand in a message that other memories keep alive
+                if fact.form != "passage" and fact.expires_at and fact.expires_at <= now:
+                    cited |= cut_from_transcript(change, fact)
+            remove_memories(change, expired, "expired")
             blanked = blank_uncited(change, cited)
             return Outcome({"memories": len(keys), "messages": blanked}, item.payload)
         if not (horizon.unused_since or horizon.received_by):

@@ -17,10 +17,11 @@ from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
 from foreword.text.dates import on_clock
 from foreword.text.digests import digest
+from foreword.text.passages import without_stamp
 
 # Raise it when a signature or a point's labels are made differently. Workers then redo the stored ones while
 # reads go on, so a reader must make sense of every earlier version. Setting a row's to 0 redoes that one.
-SIGNATURE_VERSION = 1
+SIGNATURE_VERSION = 2
 REFILL_BATCH = 1_000
 STANDING = "standing"
 FIRST_YEAR = 1900
@@ -44,7 +45,7 @@ Signed = TypeVar("Signed", MemoryRow, Signable)
 
 
 def entry_of(memory: MemoryRow | Signable) -> Entry:
-    text = memory.text
+    text = without_stamp(memory.text)
     if memory.slot:
         text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
     if memory.quote:
@@ -56,6 +57,10 @@ def entry_of(memory: MemoryRow | Signable) -> Entry:
 
 def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:
     return [f"meta:{digest(name, value)}" for name, value in metadata.items()]
+
+
+def category_label(category: str) -> str:
+    return f"category:{category}"
 
 
 def labels_until(moment: datetime) -> list[str]:
@@ -73,6 +78,7 @@ def point_of(memory: MemoryRow, signature: bytes) -> Point:
         f"month:{memory.local_at:%Y-%m}",
     ]
     labels += metadata_labels(orjson.loads(memory.meta))
+    labels += [category_label(memory.category)] if memory.category else []
     if memory.slot or memory.form in ("profile", "preference", "instruction"):
         labels.append(STANDING)
     return Point(memory.key, memory.owner, labels, *index_vectors(signature))

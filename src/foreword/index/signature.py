@@ -59,6 +59,8 @@ _CUES = {
     Trait.NAME: re.compile(r"[a-z] [\"“']?[A-Z][a-z]"),
     Trait.STANDING: re.compile(r"\b(?:[Aa]lways|[Nn]ever|[Pp]refer|favou?rite|hate|dislike|avoid|allerg)"),
 }
+_SIMILARITY = np.cos(np.linspace(0, np.pi, SKETCH_BYTES * 8 + 1, dtype=np.float32))  # by differing bits
+_QUESTION = re.compile(r"(?:wh(?:at|ere|en|o|ich|y)|how)(?:'?s)? [^.!,\n]*$", re.IGNORECASE)
 _WORD = re.compile(r"\S{1,30}")
 _BARE_WORD = re.compile(r"[^\W_]{2,20}")
 
@@ -127,6 +129,17 @@ def sketch(vectors: Vectors) -> NDArray[np.uint64]:
     return np.packbits((vectors > 0).take(dimensions, axis=1), axis=1).view(np.uint64)
 
 
+def word_likeness(sketches: NDArray[np.uint64], pool: Unpacked) -> Vectors:
+    """For each of these words, a row: how alike it is to the nearest word of each text in the pool."""
+    lanes = np.ascontiguousarray(pool.sketches.T)
+    differing = np.zeros((len(sketches), lanes.shape[1]), np.uint16)
+    for wanted, lane in zip(sketches.T, lanes, strict=True):
+        differing += np.bitwise_count(wanted[:, None] ^ lane)
+    words = pool.headers["sketches"].astype(np.int64)
+    similarity: Vectors = _SIMILARITY[np.minimum.reduceat(differing, words.cumsum() - words, axis=1)]
+    return similarity
+
+
 def words_to_embed(text: str, max_chars: int, gist_words: int) -> list[str]:
     """All the words of a short text. Of a long one, its most telling words, wherever they stand."""
     if len(text) <= max_chars:
@@ -137,7 +150,7 @@ def words_to_embed(text: str, max_chars: int, gist_words: int) -> list[str]:
 
 
 def asks(text: str) -> bool:
-    return any(mark in text for mark in "?？؟")
+    return any(mark in text for mark in "?？؟") or _QUESTION.match(text) is not None
 
 
 def _sign(embedder: Embedder, entry: Entry) -> bytes:

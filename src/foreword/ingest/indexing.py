@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlalchemy import Connection, bindparam, select, text
 
@@ -10,7 +11,8 @@ from foreword.errors import EmbeddingFailed
 from foreword.index import points
 from foreword.index.points import point_of, sign_each
 from foreword.queue.outcome import TURN_SECONDS, Item, Outcome, Result
-from foreword.store.payloads import IndexFacts, IndexMemories
+from foreword.store.memories import INDEX_BATCH
+from foreword.store.payloads import IndexMemories
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import memories, signatures, users
@@ -31,7 +33,7 @@ _KEEP = text(
 )
 
 
-def index_memories(engine: Engine, items: Sequence[Item[IndexMemories | IndexFacts]]) -> list[Result]:
+def index_memories(engine: Engine, items: Sequence[Item[IndexMemories]]) -> list[Result]:
     """Any users' items, with one read, one call to Qdrant and one write between them."""
     with engine.db.read() as connection:
         wanted = {"keys": [key for item in items for key in item.payload.keys], "space": engine.space}
@@ -51,16 +53,37 @@ def index_memories(engine: Engine, items: Sequence[Item[IndexMemories | IndexFac
             break
     changed = set(store_signed(engine, list(signed.values())))
 
-    def result(payload: IndexMemories | IndexFacts) -> Result:
+    def result(payload: IndexMemories) -> Result:
         keys = [key for key in payload.keys if key in unsigned]
         left = [key for key in keys if key not in signed or key in changed]
         if left and all(key in failures for key in left):
             return failures[left[0]]
         if keys and not any(key in signed for key in keys):
             return None
-        return Outcome({"memories": len(keys) - len(left)}, type(payload)(keys=left) if left else None)
+        return Outcome({"memories": len(keys) - len(left)}, IndexMemories(keys=left) if left else None)
 
     return [result(item.payload) for item in items]
+
+
+def index_keys(engine: Engine, keys: Sequence[int]) -> tuple[int, list[int]]:
+    """Gives how many were indexed, and the keys of those that were edited meanwhile."""
+    with engine.db.read() as connection:
+        rows = fetch(connection, MemoryRow, _UNSIGNED, {"keys": keys, "space": engine.space})
+    signed, failure = sign_each(engine.embedder, rows)
+    edited = store_signed(engine, signed) if signed else []
+    if failure:
+        raise failure
+    return len(signed) - len(edited), edited
+
+
+def catch_up(engine: Engine, owner: int) -> bool:
+    """For work that must see all that a user has said. False if more than a batch was waiting."""
+    waiting = select(memories.c.key).where(memories.c.owner == owner, memories.c.unindexed.is_not(None))
+    with engine.db.read() as connection:
+        keys = connection.scalars(waiting.limit(INDEX_BATCH)).all()
+    with suppress(EmbeddingFailed):  # its own job reports that
+        return not index_keys(engine, keys)[0] or len(keys) < INDEX_BATCH
+    return True
 
 
 def store_signed(

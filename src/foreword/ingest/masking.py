@@ -1,6 +1,7 @@
 """What a message says and which secrets it holds, for the passages that are made of it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -20,6 +21,11 @@ from foreword.text.secrets import MAX_ECHOED, Masking
 WATCHED_TURNS = 4
 WATCHED_CHARS = 20_000  # a longer turn is not read again for each one that follows
 
+# Agents' harnesses join a tag's words, as in <system-reminder> and <environment_context>.
+_INJECTED = re.compile(
+    r"<((?!user[-_](?:query|message|input|request))[a-z]{1,20}(?:[-_][a-z]{1,20}){1,4}"
+    r"|system)(?: [^<>\n]{0,200})?>"
+)
 _WATCHED = (
     select(messages.c.role, messages.c.content)
     .where(among(messages.c.key, "keys"), messages.c.chars <= bindparam("chars"))
@@ -37,11 +43,25 @@ class Voice(NamedTuple):
 
 def voices(role: str, content: Content, masking: Masking) -> list[Voice]:
     found = []
-    for whose, group in groupby([] if role == "system" else spoken(role, content), key=itemgetter(0)):
+    for whose, group in groupby([] if role == "system" else _by_voice(role, content), key=itemgetter(0)):
         # PostgreSQL cannot hold a NUL, and the memory tools' own results are not new memories.
         text = strip_echoes("\n\n".join(text for _, text in group)).replace("\0", " ")
         found.append(Voice(whose, text, masking.spans(text)))
     return found
+
+
+def _by_voice(role: str, content: Content) -> Iterator[tuple[str, str]]:
+    """What a program put into a user's turn, between tags, is not the user's words."""
+    for whose, text in spoken(role, content):
+        position = 0
+        while whose == "user" and (opening := _INJECTED.search(text, position)):
+            if (end := text.find(f"</{opening[1]}>", opening.end())) < 0:
+                break
+            end += len(opening[1]) + 3
+            yield whose, text[position : opening.start()]
+            yield "tool", text[opening.start() : end]
+            position = end
+        yield whose, text[position:]
 
 
 def secrets_in(said: Iterable[Voice]) -> list[str]:

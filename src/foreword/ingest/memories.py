@@ -12,13 +12,15 @@ from foreword.contracts.replies import Memory
 from foreword.engine import Engine
 from foreword.errors import Invalid
 from foreword.ingest.messages import CLOCK_SKEW
-from foreword.language.change import wording_digest
-from foreword.language.forms import form_of
+from foreword.language.heads import Reading
+from foreword.language.normal_form import wording_digest
+from foreword.language.statements import KEEP, columns_of
+from foreword.reader import read_if_ready
 from foreword.store.keys import loose_key, public_id
-from foreword.store.memories import Change, Edits, present
-from foreword.store.payloads import CompareMemory
+from foreword.store.memories import SURE, Change, Edits, present
+from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
-from foreword.store.rows import Form, Lane, MemoryRow
+from foreword.store.rows import Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_one, to_json
 from foreword.store.tables import memories
 from foreword.store.users import Access, ensure_user
@@ -35,21 +37,24 @@ class NewMemory(Request):
     metadata: Metadata = Field(default_factory=dict)
 
 
-def classify(text: str, kind: Kind | None) -> Edits:
-    """The columns that follow from a text that the application wrote."""
-    form: Form = "instruction" if kind == "procedural" else "fact" if kind == "episodic" else form_of(text)
-    kind = kind or ("procedural" if form == "instruction" else "semantic")
-    return {"kind": kind, "form": form, "digest": wording_digest(text)}
+def classify(text: str, reading: Reading | None, kind: Kind | None) -> Edits:
+    """The columns that follow from a text that the application wrote, which is never only talk."""
+    sure = reading._replace(worth=max(reading.worth, SURE)) if reading else None
+    if sure and reading and reading.worth < KEEP:
+        sure = sure._replace(category="fact")
+    return columns_of(text, sure, kind) | {"digest": wording_digest(text)}
 
 
 def add_memory(engine: Engine, access: Access, new: NewMemory) -> Memory:
-    now = engine.clock()
+    now, reading = engine.clock(), read_if_ready(engine, new.text)
     with engine.db.write() as connection:
         user = ensure_user(connection, access, new.user_id, now)
-        return present(write_memory(Change(connection, user, now, "api"), new))
+        return present(write_memory(Change(connection, user, now, "api"), new, reading))
 
 
-def draft_of(new: NewMemory, key: int, now: datetime, field: str = "at") -> dict[str, Any]:
+def draft_of(
+    new: NewMemory, key: int, now: datetime, field: str = "at", reading: Reading | None = None
+) -> dict[str, Any]:
     if new.at and new.at > now + CLOCK_SKEW:
         raise Invalid(f"{field}: is in the future")
     draft = {"key": key, "text": new.text, "role": "app", "slot": new.slot, "at": new.at or now}
@@ -57,20 +62,20 @@ def draft_of(new: NewMemory, key: int, now: datetime, field: str = "at") -> dict
         "utc_offset": offset_of(new.at or now),
         "expires_at": new.expires_at,
         "meta": to_json(new.metadata),
-        **classify(new.text, new.kind),
+        **classify(new.text, reading, new.kind),
     }
 
 
-def queue_comparison(change: Change, draft: dict[str, Any], lane: Lane) -> None:
-    """Have a new memory compared with the facts that it may replace."""
+def queue_linking(change: Change, draft: dict[str, Any], lane: Lane) -> None:
+    """Have a new memory linked to the statements on its subject."""
     if not draft["slot"] and draft["kind"] != "episodic":
-        change.queue(CompareMemory(memory=draft["key"]), lane)
+        change.queue(LinkStatements(keys=[draft["key"]]), lane)
 
 
-def write_memory(change: Change, new: NewMemory) -> MemoryRow:
+def write_memory(change: Change, new: NewMemory, reading: Reading | None = None) -> MemoryRow:
     """Store the memory, unless an identical one exists. The user's lock makes simultaneous calls safe."""
     key = loose_key()
-    draft = draft_of(new, key, change.now)
+    draft = draft_of(new, key, change.now, reading=reading)
     live = Horizon.at(change.now, change.user.retention).live()
     alike = select(memories).where(
         memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
@@ -85,7 +90,7 @@ def write_memory(change: Change, new: NewMemory) -> MemoryRow:
     if new.slot:
         draft |= take_slot(change, new.slot, key, new.at or change.now)
     change.add([draft])
-    queue_comparison(change, draft, "model")
+    queue_linking(change, draft, "model")
     return change.rows([key])[0]
 
 

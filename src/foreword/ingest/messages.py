@@ -19,10 +19,10 @@ from foreword.ingest.shapes import Message, NewMessages
 from foreword.store.keys import MAX_PASSAGES, MAX_TURNS, REPLY_TURNS, memory_key, message_key
 from foreword.store.masking import request_masking
 from foreword.store.memories import Change
-from foreword.store.payloads import ExtractFacts, MarkReply
+from foreword.store.payloads import ExtractFacts, LinkReply
 from foreword.store.rows import Lane, SessionRow
 from foreword.store.sql import to_json
-from foreword.store.tables import memories, messages, sessions, users
+from foreword.store.tables import links, messages, sessions, users
 from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.store.work import enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, without_echoes
@@ -40,9 +40,7 @@ CLOCK_SKEW = timedelta(days=1)
 _KNOWN = select(messages.c.name, messages.c.digest).where(
     messages.c.session == bindparam("session"), messages.c.name.in_(bindparam("names", expanding=True))
 )
-_OUTDATED = select(memories.c.key).where(
-    memories.c.key.between(bindparam("first"), bindparam("last")), memories.c.status == "outdated"
-)
+_STATED = select(links.c.memory).where(links.c.memory.between(bindparam("first"), bindparam("last")))
 _ADVANCE = sessions.update().where(sessions.c.id == bindparam("session"))
 # By tenant. It is a guess, which saves reading the policy before the lock is taken.
 _last_masking: dict[str, Masking] = {}
@@ -174,11 +172,11 @@ def unseen(connection: Connection, session: SessionRow, prepared: Sequence[Prepa
     return fresh
 
 
-def _answers_outdated(connection: Connection, session: SessionRow) -> bool:
-    """Whether the next turn may echo a statement that has already been replaced."""
+def _answers_statement(connection: Connection, session: SessionRow) -> bool:
+    """Whether the next turn may answer a statement, or a request to forget, that a worker has dealt with."""
     first = message_key(session.id, max(session.next_turn - REPLY_TURNS, 0))
     span = {"first": first, "last": message_key(session.id, session.next_turn)}
-    return connection.execute(_OUTDATED, span).first() is not None
+    return connection.execute(_STATED.limit(1), span).first() is not None
 
 
 def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk: bool) -> None:
@@ -214,7 +212,7 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     lane: Lane = "backfill" if bulk else "model"
     for run in _runs([size for _, size in to_extract], EXTRACT_CHARS):
         change.queue(ExtractFacts(messages=[key for key, _ in to_extract[run]]), lane)
-    if not fresh[0].has_user_words and _answers_outdated(connection, session):
-        change.queue(MarkReply(reply=rows[0]["key"]), lane)
+    if fresh[0].row["step"] == "reply" and _answers_statement(connection, session):
+        change.queue(LinkReply(reply=rows[0]["key"]), lane)
     if unsummarised > COMPRESS_ABOVE_CHARS:
         enqueue_compression(connection, user, session.id, lane, now)

@@ -22,7 +22,7 @@ from foreword.store.work import JOBS
 
 ITEMS = {
     "index": ("memories",),
-    "extract": ("facts", "memories", "evidence", "replacements", "proposals", "rejections"),
+    "extract": ("facts", "memories", "evidence", "replacements", "proposals", "rejections", "withdrawals"),
     "compress": ("turns", "characters_saved"),
     "consolidate": ("to_recent", "to_consolidated", "to_archived"),
     "expire": ("memories", "messages"),

@@ -6,7 +6,11 @@ from typing import Any
 from foreword.consolidate.compress import compress_session, mark_summary
 from foreword.consolidate.tiers import consolidate_user
 from foreword.engine import Engine
-from foreword.facts.extraction import compare_memory, extract_facts, mark_reply
+from foreword.facts.extraction import extract_facts
+from foreword.facts.linking import link_reply, link_statements
+from foreword.facts.model import consult_model
+from foreword.facts.rereading import reread, reweigh
+from foreword.facts.withdrawal import withdraw
 from foreword.forget.expiry import expire_user
 from foreword.forget.purge import purge_memories, purge_user, scrub_database
 from foreword.ingest.indexing import index_memories
@@ -18,11 +22,14 @@ from foreword.store import payloads
 
 HANDLERS: dict[type[payloads.Payload], Callable[[Engine, Any], Any]] = {
     payloads.IndexMemories: index_memories,
-    payloads.IndexFacts: index_memories,
     payloads.MaskStored: mask_stored,
     payloads.ExtractFacts: extract_facts,
-    payloads.CompareMemory: compare_memory,
-    payloads.MarkReply: mark_reply,
+    payloads.ConsultModel: consult_model,
+    payloads.LinkStatements: link_statements,
+    payloads.LinkReply: link_reply,
+    payloads.Withdraw: withdraw,
+    payloads.Reread: reread,
+    payloads.Reweigh: reweigh,
     payloads.CompressSession: compress_session,
     payloads.MarkSummary: mark_summary,
     payloads.ConsolidateUser: consolidate_user,

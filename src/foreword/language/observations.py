@@ -1,4 +1,4 @@
-"""Summarises turns in their own words, and checks a model's summary against them."""
+"""Summarises turns in their own words."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-from foreword.language.assertion import read_clauses
-from foreword.language.forms import form_of
-from foreword.language.grounding import LIKING, is_negative, meaning, points, predicates, specifics
+from foreword.language.pasted import own_spans
 from foreword.language.wording import FIRST_PERSON, content, fold, names
 from foreword.store.lines import Observation
 from foreword.text.passages import split_sentences
@@ -48,25 +46,6 @@ _SIGNALS = (
 )
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _PRIVATE_KEY = re.compile(r"-----BEGIN .*?(?:-----END [A-Z ]{0,40}-----|\Z)", re.DOTALL)
-_NEXT_ACTOR = re.compile(
-    r"(?:^|[;,] |\b(?:and|but|while|then|after|when) )(?=(?:the )?(?:user|assistant|tool)\b)", re.IGNORECASE
-)
-_REPORTING = frozenset(
-    content(
-        "ask say said tell told mention state note explain describe request want need seek sought help"
-        " suggest recommend"
-        " propose offer provide give gave list reply answer respond discuss share report return show"
-        " confirm decide"
-        " agree choose chose plan advice information idea option tool result regarding inquire wonder"
-    )
-)
-_CREDITS = re.compile(r"\b(?:assistant|tool)'s|\b(?:the|was|were) (?:suggested|recommended|proposed)\b")
-# These say that something came up, and not that it is so.
-_ONLY_REPORTS = re.compile(
-    r"\b(?:ask|request|wonder|inquir|shar|past|discuss|consider|unsure|uncertain|help|might|whether|question"
-    r"|some|others|advice|explor|sought|seek)\w*"
-)
-_COMMITS = re.compile(r"\b(?:decid|agree|chose|will|settled|approv)\w*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,28 +101,15 @@ def bound(observations: Sequence[Observation], limit_chars: int) -> list[Observa
     return [observations[at] for at in sorted(kept)]
 
 
-def supported(text: str, cited: Sequence[Turn]) -> bool:
-    """Whether the turns bear out an observation that a model wrote about them."""
-    if not cited or not text.strip() or has_secret(text):
-        return False
-    labels = {
-        term
-        for turn in cited
-        for term in content(fold(f"{turn.speaker or ''} {turn.at:%B %A %Y %Y-%m-%d} {turn.at.day}"))
-    }
-    actor = None
-    for sentence in split_sentences(text):
-        for part in filter(None, _NEXT_ACTOR.split(sentence)):
-            actor = _actor(part, cited) or actor
-            if not _borne_out(part, actor, cited, labels):
-                return False
-    return True
-
-
 def _ranked(turn: Turn, longest: int) -> list[tuple[float, int, str]]:
     text = _PRIVATE_KEY.sub("\n", turn.text)
+    if turn.role == "user":  # a sentence of pasted text, by itself, would pass for theirs
+        own = "\n".join(text[start:end] for start, end in own_spans(text))
+        text = text if len(text) <= longest or not own.strip() else own
     prose = _CODE.sub("\n", text)
     sentences = list(_safe_sentences(prose if prose.strip() else text, longest))
+    if turn.role == "user" and own.strip() != text.strip() and not has_secret(text):
+        sentences = [text if len(text) <= longest else text[: longest - 1] + "…"]  # with its frame
     if not sentences and turn.text.strip():
         return [(0.0, 0, _WITHHELD[:longest])]
     weighed = [(weigh(sentence, turn.role), place, sentence) for place, sentence in enumerate(sentences)]
@@ -168,51 +134,3 @@ def _observe(turn: Turn, sentences: list[tuple[int, str]]) -> Observation:
         text += sentence if previous is None else (" " if place == previous + 1 else _GAP) + sentence
         previous = place
     return Observation(text, (turn.key,), turn.role, turn.speaker, turn.at, weigh(text, turn.role))
-
-
-def _actor(part: str, cited: Sequence[Turn]) -> str | None:
-    """The role that a part of an observation speaks of first."""
-    roles = {role: role for role in _ROLE_WEIGHT} | {
-        fold(turn.speaker): turn.role for turn in cited if turn.speaker
-    }
-    return next((roles[word] for word in re.findall(r"\w+", fold(part)) if word in roles), None)
-
-
-def _borne_out(part: str, actor: str | None, cited: Sequence[Turn], labels: set[str]) -> bool:
-    words = fold(part)
-    if actor is None and form_of(part) != "fact":
-        actor = "user"  # A taste or an order with no owner would be read as the user's.
-    own = [turn for turn in cited if actor in (turn.role, None)]
-    anywhere = {term for turn in cited for term in meaning(fold(turn.text))}
-    borrows_openly = actor != "user" or _CREDITS.search(words) is not None
-    known = anywhere if borrows_openly else {term for turn in own for term in meaning(fold(turn.text))}
-    if not own or specifics(part) - known - labels:
-        return False
-    for predicate in predicates(words):
-        terms = set(meaning(predicate))
-        claimed = (terms - _REPORTING - (labels - known)) or terms
-        if 2 * len(claimed & known) < len(claimed) or 3 * len((claimed & anywhere) - known) > len(claimed):
-            return False
-        strict = not (borrows_openly or _ONLY_REPORTS.search(predicate))
-        if strict and not _asserted(predicate, claimed, set(meaning(words)), own):
-            return False
-    return True
-
-
-def _asserted(predicate: str, claimed: set[str], whole: set[str], turns: Sequence[Turn]) -> bool:
-    """Whether the user says this of themselves, the same way round, and does not merely mention it."""
-    firm = LIKING in claimed or _COMMITS.search(predicate) is not None
-    stances = ("asserted", "taste of another", "request", *(() if firm else ("question",)))
-    negative = is_negative(predicate)
-    found: set[str] = set()
-    for turn in turns:
-        clauses = list(read_clauses(turn.text))
-        for point in (point for at in range(len(clauses)) for point in points(clauses, at)):
-            about_another = LIKING in claimed or point.clause.words.startswith("my ")
-            if about_another and not point.owner <= whole:
-                continue
-            if point.clause.stance in stances and point.negative == negative:
-                found.update(point.terms)
-    if LIKING in claimed:
-        return 2 * len(found & claimed - {LIKING}) >= len(claimed) - 1 and (negative or LIKING in found)
-    return 2 * len(found & claimed) >= len(claimed)

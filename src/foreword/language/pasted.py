@@ -1,6 +1,7 @@
 """Parts the sender's own voice from code, quotations, documents and role play."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 _DOCUMENT = (
     r"(?:e-?mail|letter|message|text|article|essay|draft|post|review|story|poem|bio|paragraph|passage|excerpt"
@@ -28,6 +29,7 @@ _OPENING = re.compile(
     r"|compose|invent|make up|continue) (?:me )?an? (?:\w+ ){0,2}(?:story|tale|poem|scene|dialogue|song)\b"
     r"|^(?!note|update|correction|fyi|ps|also|btw|context|background|reminder|remember|edit)\w{2,20}: "
     r"(?=I\b)|\b(?:role-?play|role play|let's pretend|in character|you are now|write as if)\b"
+    r"|(?<=\n)(?:hi|hello|hey) \w{2,20},[ ]*$"
     r"|(?:^|(?<=[.!?,] ))(?:please |now )?(?:pretend|imagine|suppose|let's say|hypothetically|act as)\b",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -63,3 +65,18 @@ def own_spans(text: str) -> list[tuple[int, int]]:
             spans.append((position, start))
         position = max(position, end)
     return spans
+
+
+def frames(passages: Sequence[str], text: str) -> Iterator[tuple[int, int]]:
+    """The position of each passage that opens inside pasted text, with that of the one that introduces it."""
+    if len(passages) < 2:
+        return
+    spans, offset, frame = own_spans(text), 0, 0
+    for position, passage in enumerate(passages):
+        offset = max(text.find(passage, offset), offset)
+        if position and not any(start <= offset < end for start, end in spans):
+            yield position, frame
+        if any(
+            start < offset + len(passage) and offset < end and text[start:end].strip() for start, end in spans
+        ):
+            frame = position

@@ -1,150 +1,148 @@
-"""Selects, word for word, what a user's message says that is worth remembering."""
+"""Selects, as whole quotes, what a user's message says that is worth remembering."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
-from foreword.language.assertion import LONGEST_CLAUSE, Clause, read_clauses
-from foreword.language.forms import Form, stated_form
-from foreword.language.wording import ADVERBS, FIRST_PERSON, MONTH, WEEKDAY, content
+from foreword.contracts.fields import Kind
+from foreword.index.signature import asks
+from foreword.language.heads import Reader, Reading
+from foreword.language.pasted import own_spans
+from foreword.language.replacement import read_claim
+from foreword.language.wording import FIRST_PERSON
+from foreword.store.memories import SURE, Edits
+from foreword.store.rows import Form
+from foreword.text.digests import digest
+from foreword.text.passages import split_sentences, without_stamp
 from foreword.text.secrets import has_secret
+from foreword.text.terms import terms
 
-MOST_STATEMENTS = 200
-# Beyond this many characters, prose that never mentions its sender is taken for a document.
-_LONGEST_NOTE = 700
-# Beyond this many it may be commentary, and is kept only if it gives a number or a day.
-_LONGEST_REMARK = 250
-_PRECEDENCE = ("instruction", "preference", "profile", "fact")
+KEEP = 0.15  # a spare line costs a few tokens, and a missed one a fact
+SHORT_CHARS = 300  # a message up to this long stays whole
+LONGEST_QUOTE = 700
+MOST_SENTENCES = 200
 
-_SMALL_TALK = re.compile(
-    r"\b(?:you|your|thank\w*|sorry|(?<!the )sounds?(?= \w)(?! (?:of|and|or|in|at)\b)|seems?"
-    r"|makes (?:\w+ )?sense|(?:like|love) the idea|lol|haha)\b|^(?:here|can't wait|to \w+ (?:the"
-    r"|an?)|good|nice|great|got it|no problem|not)\b|\b(?:looks?|is|was|are|'s) (?:\w+ )?(?:great|good|fine"
-    r"|helpful|perfect|awesome|interesting|nice|cool|useful|amazing|clear|wrong|right|lovely)(?: today)?\W*$"
-    r"|^(?:the|my) (?:\w+ )?(?:error|code|function|bug|output|result|answer|problem|issue|question"
-    r"|formula)s?\b|(?:n't|not) work(?:ing)?\W*$|\b(?:this time|right now|just this once)\b|:$"
+_FORMS: dict[str, Form] = {"safety": "profile", "profile": "profile", "preference": "preference"}
+_FORMS["instruction"] = "instruction"
+
+_FOR_THIS_CHAT = re.compile(
+    r"\b(?:in|for|during) (?:just |only )?(?:this|the current) (?:one )?(?:chat|conversation|session"
+    r"|thread|answer"
+    r"|reply)\b|\bjust this once\b",
+    re.IGNORECASE,
 )
-_PASSING = re.compile(
-    rf"(?:now |then )?(?:i|we)(?:'m|'re|'ve| am| are| was| have)?(?: been)? {ADVERBS}"
-    r"(?:not |don't |can't |didn't )?(?:trying|tried|came across|looking|struggling|having|getting|seeing"
-    r"|encountering|running into|facing|asking|feeling|curious|confused|stuck|worried|concerned|nervous"
-    r"|anxious|stressed|excited|glad|happy"
-    r"|tired|bored|hungry|fine|good|back|ready|done|interested|torn|lucky|proud|grateful|thankful|inspired"
-    r"|upset|sad|busy|sure|love th\w+|like th\w+|lost|want|wanted|need|think|thought|feel|felt|believe"
-    r"|see|know|understand|mean|meant|agree|appreciate|get|figure|seem|keep getting|can|will|going to"
-    r"|an? (?:quick )?question|no idea)\b|(?:i|we)'ll\b"
-)
-# Said of anything but the sender, these make a remark and not a fact.
-_REMARK = re.compile(
-    r"\b(?:amazing|awesome|great|cool|nice|fun|special|inspiring|rewarding|important|tough|true|beautiful"
-    r"|wonderful|incredible|huge|key to|can (?:be|make|really)|makes? (?:me|us|an?)|let's|really"
-    r"|so \w+\W*$)\b|^(?!my |our ).*!$|^\["
-)
-# These carry on from what the other party said, or work a problem through.
-_FOLLOWS_ON = re.compile(
-    r"(?:(?:yeah|yes|yep|right|ok|okay|hmm|got it|i see)[,.!] )*(?:yeah|so|and)\b", re.IGNORECASE
-)
-_WORKING = re.compile(
-    r"\b(?:comes? out|works? out|equals?|simplifies)\b|\d ?[=*×+^] ?\d|\b(?:is|be|'s) \d\d?/\d+\b"
-)
-_POINTS_AT_PASTED = re.compile(
-    r"\b(?:does|like|do|with|use[sd]?|using|tried) (?:this|these|the following)\W*$"
-)
-_DATED = re.compile(rf"\b{MONTH} \d|\d {MONTH}\b|\bnext (?:week|month|year)\b|[$€£]\d")
-_VERB = re.compile(
-    r"(?<=\w)(?:'s| (?:is|are|was|were|has|have|had|will|must|can|cannot|\w+n't|go|come|run|start|meet|cost"
-    r"|happen|live|work|went|got|took|left|won|lost|broke|became"
-    r"|began|came|bought|sold|met|quit|\w+[^\Wsui]s|\w{2,}ed)) \S|\w \w{2,}ed\W*$"
-)
-_OPENS_WITH_SENDER = re.compile(r"(?:[^,]{1,40}, |now )?(?:i|we)\b")
-_GIVES_VALUE = re.compile(rf"\d|{WEEKDAY}")
-_GIVES_TIME = re.compile(rf"\d:\d\d|\d ?[ap]m\b|[$€£]\d|\b(?:{WEEKDAY}|{MONTH} \d|now\b)")
-_LINK = re.compile(
-    r"(?:[-*•] |\d{1,2}[.)] )?(?:(?:[Aa]nd|[Bb]ut|[Ss]o|plus|since|as|because|though) (?:now )?(?=I\b|we\b"
-    r"|my\b|our\b|the\b|i\b))?"
-)
-_EXPLAINS = re.compile(
-    r"but (?:I|we) (?:won|didn|haven)['’]t|because |as (?!of)|since I |though "
-    r"|so I (?:need (?!to|help)|can ?not|can['’]t|must)"
+_POINTS_BACK = re.compile(
+    r"\W*(?:(?:\S+ ){0,3}(?:it|it['’]s|he|she|they|them|him|her|his|their|those|there\W*$)\b"
+    r"|(?:that|this|which|but|so|because|except|unless|not|no|just kidding|jk|said no one)\b)",
+    re.IGNORECASE,
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(NamedTuple):
     quote: str
-    form: Form
+    reading: Reading
 
 
-def find_statements(text: str) -> list[Statement]:
-    """The sender's own asserted, self-contained and durable sentences or clauses."""
-    found = (_statement(text, group) for group in _groups(text))
-    return list(dict.fromkeys(islice(filter(None, found), MOST_STATEMENTS)))
+def columns_of(text: str, reading: Reading | None, kind: Kind | None = None) -> Edits:
+    """What a memory stores of a reading. A `kind` that the application gave wins."""
+    if kind == "episodic":
+        return {
+            "kind": kind,
+            "form": "fact",
+            "category": None,
+            "worth": None,
+            "change": None,
+            "subject": None,
+        }
+    category = "instruction" if kind == "procedural" else reading.category if reading else None
+    is_sure = kind == "procedural" or (reading is not None and reading.worth >= SURE)
+    form = _FORMS.get(category or "", "fact") if is_sure else "fact"
+    claim = read_claim(text)
+    return {
+        "kind": kind or ("procedural" if form == "instruction" else "semantic"),
+        "form": form,
+        "category": category,
+        "worth": 1.0 if kind == "procedural" else reading.worth if reading else None,
+        "change": reading.change if reading else None,
+        "subject": digest(claim.subject) if claim else None,
+    }
 
 
-def _groups(text: str) -> Iterator[list[Clause]]:
-    """Runs of clauses that make sense only together."""
-    group: list[Clause] = []
-    for clause in read_clauses(text):
-        if group and not _continues(text, group, clause):
-            yield group
-            group = []
-        if clause.stance in ("asserted", "taste of another"):
-            group.append(clause)
-    if group:
-        yield group
+def find_statements(reader: Reader, passages: Sequence[str], text: str) -> list[Statement]:
+    """`text` is the whole message, in which pasted text is recognised. Each quote lies within one passage."""
+    if len(passages) == 1 and len(quote := without_stamp(passages[0])) <= SHORT_CHARS:
+        found = [Statement(quote, reading)] if (reading := _read_short(reader, quote)) else []
+    else:
+        runs = islice(_own_runs(passages, text), MOST_SENTENCES)
+        found = [Statement(run, reader.read(run)) for run in runs if not _FOR_THIS_CHAT.search(run)]
+        found = [each for each in found if _stands_alone(each)]
+    return list({each.quote: each for each in found if not has_secret(each.quote)}.values())
 
 
-def _continues(text: str, group: list[Clause], clause: Clause) -> bool:
-    adjacent = clause.start - group[-1].end <= 3
-    if not adjacent or clause.stance != "asserted" or clause.end - group[0].start > LONGEST_CLAUSE:
-        return False
-    if not clause.opens_sentence and _is_durable(text, group[-1]):
-        # A reason or a consequence completes a statement even if it would not be kept alone.
-        if _EXPLAINS.match(text, clause.start):
-            return not _SMALL_TALK.search(clause.words)
-        if text.startswith(("so ", "but "), clause.start):
-            return _is_durable(text, clause)
-    return clause.leans and _is_durable(text, clause)
-
-
-def _statement(text: str, group: list[Clause]) -> Statement | None:
-    first = group[0]
-    quote = _LINK.sub("", text[first.start : group[-1].end], count=1)
-    durable = [clause for clause in group if _is_durable(text, clause)]
-    if not durable or len(quote) > LONGEST_CLAUSE or has_secret(quote):
+def whole_quote(words: str, passages: Sequence[str], text: str) -> str | None:
+    """The quote that holds these words, if they are in the message and in the sender's own voice."""
+    wanted = " ".join(words.casefold().strip(" .").split())
+    runs = (run for run in _own_runs(passages, text) if wanted and _overlap(wanted, run))
+    if not (quote := next(runs, None)):
         return None
-    forms = [stated_form(clause.said) for clause in durable]
-    names_nothing = _SMALL_TALK.search(first.words) or len(content(first.words)) < 2
-    if (first.leans and not (first.order and len(content(first.words)) > 2)) or (
-        names_nothing and first not in durable
-    ):
+    short = without_stamp(passages[0])
+    return short if len(passages) == 1 and len(short) <= SHORT_CHARS else quote
+
+
+def _overlap(wanted: str, run: str) -> bool:
+    folded = " ".join(run.casefold().strip(" .").split())
+    return wanted in folded or wanted.startswith(folded + ".")
+
+
+def _read_short(reader: Reader, quote: str) -> Reading | None:
+    """By its most telling part, since small talk around a statement would drown it."""
+    own = [sentence for start, end in own_spans(quote) for sentence in split_sentences(quote[start:end])]
+    if not own or not terms(quote) or _FOR_THIS_CHAT.search(quote):
         return None
-    if first.stance != "asserted":
-        return Statement(quote, "fact")  # Pinned, the other person's taste could pass for the user's.
-    return Statement(quote, min(forms, key=_PRECEDENCE.index))
+    whole = reader.read(quote)
+    if whole.foreign > 0.5 or (_is_bare_question(quote) and whole.worth < 0.95):
+        return None
+    is_all_own = sum(map(len, own)) + 2 * len(own) >= len(quote)
+    if is_all_own and (whole.worth >= SURE or len(own) == 1):
+        return whole if whole.worth >= KEEP else None
+    parts = [reader.read(sentence) for sentence in own if len(terms(sentence)) >= 2]
+    best = max(parts, key=lambda reading: reading.worth, default=None)
+    if best and best.worth >= (0.9 if whole.worth < KEEP else SURE):
+        return best._replace(worth=(best.worth + whole.worth) / 2, change=max(best.change, whole.change))
+    return whole if is_all_own and whole.worth >= KEEP else None
 
 
-def _is_durable(text: str, clause: Clause) -> bool:
-    words = clause.words
-    if clause.stance != "asserted" or len(words) > LONGEST_CLAUSE:
-        return False
-    form = stated_form(clause.said)
-    if form == "instruction":
-        return True
-    if _SMALL_TALK.search(words) or _POINTS_AT_PASTED.search(words):
-        return False
-    if form != "fact":
-        return True
-    if _PASSING.match(words):
-        return _DATED.search(words) is not None
-    if len(content(words)) < (1 if clause.leans or " own a" in words else 2):
-        return False
-    if not _OPENS_WITH_SENDER.match(words) and _REMARK.search(words) and not _GIVES_VALUE.search(words):
-        return False
-    if FIRST_PERSON.search(words):
-        return bool(_OPENS_WITH_SENDER.match(words) or _VERB.search(words))
-    if _WORKING.search(words) or (_FOLLOWS_ON.match(clause.said) and not _GIVES_TIME.search(words)):
-        return False
-    longest = _LONGEST_NOTE if _GIVES_VALUE.search(words) else _LONGEST_REMARK
-    return len(text) <= longest and _VERB.search(words) is not None
+def _stands_alone(statement: Statement) -> bool:
+    """A long text has many sentences to be wrong about, so each needs more of a case."""
+    quote, worth = statement.quote, statement.reading.worth
+    is_personal = FIRST_PERSON.search(quote.lower()) is not None
+    return worth >= SURE if is_personal else worth >= 0.9 and len(terms(quote)) >= 3
+
+
+def _is_bare_question(text: str) -> bool:
+    """With no second clause, in which something might be told in passing."""
+    return asks(text) and not re.search(
+        r"[,;.!，。] ?\w|\b(?:can|could|would|will) (?:you|u)\b", text.lower()
+    )
+
+
+def _own_runs(passages: Sequence[str], text: str) -> Iterator[str]:
+    """The sender's own sentences, each joined with those after it that point back at it."""
+    spans, offset = own_spans(text), 0
+    for passage in passages:
+        offset = max(text.find(passage, offset), offset)
+        start = end = position = 0
+        for sentence in split_sentences(passage):
+            at = passage.index(sentence, position)
+            position = at + len(sentence)
+            if not any(first <= offset + at and offset + position <= last for first, last in spans):
+                continue
+            follows = end and at - end <= 2 and position - start <= LONGEST_QUOTE
+            if not (follows and _POINTS_BACK.match(sentence)):
+                if end:
+                    yield without_stamp(passage[start:end])
+                start = at
+            end = position
+        if end:
+            yield without_stamp(passage[start:end])

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, bindparam, exists, select
 
+from foreword.forget.cutting import without_expired
 from foreword.prompt.frames import Frame, frame_tokens, line_tokens
 from foreword.prompt.stored import StoredMessage
 from foreword.store.keys import IS_MEMORY_OF_MESSAGE
@@ -16,7 +17,7 @@ from foreword.store.retention import Horizon
 from foreword.store.sql import among
 from foreword.store.tables import lines, memories, messages
 from foreword.store.users import User
-from foreword.text.content import blanked, unquoted
+from foreword.text.content import blanked
 
 MAX_MESSAGES = 1_000  # in one prompt
 
@@ -92,8 +93,10 @@ class Loader:
         ]
         if self._may_hide:
             keys = [message.key for message in found]
-            quoting = self.horizon.quoting_expired(self.connection, keys)
-            found = [replace(m, content=unquoted(m.content)) if m.key in quoting else m for m in found]
+            shown = without_expired(
+                self.connection, self.user, self.horizon, {m.key: m.content for m in found}
+            )
+            found = [m if shown[m.key] is m.content else replace(m, content=shown[m.key]) for m in found]
             lapsed = self.horizon.lapsed_among(self.connection, keys)
             found = [
                 replace(m, speaker=None, content=blanked(m.content), size=0) if m.key in lapsed else m

@@ -1,9 +1,7 @@
-"""The pinned block: slots, standing entries, what proved useful, and the last session in brief."""
+"""The pinned block: all that the user has told, or as much as fits, in order of how much it matters."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -11,46 +9,29 @@ from foreword.contracts.replies import Profile
 from foreword.engine import Engine
 from foreword.ingest.remasking import find_masked
 from foreword.prompt.draft import Draft
-from foreword.prompt.frames import PINNED, frame_tokens, framed, line_tokens
-from foreword.store.keys import HAS_FACT_PART, message_of, session_range
-from foreword.store.lines import Line, memory_line
-from foreword.store.memories import CONSOLIDATED_PIN, present
+from foreword.prompt.entries import Block, repeats
+from foreword.prompt.frames import PINNED, frame_tokens, framed
+from foreword.recall.latest import Links
+from foreword.recall.rules import Rules
+from foreword.store.keys import session_range
+from foreword.store.lines import Line
+from foreword.store.memories import Pin, present
 from foreword.store.policy import Choices
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch
-from foreword.store.tables import memories, sessions
+from foreword.store.tables import memories
 from foreword.store.users import Access, User
-from foreword.text.secrets import has_secret
 from foreword.text.tokens import estimate_tokens
 
-CONSIDERED = 300
-DIGEST_FACTS = 4
-DIGEST_TOKENS = 200
-DIGEST_TURNS = 200
+LEAST_TOKENS = 20  # of an entry, which bounds how many are read
+MISSES = 20  # entries that do not fit, after which the block counts as full
 
 _PINNABLE = (
     select(memories)
     .where(memories.c.owner == bindparam("owner"), memories.c.pin.is_not(None))
     .order_by(memories.c.pin.desc(), memories.c.at.desc(), memories.c.key.desc())
-    .limit(CONSIDERED)
-)
-_LAST_SESSION = (
-    select(sessions.c.id, sessions.c.next_turn)
-    .where(
-        sessions.c.owner == bindparam("owner"),
-        sessions.c.id != bindparam("session"),
-        sessions.c.next_turn > 0,
-    )
-    .order_by(sessions.c.last_at.desc(), sessions.c.id.desc())
-    .limit(1)
-)
-_LAST_FACTS = (
-    select(memories)
-    .where(memories.c.key.between(bindparam("first"), bindparam("last")), HAS_FACT_PART)
-    .where(memories.c.status == "current", memories.c.pin.is_(None))
-    .order_by(memories.c.key.desc())
-    .limit(DIGEST_FACTS)
+    .limit(bindparam("limit"))
 )
 
 
@@ -69,7 +50,8 @@ def settle_pinned(draft: Draft, budget: int) -> None:
     if draft.previous and not reason:
         return
     allowance = pinned_allowance(loader.user.policy, budget)
-    pinned = choose_pinned(loader.connection, loader.user, draft.session.id, allowance, loader.now)
+    verbatim = range(layout.first, session_range(draft.session.id)[1])
+    pinned = choose_pinned(loader.connection, loader.user, allowance, loader.horizon, verbatim)
     layout.pinned = [loader.add(line) for _, line in pinned.shown]
     layout.pinned_overflow = pinned.overflow
     draft.unpinned = [row.key for row in pinned.left_out]
@@ -94,45 +76,37 @@ def pinned_allowance(policy: Choices, budget: int) -> int:
     return min(policy.pinned_tokens, budget, budget * policy.pinned_tokens // max(policy.budget_tokens, 1))
 
 
-def choose_pinned(connection: Connection, user: User, session: int, allowance: int, now: datetime) -> Pinned:
-    horizon = Horizon.at(now, user.retention)
-    rows = fetch(connection, MemoryRow, _PINNABLE, {"owner": user.id})
-    candidates = [(row, memory_line(row)) for row in rows if not horizon.has_passed(row)]
-    candidates += _last_session(connection, user, session, horizon)
-    passages = defaultdict(list)  # a fact and its passage are promoted together, and one of them will do
-    for row, _ in candidates:
-        if row.form == "passage":
-            passages[message_of(row.key)].append(row.text)
-    room = allowance - frame_tokens(PINNED)
-    shown, left_out, said = [], [], set()
-    for row, line in candidates:
-        is_lifted = row.form == "fact" and any(row.text in text for text in passages[message_of(row.key)])
-        if (wording := (row.text, row.speaker, row.slot)) in said or is_lifted:
+def choose_pinned(
+    connection: Connection, user: User, allowance: int, horizon: Horizon, verbatim: Container[int] = ()
+) -> Pinned:
+    """What the session's own turns already say is not said again."""
+    rules, limit = Rules(horizon), allowance // LEAST_TOKENS + MISSES
+    read = fetch(connection, MemoryRow, _PINNABLE, {"owner": user.id, "limit": limit})
+    rows = list(filter(rules.allowed, read))
+    links = Links(connection, [row.key for row in rows], rules.allowed)
+
+    def is_verbatim(row: MemoryRow) -> bool:
+        return row.key in verbatim and row.role != "app"
+
+    block, newest = Block(links, allowance - frame_tokens(PINNED), is_verbatim), repeats(rows)
+    missed: list[MemoryRow] = []
+    for row in sorted(rows, key=lambda row: _is_overtaken(links, row)):
+        if newest.get(row.key, row).key != row.key:
             continue
-        said.add(wording)
-        if (cost := line_tokens(line.text)) <= room:
-            room -= cost
-            shown.append((row, line))
-        else:
-            left_out.append(row)
-    overflow = len(rows) == CONSIDERED or any((row.pin or 0) > CONSOLIDATED_PIN for row in left_out)
-    return Pinned(shown, left_out, overflow)
+        if (
+            len(missed) >= MISSES
+            or block.admit(row, "repeated" if row.key in newest else None)[0] == "over_budget"
+        ):
+            missed.append(row)
+    shown = block.entries()
+    keys = {row.key for row, _ in shown}
+    left_out = [row for row in missed if row.key not in keys]
+    return Pinned(shown, left_out, len(read) == limit or any((row.pin or 0) > Pin.SPARE for row in left_out))
 
 
-def _last_session(
-    connection: Connection, user: User, session: int, horizon: Horizon
-) -> Sequence[tuple[MemoryRow, Line]]:
-    """The last things that the user stated in their last session."""
-    if (last := connection.execute(_LAST_SESSION, {"owner": user.id, "session": session}).first()) is None:
-        return []
-    start, end = session_range(last.id, max(last.next_turn - DIGEST_TURNS, 0))
-    digest, room = [], DIGEST_TOKENS
-    for row in fetch(connection, MemoryRow, _LAST_FACTS, {"first": start, "last": end}):
-        line = memory_line(row, "last session")
-        if not horizon.has_passed(row) and not has_secret(row.text) and line_tokens(line.text) <= room:
-            room -= line_tokens(line.text)
-            digest.append((row, line))
-    return digest
+def _is_overtaken(links: Links, row: MemoryRow) -> bool:
+    """When room is short, a latest word that plainly reports a change stands in for it. Never for safety."""
+    return row.category != "safety" and links.is_overtaken(row.key)
 
 
 def profile(engine: Engine, access: Access, user_id: str) -> Profile:
@@ -140,7 +114,7 @@ def profile(engine: Engine, access: Access, user_id: str) -> Profile:
     with engine.db.read() as connection:
         if user := find_masked(engine, connection, access, user_id):
             allowance = pinned_allowance(user.policy, user.policy.budget_tokens)
-            pinned = choose_pinned(connection, user, 0, allowance, engine.clock())
+            pinned = choose_pinned(connection, user, allowance, Horizon.at(engine.clock(), user.retention))
     rows = [row for row, _ in pinned.shown]
     text = framed(PINNED, [line.text for _, line in pinned.shown]) if rows else ""
     return {

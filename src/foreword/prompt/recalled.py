@@ -1,34 +1,63 @@
 """What a user's turn carries: the relevant memories that the prompt does not already hold."""
 
+from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, or_, select
 
-from foreword.contracts.receipts import Candidate, Decision
+from foreword.contracts.receipts import Candidate, Decision, Via
 from foreword.prompt.draft import Draft
-from foreword.prompt.frames import RECALLED, frame_tokens, line_tokens
+from foreword.prompt.entries import Block, repeats
+from foreword.prompt.frames import MORE, RECALLED, frame_tokens, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.loader import Loader
 from foreword.prompt.stored import StoredMessage
+from foreword.recall.latest import Links
 from foreword.recall.ranker import RELEVANT
 from foreword.recall.recheck import Found
+from foreword.recall.rules import Rules
 from foreword.recall.search import Ask, Recalled
 from foreword.store.keys import message_of, public_id, session_of, session_range
-from foreword.store.lines import Line, escape, memory_line
-from foreword.store.sql import among
-from foreword.store.tables import memories
+from foreword.store.lines import Line, note_line, one_line
+from foreword.store.links import SAYS
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch
+from foreword.store.tables import links, memories, messages
 from foreword.text.content import said
+from foreword.text.dates import on_clock
 
 CANDIDATES = 30
 STANDING_CANDIDATES = 24
 EARLIER_TURNS = 3
 MAX_SKIPPED = 60
+
 THRESHOLDS = {"consolidated": 0.75 * RELEVANT, "recent": RELEVANT, "archived": 1.25 * RELEVANT}
 NEAR_MISS = 0.25 * RELEVANT  # receipts list candidates down to here
 DISTINCTIVE_CHARS = 24
 SHORT_CHARS = 200
 MAX_LENGTH_FACTOR = 4
+BEFORE_WANTED = 4  # the best matches go ahead of what is gathered for the kind of question
+
+# A question that has its prompt almost to itself can afford long shots.
+ROOMY_TOKENS = 600  # of history and earlier recall, at most
+ROOMY_CANDIDATES = 60
+ROOMY_SHARE = 0.03  # of the usual threshold
+ANSWERABLE = 0.5
+
+_SHOWN = or_(among(links.c.memory, "shown"), links.c.memory.between(bindparam("first"), bindparam("last")))
+_STATED = select(links.c.other).where(among(links.c.memory, "shown"), links.c.kind.in_(SAYS))
+_UNSHOWN = ~among(links.c.other, "also_shown") & ~links.c.other.between(
+    bindparam("verbatim"), bindparam("last")
+)
+_INCOMPLETE = select(memories).where(
+    memories.c.key.in_(
+        select(links.c.memory)
+        .where(_SHOWN, links.c.kind.in_(("later", "refusal")), _UNSHOWN)
+        .union(select(links.c.memory).where(links.c.memory.in_(_STATED), links.c.kind == "later", _UNSHOWN))
+    )
+)
+_SAID_AT = select(messages.c.at, messages.c.utc_offset).where(messages.c.key == bindparam("key"))
 
 
 @dataclass(frozen=True)
@@ -66,95 +95,150 @@ def settle_recalled(draft: Draft) -> None:
 
 def _recall_for(draft: Draft, turn: StoredMessage) -> None:
     layout, loader = draft.layout, draft.loader
-    draft.recalled = draft.search(ask_for(layout, loader, draft.messages, turn))
+    pinned, earlier = draft.memory_tokens()
+    is_roomy = (
+        earlier + sum(message.tokens for message in draft.messages) <= ROOMY_TOKENS and not layout.summary
+    )
+    ask = ask_for(layout, loader, draft.messages, turn, is_roomy)
+    draft.recalled = draft.search(ask)
     if draft.recalled.degraded:
         layout.unsearched = turn.key
-    pinned, earlier = draft.memory_tokens()
     allowance = min(loader.user.policy.recall_tokens, layout.budget - pinned)
-    lines, draft.candidates = choose_recalled(layout, loader, draft.recalled, allowance)
-    cost = frame_tokens(RECALLED) + sum(c["tokens"] for c in draft.candidates if c["decision"] == "shown")
-    if lines and pinned + earlier + cost > layout.budget:
+    lines, draft.candidates = choose_recalled(layout, loader, ask, draft.recalled, allowance)
+    if (
+        lines
+        and pinned + earlier + frame_tokens(RECALLED) + sum(line_tokens(x.text) for x in lines)
+        > layout.budget
+    ):
         draft.rebuild("budget")
         layout.recalled = {}
-        lines, draft.candidates = choose_recalled(layout, loader, draft.recalled, allowance)
+        lines, draft.candidates = choose_recalled(layout, loader, ask, draft.recalled, allowance)
     if lines:
         layout.recalled[turn.key] = [loader.add(line) for line in lines]
 
 
 def unchanged_since(connection: Connection, recalled: Recalled) -> Recalled:
     """An earlier search's results, without any memory that has since been changed or removed."""
-    keys = [found.memory.key for found in (*recalled.found, *recalled.standing)]
+    keys = [found.memory.key for found in (*recalled.found, *recalled.standing, *recalled.wanted)]
     statement = select(memories.c.key, memories.c.version).where(among(memories.c.key, keys))
     versions: dict[int, int] = dict(connection.execute(statement).all())
 
     def unchanged(results: Sequence[Found]) -> list[Found]:
         return [found for found in results if versions.get(found.memory.key) == found.memory.version]
 
-    return replace(recalled, found=unchanged(recalled.found), standing=unchanged(recalled.standing))
+    found, standing, wanted = map(unchanged, (recalled.found, recalled.standing, recalled.wanted))
+    return replace(recalled, found=found, standing=standing, wanted=wanted)
 
 
-def ask_for(layout: Layout, loader: Loader, messages: Sequence[StoredMessage], turn: StoredMessage) -> Ask:
+def ask_for(
+    layout: Layout, loader: Loader, history: Sequence[StoredMessage], turn: StoredMessage, is_roomy: bool
+) -> Ask:
     session = session_of(turn.key)
     span = range(layout.first, session_range(session)[1])
-    differing = {*layout.excerpted, *(message.key for message in messages if message.corrected)}
+    differing = {*layout.excerpted, *(message.key for message in history if message.corrected)}
     skip: Container[int] = _Verbatim(span, layout.anchor, differing) if differing or layout.anchor else span
     earlier = [
-        said(message.content) for message in messages if message.key < turn.key and message.step != "result"
+        said(message.content) for message in history if message.key < turn.key and message.step != "result"
     ]
+    asked = loader.connection.execute(_SAID_AT, {"key": turn.key}).first()
     return Ask(
         said(turn.content),
-        loader.now,
-        CANDIDATES,
-        NEAR_MISS,
+        on_clock(*asked) if asked else loader.now,
+        ROOMY_CANDIDATES if is_roomy else CANDIDATES,
+        RELEVANT * ROOMY_SHARE if is_roomy else NEAR_MISS,
         earlier=[text for text in earlier if text][-EARLIER_TURNS:],
         skip=skip,
-        skipped=min(sum(1 + message.tokens // 250 for message in messages), MAX_SKIPPED),
+        skipped=min(sum(1 + message.tokens // 250 for message in history), MAX_SKIPPED),
         standing=STANDING_CANDIDATES + len(layout.pinned) // 4 if layout.pinned_overflow else 0,
         session=session,
+        for_model=True,
     )
 
 
-def _earns_its_tokens(found: Found) -> bool:
+def threshold(memory: MemoryRow, share: float = 1) -> float:
     """A long entry needs a higher score, since every later turn pays to read it."""
-    length = min(max(len(found.memory.text) / SHORT_CHARS, 1), MAX_LENGTH_FACTOR)
-    return found.score >= THRESHOLDS[found.memory.tier] * length
+    length = min(max(len(memory.text) / SHORT_CHARS, 1), MAX_LENGTH_FACTOR)
+    return THRESHOLDS[memory.tier] * length * share
 
 
 def choose_recalled(
-    layout: Layout, loader: Loader, recalled: Recalled, allowance: int
+    layout: Layout, loader: Loader, ask: Ask, recalled: Recalled, allowance: int
 ) -> tuple[list[Line], list[Candidate]]:
-    """The lines to add, newest first, and the reason for each candidate's fate."""
+    """The lines to add, and the reason for each candidate's fate."""
     present = [loader.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
-    keys, prompt = {line.memory for line in present}, "\n".join(line.text for line in present)
-    room = allowance - frame_tokens(RECALLED)
-    relevant = [found for found in recalled.found if _earns_its_tokens(found)]
-    rest = [found for found in recalled.found if not _earns_its_tokens(found)]
-    chosen, candidates = [], dict[int, Candidate]()
-    for via, group in (("ranker", relevant), ("standing", recalled.standing), ("ranker", rest)):
-        for found in group:
-            memory = found.memory
-            if memory.key in candidates:
-                continue
-            line, words = memory_line(memory), escape(memory.text)
-            cost = line_tokens(line.text)
-            decision: Decision = "shown"
-            if group is rest:
-                decision = "not_relevant"
-            elif memory.key in keys or (
-                len(words) >= DISTINCTIVE_CHARS and not memory.slot and words in prompt
-            ):
-                decision = "already_shown"
-            elif cost > room:
-                decision = "over_budget"
-            else:
-                room -= cost
-                chosen.append((memory.at, memory.key, line))
-            candidates[memory.key] = {
-                "memory_id": public_id(memory.key),
-                "score": round(found.score, 4),
-                "tier": memory.tier,
-                "tokens": cost,
-                "via": "standing" if via == "standing" else "ranker",
-                "decision": decision,
-            }
-    return [line for *_, line in sorted(chosen, reverse=True)], list(candidates.values())
+    keys, prompt = {line.memory for line in present if line.memory}, "\n".join(line.text for line in present)
+
+    def is_present(memory: MemoryRow) -> bool:
+        is_distinctive = (
+            len(memory.text) >= DISTINCTIVE_CHARS and not memory.slot and memory.category != "event"
+        )
+        return (
+            memory.key in keys
+            or memory.key in ask.skip
+            or (is_distinctive and one_line(memory.text) in prompt)
+        )
+
+    share = ROOMY_SHARE if ask.limit == ROOMY_CANDIDATES and recalled.answerable >= ANSWERABLE else 1
+    relevant = [found for found in recalled.found if found.score >= threshold(found.memory)]
+    rest = [found for found in recalled.found if found.score < threshold(found.memory)]
+    offers: list[tuple[Via, Found]] = [
+        *(("ranker", found) for found in relevant[:BEFORE_WANTED]),
+        *(("question", found) for found in recalled.wanted),
+        *(("ranker", found) for found in relevant[BEFORE_WANTED:]),
+        *(("standing", found) for found in recalled.standing),
+        *(("ranker", found) for found in rest),
+    ]
+    rules, incomplete = Rules(loader.horizon), _incomplete(layout, loader, list(keys))
+    rows = [found.memory for _, found in offers]
+    linked = Links(loader.connection, [row.key for row in (*rows, *incomplete)], rules.allowed)
+    session = session_of(layout.first)
+    heading = note_line(session, f"[Asked on {ask.at:%A %Y-%m-%d}.]")
+    notes = line_tokens(heading.text) + line_tokens(MORE) if recalled.wanted else 0
+    block = Block(linked, allowance - frame_tokens(RECALLED) - notes, is_present)
+    for row in incomplete:
+        block.complete(row)
+    newest = {} if recalled.want == "tally" else repeats(rows)
+    candidates: dict[int, Candidate] = {}
+    for via, found in offers:
+        memory = linked.entry(found.memory)
+        if memory.key in candidates:
+            continue
+        needed = threshold(memory, 1 if found.outdated else share) if via == "ranker" else 0
+        decision: Decision = "not_relevant"
+        cost = line_tokens(memory.text)
+        if found.score >= needed and not (via != "ranker" and _gives_way(linked, memory, recalled)):
+            shown = newest.get(found.memory.key, memory)
+            decision, cost = block.admit(shown, "repeated" if found.memory.key in newest else None)
+        elif is_present(memory):
+            decision = "already_shown"
+        candidates[memory.key] = {
+            "memory_id": public_id(memory.key),
+            "score": round(found.score, 4),
+            "tier": memory.tier,
+            "tokens": cost,
+            "via": via,
+            "decision": decision,
+            "needed": round(needed, 4),
+        }
+    entries = block.entries()
+    for memory, line in entries:
+        if (candidate := candidates.get(memory.key)) and candidate["decision"] != "shown":
+            candidate |= {"decision": "shown", "via": "link", "tokens": line_tokens(line.text)}
+    lines = [line for _, line in entries]
+    fates = Counter(c["decision"] for c in candidates.values() if c["via"] == "question")
+    if lines and recalled.wanted and recalled.want in ("tally", "agenda", "recap"):
+        lines = [heading, *lines, *([note_line(session, MORE)] if fates["over_budget"] else [])]
+    return lines, list(candidates.values())
+
+
+def _gives_way(linked: Links, memory: MemoryRow, recalled: Recalled) -> bool:
+    """What was not asked about by name is left to its latest word, unless it is a matter of safety."""
+    return recalled.want != "recap" and memory.category != "safety" and linked.is_overtaken(memory.key)
+
+
+def _incomplete(layout: Layout, loader: Loader, shown: list[int]) -> list[MemoryRow]:
+    """What the prompt says, in memory or in its own turns, that has since got a later word or a refusal."""
+    first, last = session_range(session_of(layout.first))
+    wanted = {"shown": shown, "also_shown": shown, "first": first, "last": last, "verbatim": layout.first}
+    rows = fetch(loader.connection, MemoryRow, _INCOMPLETE, wanted)
+    return [row for row in rows if row.status != "withdrawn"]

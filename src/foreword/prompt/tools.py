@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
@@ -14,18 +15,22 @@ from foreword.engine import Engine
 from foreword.errors import IndexUnavailable, Invalid, NotFound
 from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, GraphView, present_entity
 from foreword.ingest.remasking import find_masked
-from foreword.prompt.frames import RECALLED, frame_tokens, framed, line_tokens
+from foreword.prompt.frames import MORE, RECALLED, frame_tokens, framed, line_tokens
 from foreword.prompt.layout import Layout
-from foreword.prompt.recalled import NEAR_MISS
+from foreword.prompt.recalled import BEFORE_WANTED, NEAR_MISS
+from foreword.recall.latest import Links, Mark
+from foreword.recall.results import with_latest_words
+from foreword.recall.rules import Rules
 from foreword.recall.search import Ask, recall, useful
 from foreword.skills.disclosure import read_skill
-from foreword.store.keys import parse_id, public_id, turn_range
+from foreword.store.keys import message_of, parse_id, public_id, turn_range
 from foreword.store.lines import escape, memory_line
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, SessionRow
 from foreword.store.sql import fetch, fetch_one
 from foreword.store.tables import evidence, memories, receipts
 from foreword.store.users import Access, User, find_session
+from foreword.text.dates import on_clock
 from foreword.text.excerpts import excerpt
 from foreword.text.tokens import estimate_tokens
 
@@ -36,7 +41,6 @@ NEARBY_PASSAGES = 40  # on each side
 WALKED_EDGES = 60
 SIMILAR_NAMES = 10
 NOTHING = "Nothing in memory matches."
-MORE = "[More was found than fits here.]"
 
 
 class ToolCall(Request):
@@ -75,15 +79,18 @@ class _Tools:
 
     def search(self, asked: _Search) -> str:
         now, session = self.engine.clock(), self.session.id if self.session else None
-        ask = Ask(asked.query, now, SEARCH_RESULTS, NEAR_MISS, session=session)
+        at = on_clock(now, self.user.utc_offset)
+        ask = Ask(asked.query, at, SEARCH_RESULTS, NEAR_MISS, session=session, for_model=True)
         recalled = recall(self.engine, self.connection, self.user, ask)
         if recalled.degraded:
             raise IndexUnavailable("memory cannot be searched just now")
-        lines = [_cited(found.memory) for found in recalled.found]
-        kept = _fitting(lines)
+        offered = [*recalled.found[:BEFORE_WANTED], *recalled.wanted, *recalled.found[BEFORE_WANTED:]]
+        links = self._links([found.memory for found in offered])
+        chosen = with_latest_words(offered, links, len(offered) * 2, 0, lambda row: 0)
+        kept = _fitting([_cited(found.memory, mark) for found, mark in chosen])
         if not self.access.read_only:
-            self.engine.uses.record(self.user, session, useful(recalled.found[: len(kept)]), now)
-        return _result(kept, len(kept) < len(lines)) if kept else NOTHING
+            self.engine.uses.record(self.user, session, useful([f for f, _ in chosen[: len(kept)]]), now)
+        return _result(kept, len(kept) < len(chosen)) if kept else NOTHING
 
     def read_around(self, asked: _Around) -> str:
         """From live passages, so what was edited, deleted or has expired does not come back this way."""
@@ -98,17 +105,31 @@ class _Tools:
         if memory is None:
             raise NotFound("nothing has that id")
         centre = memory.key if memory.form == "passage" else self._said_in(memory)
-        if centre is None:
-            return _result(_fitting([_cited(memory)]), False) + "\nIt did not come from a conversation."
-        first, last = turn_range(centre, asked.turns, asked.turns)
-        key, passages = memories.c.key, live.where(memories.c.form == "passage").limit(NEARBY_PASSAGES)
-        earlier = passages.where(key >= first, key < centre).order_by(key.desc())
-        before = fetch(self.connection, MemoryRow, earlier)
-        after = fetch(self.connection, MemoryRow, passages.where(key.between(centre, last)).order_by(key))
-        nearest = sorted([*enumerate(after), *enumerate(before, 1)], key=lambda pair: pair[0])
-        lines = _fitting([_cited(row) for _, row in nearest])
-        in_order = sorted(zip((row.key for _, row in nearest), lines, strict=False))
-        return _result([line for _, line in in_order], len(lines) < len(nearest)) if lines else NOTHING
+        nearest = [memory]
+        if centre is not None:
+            first, last = turn_range(centre, asked.turns, asked.turns)
+            key, passages = memories.c.key, live.where(memories.c.form == "passage").limit(NEARBY_PASSAGES)
+            earlier = passages.where(key >= first, key < centre).order_by(key.desc())
+            before = fetch(self.connection, MemoryRow, earlier)
+            after = fetch(self.connection, MemoryRow, passages.where(key.between(centre, last)).order_by(key))
+            nearest = [
+                row for _, row in sorted([*enumerate(after), *enumerate(before, 1)], key=itemgetter(0))
+            ]
+        links, turns = self._links(nearest), {message_of(row.key) for row in nearest}
+        shown = {
+            other.key: (other, mark)
+            for row in nearest
+            for other, mark in links.group(row)
+            if other.key == row.key or message_of(other.key) not in turns
+        }
+        lines = _fitting([_cited(row, mark) for row, mark in shown.values()])
+        in_order = sorted(zip(((row.at, row.key) for row, _ in shown.values()), lines, strict=False))
+        found = _result([line for _, line in in_order], len(lines) < len(shown)) if lines else NOTHING
+        return found if centre is not None else f"{found}\nIt did not come from a conversation."
+
+    def _links(self, rows: Sequence[MemoryRow]) -> Links:
+        rules = Rules(Horizon.at(self.engine.clock(), self.user.retention))
+        return Links(self.connection, [row.key for row in rows], rules.allowed)
 
     def walk(self, asked: _Walk) -> str:
         view = GraphView(self.connection, self.user, self.engine.clock())
@@ -172,8 +193,8 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
 
 
 # Each line carries its id, which is how a removal finds the copy in a stored tool result.
-def _cited(memory: MemoryRow) -> str:
-    return memory_line(memory, public_id(memory.key)).text
+def _cited(memory: MemoryRow, mark: Mark | None) -> str:
+    return memory_line(memory, public_id(memory.key), *filter(None, [mark])).text
 
 
 def _entity_line(entity: Entity) -> str:

@@ -20,9 +20,11 @@ from foreword.contracts.replies import (
 )
 from foreword.engine import Engine
 from foreword.errors import Conflict
+from foreword.forget.cutting import without_expired
 from foreword.ingest.remasking import find_masked
 from foreword.store.keys import public_id, session_range, turn_of
 from foreword.store.lines import tagged
+from foreword.store.links import HAS_TWIN, entry_for, linked_from, linked_to
 from foreword.store.memories import live_memory, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
@@ -30,7 +32,7 @@ from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow, Use
 from foreword.store.sql import among, fetch
 from foreword.store.tables import events, memories, messages, sessions, users
 from foreword.store.users import Access, User, require_session, user_by_id
-from foreword.text.content import Content, blanked, unquoted
+from foreword.text.content import blanked
 
 MAX_VERSIONS = 200
 
@@ -58,6 +60,8 @@ def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Pag
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))
+        if listing.kind != "episodic":  # the same words are one entry, unless passages are asked for
+            statement = statement.where(~HAS_TWIN)
         return page(connection, MemoryRow, statement, [memories.c.at, memories.c.key], listing, present)
 
 
@@ -71,6 +75,7 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
     now = engine.clock()
     with engine.db.read() as connection:
         user, memory = live_memory(connection, access, memory_id, now)
+        memory = entry_for(connection, memory)
         chain, frontier = {memory.key: memory}, [memory]
         while frontier and len(chain) < MAX_VERSIONS:
             later = among(memories.c.key, [row.replaced_by for row in frontier if row.replaced_by])
@@ -83,6 +88,9 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
                 for r in fetch(connection, MemoryRow, select(memories).where(c))
                 if r.key not in chain
             ]
+            keys = list(chain)
+            linked = [*linked_from(connection, keys, "later"), *linked_to(connection, keys, "later")]
+            frontier += [row for row in linked if row.key not in chain]
             chain |= {row.key: row for row in frontier}
         horizon = Horizon.at(now, user.retention)
         live = sorted((row for row in chain.values() if not horizon.has_passed(row)), key=lambda row: row.at)
@@ -142,7 +150,7 @@ def get_session(engine: Engine, access: Access, session_id: str, listing: UserLi
         horizon = Horizon.at(engine.clock(), user.retention)
         statement = select(messages).where(messages.c.key.between(*session_range(session.id)))
         found = page(connection, MessageRow, statement, [messages.c.key], listing, lambda row: row)
-        turns = present_turns(connection, session, found["results"][::-1], horizon)
+        turns = present_turns(connection, user, session, found["results"][::-1], horizon)
         return {
             **_session_entry(connection, user, session, horizon),
             "turns": turns,
@@ -151,21 +159,16 @@ def get_session(engine: Engine, access: Access, session_id: str, listing: UserLi
 
 
 def present_turns(
-    connection: Connection, session: SessionRow, rows: Sequence[MessageRow], horizon: Horizon
+    connection: Connection, user: User, session: SessionRow, rows: Sequence[MessageRow], horizon: Horizon
 ) -> list[TurnEntry]:
-    keys = [row.key for row in rows]
-    lapsed, quoting = horizon.lapsed_among(connection, keys), horizon.quoting_expired(connection, keys)
-
-    def content_of(row: MessageRow) -> Content:
-        content = orjson.loads(row.content)
-        return blanked(content) if row.key in lapsed else unquoted(content) if row.key in quoting else content
-
+    lapsed = horizon.lapsed_among(connection, [row.key for row in rows])
+    shown = without_expired(connection, user, horizon, {row.key: orjson.loads(row.content) for row in rows})
     return [
         {
             "id": row.name,
             "role": row.role,
             "name": None if row.key in lapsed else row.speaker,
-            "content": content_of(row),
+            "content": blanked(shown[row.key]) if row.key in lapsed else shown[row.key],
             "at": timestamp(row.at),
             "summarised": turn_of(row.key) < session.summary_end,
             "removed": row.digest is None or row.key in lapsed,

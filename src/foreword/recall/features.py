@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foreword.index.embedder import unit
-from foreword.index.signature import SKETCH_BYTES, Trait, Unpacked, saturate, sketch, unpack
+from foreword.index.signature import Trait, Unpacked, saturate, sketch, unpack, word_likeness
 from foreword.recall.query import Intent, Query
 from foreword.store.keys import (
     is_loose,
@@ -35,7 +35,6 @@ RESTATED = 0.55
 RESTATED_AMONG = 12
 ON_TOPIC = 0.25
 
-_SIMILARITY = np.cos(np.linspace(0, np.pi, SKETCH_BYTES * 8 + 1, dtype=np.float32))  # by differing bits
 _ANSWERS = {
     "gives_time": (Intent.TIME, Trait.DATED),
     "gives_amount": (Intent.AMOUNT, Trait.NUMBER),
@@ -56,11 +55,11 @@ def describe(query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> 
     places = _Places(np.array(keys, np.int64))
     match = _Match(query, pool)
     each = match.features() | _kind(query, pool, places, match) | _dates(query, pool.headers)
-    fit = (_standardise(match.meaning, 0, 0.1) + each["rare_words"]) / 2
-    share = np.exp(2 * (fit + each["other_speaker"] + each["machine"]))
-    each |= _context(pool, places, match, np.maximum(fit, 0), share / share.sum())
     echoes = _has(pool, Trait.ASKS) & (match.meaning > ECHO)
     competes = ~echoes | echoes.all()
+    fit = (_standardise(match.meaning, 0, 0.1) + each["rare_words"]) / 2
+    share = np.exp(2 * (fit + each["other_speaker"] + each["machine"]))
+    each |= _context(pool, places, match, np.maximum(fit, 0) * competes, share / share.sum())
     overall = {
         "best_meaning": match.meaning[competes].max(),
         "best_words": (match.weights @ match.likeness)[competes].max(),
@@ -97,7 +96,7 @@ class _Match:
         self.vector = query.vector((rarity / rarity.max()).astype(np.float32))
         self.meaning = pool.vectors @ self.vector
 
-        alike = self._nearest_words() * (1 - query.literal[:, None] / 2)
+        alike = word_likeness(sketch(query.vectors), pool) * (1 - query.literal[:, None] / 2)
         self.likeness = np.maximum(alike, SAME_STEM * present) + 0.1 * present
         self.surprise = _standardise(self.likeness, UNRELATED_WORDS, 0.1, floor=0.06)
 
@@ -113,15 +112,6 @@ class _Match:
             "words": self.evenly @ np.tanh(self.surprise / 2),
             "rare_words": _standardise(self.weights @ self.likeness, UNRELATED_WORDS, 0.08),
         }
-
-    def _nearest_words(self) -> Array:
-        lanes = np.ascontiguousarray(self.pool.sketches.T)
-        differing = np.zeros((len(self.query.terms), lanes.shape[1]), np.uint16)
-        for wanted, lane in zip(sketch(self.query.vectors).T, lanes, strict=True):
-            differing += np.bitwise_count(wanted[:, None] ^ lane)
-        words = self.pool.headers["sketches"].astype(np.int64)
-        similarity: Array = _SIMILARITY[np.minimum.reduceat(differing, words.cumsum() - words, axis=1)]
-        return similarity
 
 
 class _Places:
@@ -166,18 +156,19 @@ def _context(pool: Unpacked, places: _Places, match: _Match, fit: Array, share: 
         "session_words": (match.weights @ session_likeness)[places.sessions],
         "session": np.log(np.add.reduceat(share, places.session_starts) + 0.01)[places.sessions],
         "opening": ~places.loose / (1 + turn_of(places.keys) / 2),
-        "restated": -_restated(pool, np.argsort(-share)[:RESTATED_AMONG]),
+        "restated": -_restated(pool, np.argsort(-share)[:RESTATED_AMONG], match.weights @ (match.counts > 0)),
     }
 
 
-def _restated(pool: Unpacked, best: Array) -> Array:
+def _restated(pool: Unpacked, best: Array, coverage: Array) -> Array:
     """How closely one of the `best` repeats a short statement later, which may be to correct it."""
     headers = pool.headers
     comparable = ~_has(pool, Trait.MACHINE | Trait.ASKS) & (headers["terms"] <= STATEMENT_TERMS)
     closest = np.zeros(len(headers))
     for leader in best[comparable[best]]:
-        same_speaker = headers["speaker"] == headers["speaker"][leader]
-        before = np.flatnonzero(comparable & same_speaker & (headers["written"] < headers["written"][leader]))
+        # What has more of the query's terms is about something else, as plan A is not plan B.
+        rival = (headers["speaker"] == headers["speaker"][leader]) & (coverage <= coverage[leader] + 1e-6)
+        before = np.flatnonzero(comparable & rival & (headers["written"] < headers["written"][leader]))
         closest[before] = np.maximum(closest[before], pool.vectors[before] @ pool.vectors[leader] - RESTATED)
     return closest
 

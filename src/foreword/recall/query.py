@@ -12,6 +12,7 @@ from foreword.index.embedder import Embedder, Vectors, unit
 from foreword.index.protocol import Lookup, Sparse
 from foreword.index.signature import asks, term_hash, words_to_embed
 from foreword.text.dates import Period, periods
+from foreword.text.passages import without_stamp
 from foreword.text.terms import terms
 
 MAX_CHARS = 4000  # of a longer text, the start and the end are read
@@ -76,6 +77,9 @@ class Query:
     periods: list[Period]
     intent: Intent
     small_talk: bool
+    text: str
+    at: datetime
+    words: Vectors  # of its own words, in order
 
     def vector(self, weights: Vectors) -> Vectors:
         return unit(weights @ self.vectors + FILLER_EMPHASIS * self.filler)
@@ -86,12 +90,12 @@ class Query:
 
     def lookups(self, extra: int, labels: Sequence[Sequence[str]]) -> list[Lookup]:
         vectors = self.dense, Sparse(self.terms, self.emphasis.tolist())
-        scopes = [PEOPLE, MACHINES, *([(self._months(), DATED_HITS)] if self.periods else [])]
+        scopes = [PEOPLE, MACHINES, *([(self.months(), DATED_HITS)] if self.periods else [])]
         return [
             Lookup(vector, hits + extra, [*labels, scope]) for scope, hits in scopes for vector in vectors
         ]
 
-    def _months(self) -> list[str]:
+    def months(self) -> list[str]:
         months: set[int] = set()
         for first, last in self.periods:
             spills = last.day > TOLD_NEXT_MONTH
@@ -101,7 +105,7 @@ class Query:
 
 def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: datetime) -> Query:
     """`earlier` holds the turns before `text`, oldest first. Only a short follow-up is read through them."""
-    text = _ends(text)
+    text = without_stamp(_ends(text))
     lowered = text.lower()
     own = set(terms(text))
     small_talk = own <= _PLEASANTRIES and not (asks(text) or "more" in lowered)
@@ -109,7 +113,8 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
     borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST) if terms(word)]
     words = borrowed + words_to_embed(text, *GIST)
 
-    vectors, filler = _embed_terms(embedder, words)
+    embedded = embedder.embed(words)
+    vectors, filler = _term_vectors(words, embedded)
     # A gist may leave a code out, and nothing else would find it.
     vectors |= {term: np.zeros_like(filler) for term in own - set(vectors) if _is_code(term)}
     kept = sorted(vectors, key=lambda term: (not _is_code(term), -len(term), term))[:MAX_TERMS]
@@ -126,6 +131,9 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
         periods=periods(text, at.date())[:MAX_PERIODS],
         intent=Intent(sum(intent.value for intent, cue in _CUES.items() if re.search(cue, lowered))),
         small_talk=small_talk or not (own or borrowed),
+        text=text,
+        at=at,
+        words=embedded[len(borrowed) :],
     )
 
 
@@ -134,11 +142,11 @@ def _follows_up(text: str, subject: set[str]) -> bool:
     return len(subject) <= MAX_FOLLOW_UP_TERMS and (is_fragment or bool(_POINTS_BACK.search(text)))
 
 
-def _embed_terms(embedder: Embedder, words: Sequence[str]) -> tuple[dict[str, Vectors], Vectors]:
+def _term_vectors(words: Sequence[str], embedded: Vectors) -> tuple[dict[str, Vectors], Vectors]:
     """A vector for each term, and the sum of the words that are no term. Alone, that sum is the one term."""
     vectors: dict[str, Vectors] = {}
-    filler = np.zeros(embedder.size, np.float32)
-    for word, vector in zip(words, embedder.embed(words), strict=True):
+    filler = np.zeros(embedded.shape[1], np.float32)
+    for word, vector in zip(words, embedded, strict=True):
         if found := terms(word):
             vectors.update((term, vector / len(found)) for term in found)
         else:
@@ -158,4 +166,4 @@ def _ends(text: str) -> str:
 
 
 def _is_code(term: str) -> bool:
-    return any(map(str.isdigit, term))
+    return "#" in term or any(map(str.isdigit, term))

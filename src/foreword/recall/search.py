@@ -4,35 +4,42 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import numpy as np
-import orjson
 from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
 from foreword.contracts.fields import Id, Kind, LocalTime, Metadata, Request, Storable, Time, Tokens
-from foreword.contracts.replies import Result, Results
+from foreword.contracts.replies import Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
 from foreword.index.points import STANDING, labels_until, metadata_labels
 from foreword.index.protocol import Hits, Lookup
+from foreword.index.signature import asks
 from foreword.ingest.remasking import find_masked
+from foreword.language.heads import Want
+from foreword.reader import ready_reader
 from foreword.recall.candidates import load_pool, unindexed_candidates
 from foreword.recall.judge import judge
+from foreword.recall.latest import Links
 from foreword.recall.query import Query, read_query
 from foreword.recall.ranker import RELEVANT, Ranker
 from foreword.recall.recheck import Found, recheck
-from foreword.store.memories import present
+from foreword.recall.results import present_results, with_latest_words
+from foreword.recall.rules import Rules
+from foreword.recall.wants import lookups_for, want_of, wanted_rows
+from foreword.store.keys import turns_after
 from foreword.store.retention import Horizon
-from foreword.store.rows import MemoryRow
 from foreword.store.tables import signatures
 from foreword.store.users import Access, User, find_session
 from foreword.text.dates import on_clock
+from foreword.text.terms import terms
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
+SEARCH_LINKS = 0.15  # the least strength of a link that a search follows
 STANDING_SIMILARITY = 0.2  # the embedder puts unrelated texts near 0
 
 _ANY_SIGNED = select(signatures.c.memory).where(signatures.c.owner == bindparam("owner")).limit(1)
@@ -68,6 +75,7 @@ class Ask:
     standing: int = 0  # how many standing preferences to look for besides
     session: int | None = None
     explain: bool = False
+    for_model: bool = False  # then recall fits the kind of question, and an earlier asking of it is no use
 
 
 @dataclass(slots=True)
@@ -76,6 +84,9 @@ class Recalled:
     ranker: str
     standing: list[Found] = field(default_factory=list)
     degraded: bool = False
+    want: Want = "other"
+    wanted: list[Found] = field(default_factory=list)
+    answerable: float = 0
 
 
 def search(engine: Engine, access: Access, request: Search) -> Results:
@@ -96,24 +107,35 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
             explain=request.explain,
         )
         recalled = recall(engine, connection, user, ask)
+        keys = [found.memory.key for found in recalled.found]
+        links = Links(connection, keys, rules_of(ask, user, now).allowed, SEARCH_LINKS)
     if recalled.degraded:
         raise IndexUnavailable("Qdrant is out of reach, so a search would miss what is stored")
     room = user.policy.budget_tokens if request.budget_tokens is None else request.budget_tokens
-    kept = []
-    for found in recalled.found:
-        if (cost := estimate_tokens(found.memory.text)) <= room:
-            room -= cost
-            kept.append(found)
+    chosen = with_latest_words(
+        recalled.found, links, request.limit, room, lambda row: estimate_tokens(row.text)
+    )
     if not (access.read_only or request.preview):
-        engine.uses.record(user, ask.session, useful(kept), now)
-    return {"results": [present_result(found) for found in kept]}
+        engine.uses.record(user, ask.session, useful([found for found, _ in chosen]), now)
+    return {"results": present_results(chosen, links)}
+
+
+def rules_of(ask: Ask, user: User, now: datetime) -> Rules:
+    return Rules(Horizon.at(now, user.retention), ask.as_of, ask.kinds, ask.metadata)
 
 
 def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:
     ranker = ranker_of(user.ranker)
     with metrics.stage("embed"):
         query = read_query(engine.embedder, ask.text, ask.earlier, ask.at)
-    pool, standing, degraded = gather(engine, connection, user, ask, query)
+        want = want_of(ready_reader(engine, connection), query) if ask.for_model else "other"
+    besides = (
+        [Lookup(query.dense, ask.standing, [[STANDING]])] if ask.standing and not query.small_talk else []
+    )
+    pool, extra, degraded = gather(
+        engine, connection, user, ask, query, [*besides, *lookups_for(want, query)]
+    )
+    standing = extra.pop(0) if besides and extra else []
     with metrics.stage("rank"):
         keys = sorted(pool)
         ranking = ranker.rank(query, keys, [pool[key] for key in keys])
@@ -122,12 +144,20 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
             zip(np.array(keys, np.int64)[order].tolist(), ranking.scores[order].tolist(), strict=True)
         )
     with metrics.stage("recheck"):
-        rules = _Rules(ask, Horizon.at(engine.clock(), user.retention))
+        rules = rules_of(ask, user, engine.clock())
         found = recheck(connection, user, scored, ask.limit, rules.allowed, rules.outdated)
         near = [
             (key, score) for key, score in standing if score >= STANDING_SIMILARITY and key not in ask.skip
         ]
         preferences = recheck(connection, user, near, len(near), rules.allowed, rules.outdated)
+        rows = wanted_rows(connection, user, want, query, extra[0] if extra else [], ask.session)
+        wanted = [
+            Found(row, 0, rules.outdated(row))
+            for row in rows
+            if rules.allowed(row) and row.key not in ask.skip
+        ]
+    if ask.for_model:
+        found = _without_earlier_askings(found, query)
     if ask.explain:
         for result in found:
             members = (keys.index(memory.key) for memory in (result.memory, *result.folded))
@@ -136,54 +166,59 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
     if engine.settings.reranker == "claude" and judge(engine, connection, user, ask.text, ask.session, found):
         name += f"+{engine.settings.claude_model}"
     return Recalled(
-        [result for result in found if result.score >= ask.min_score], name, preferences, degraded
+        [result for result in found if result.score >= ask.min_score],
+        name,
+        preferences,
+        degraded,
+        want,
+        wanted,
+        ranking.shared.get("answerable", 0),
     )
 
 
+def _without_earlier_askings(found: list[Found], query: Query) -> list[Found]:
+    """The same question is no answer, and nor is what only stands beside it."""
+    wanted, rows = set(terms(query.text)), [result.memory for result in found]
+    short = [row for row in rows if row.role == "user" and len(row.text) <= 2 * len(query.text)]
+    askings = [
+        row.key
+        for row in short
+        if row.form == "passage" and asks(row.text) and set(terms(row.text)) == wanted
+    ]
+    beside = {turns_after(key, distance) for key in askings for distance in (-1, 1)}
+    return [
+        result
+        for result, row in zip(found, rows, strict=True)
+        if row.key not in askings
+        and not (row.key in beside and row.role != "user" and wanted.isdisjoint(terms(row.text)))
+    ]
+
+
 def gather(
-    engine: Engine, connection: Connection, user: User, ask: Ask, query: Query
-) -> tuple[dict[int, bytes], Hits, bool]:
-    """The pool's signatures, the nearest standing preferences, and whether Qdrant was out of reach."""
+    engine: Engine, connection: Connection, user: User, ask: Ask, query: Query, besides: Sequence[Lookup] = ()
+) -> tuple[dict[int, bytes], list[Hits], bool]:
+    """The pool's signatures, the hits of the lookups `besides`, and whether Qdrant was out of reach."""
     labels = [[label] for label in metadata_labels(ask.metadata or {})]
     if ask.kinds:
         labels.append([f"kind:{kind}" for kind in ask.kinds])
     if ask.as_of:
         labels.append(labels_until(ask.as_of))
     lookups = query.lookups(ask.skipped + max(ask.limit - 100, 0) // 2, labels)
-    if ask.standing:
-        lookups.append(Lookup(query.dense, ask.standing, [[STANDING]]))
     # Read first: a row indexed between the two reads is then in one of them.
     pool = unindexed_candidates(engine, connection, user, ask.text, ask.skip)
     try:
         with metrics.stage("query"):
-            hits = engine.index.search(user.id, lookups)
+            hits = engine.index.search(user.id, [*lookups, *besides])
     except IndexUnavailable:
         if connection.scalar(_ANY_SIGNED, {"owner": user.id}) is None:
             return pool, [], False  # a new store has no collection yet, and nothing was missed
         metrics.FALLBACKS["index"].inc()
         return pool, [], True
-    standing = hits.pop() if ask.standing else []
-    return pool | load_pool(engine, connection, user, hits, ask.skip), standing, False
-
-
-@dataclass(frozen=True, slots=True)
-class _Rules:
-    ask: Ask
-    horizon: Horizon
-
-    def outdated(self, memory: MemoryRow) -> bool:
-        as_of = self.ask.as_of
-        return memory.status == "outdated" and (as_of is None or (memory.valid_until or as_of) <= as_of)
-
-    def allowed(self, memory: MemoryRow) -> bool:
-        ask = self.ask
-        if memory.status == "withdrawn" or self.horizon.has_passed(memory):
-            return False
-        if memory.form != "passage" and self.outdated(memory):
-            return False  # a passage is still what was said, so it is only marked
-        if (ask.as_of and memory.at > ask.as_of) or (ask.kinds and memory.kind not in ask.kinds):
-            return False
-        return not ask.metadata or ask.metadata.items() <= orjson.loads(memory.meta).items()
+    return (
+        pool | load_pool(engine, connection, user, hits[: len(lookups)], ask.skip),
+        hits[len(lookups) :],
+        False,
+    )
 
 
 @lru_cache(maxsize=64)
@@ -194,15 +229,3 @@ def ranker_of(stored: str | None) -> Ranker:
 def useful(found: Sequence[Found]) -> dict[int, float]:
     relevant = [result for result in found[:MAX_USES] if result.score >= RELEVANT]
     return {memory.key: result.score for result in relevant for memory in (result.memory, *result.folded)}
-
-
-def present_result(found: Found) -> Result:
-    result = cast(Result, present(found.memory))
-    result["score"] = round(found.score, 6)
-    result["status"] = "outdated" if found.outdated else "current"
-    for repeat in found.folded:
-        if repeat.text == found.memory.text:
-            result["sources"] += [s for s in orjson.loads(repeat.sources) if s not in result["sources"]]
-    if found.explain is not None:
-        result["explain"] = found.explain
-    return result

@@ -50,9 +50,14 @@ def escape(text: str) -> str:
     return text.replace("<", "&lt;")
 
 
+def one_line(text: str) -> str:
+    """Stored text as an entry shows it, with each line break spelt out."""
+    return escape("\\n".join(text.splitlines()))
+
+
 def tagged(text: str, at: datetime, role: str, speaker: str | None, *notes: str) -> str:
     names = [role, *([to_json(speaker)] if speaker else []), *notes]
-    return f"<{at:%Y-%m-%d} {escape(' '.join(names)).replace('>', '&gt;')}> {escape(text)}"
+    return f"<{at:%Y-%m-%d} {escape(' '.join(names)).replace('>', '&gt;')}> {one_line(text)}"
 
 
 def memory_line(memory: MemoryRow, *notes: str) -> Line:
@@ -75,6 +80,11 @@ def observation_of(line: Line | LineRow) -> Observation:
     return Observation(
         **fields | {"cites": tuple(fields["cites"]), "at": datetime.fromisoformat(fields["at"])}
     )
+
+
+def note_line(session: int, note: str) -> Line:
+    """A remark of Foreword's own among the entries."""
+    return Line(_id(session, note), note, session=session)
 
 
 def caller_line(session: int, value: object) -> Line:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 from typing import Any, TypedDict, Unpack
 
 import orjson
@@ -12,9 +13,9 @@ from foreword.contracts.fields import Kind
 from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
 from foreword.store.keys import parse_id, public_id, session_of
-from foreword.store.payloads import IndexFacts, IndexMemories, MarkSummary, Payload
+from foreword.store.payloads import IndexMemories, MarkSummary, Payload
 from foreword.store.retention import Horizon
-from foreword.store.rows import Form, Lane, MemoryRow, Role, Status
+from foreword.store.rows import Category, Form, Lane, MemoryRow, Role, Status
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Access, User, owned_row, revise
@@ -22,10 +23,28 @@ from foreword.store.work import enqueue
 from foreword.text.secrets import has_secret
 
 INDEX_BATCH = 128
-SLOT_PIN, INSTRUCTION_PIN, PROFILE_PIN, PREFERENCE_PIN, CONSOLIDATED_PIN = 5, 4, 3, 2, 1
-STANDING_PINS = {"instruction": INSTRUCTION_PIN, "profile": PROFILE_PIN, "preference": PREFERENCE_PIN}
+SURE = 0.6  # the worth from which a statement is more than a spare line
+
+
+class Pin(IntEnum):
+    """Higher ones are pinned first. The values are stored."""
+
+    SPARE = 1  # a logged event, a closed item, or what may be only talk
+    FACT = 2
+    OPEN = 3  # a taste, or an item that is still to do
+    USEFUL = 4
+    IDENTITY = 5
+    INSTRUCTION = 6
+    SAFETY = 7
+    SLOT = 8
+
+
+STANDING_FORMS = ("instruction", "profile", "preference")
+_PINS = {"safety": Pin.SAFETY, "instruction": Pin.INSTRUCTION, "profile": Pin.IDENTITY, "fact": Pin.FACT}
+_PINS |= {"preference": Pin.OPEN, "task": Pin.OPEN}
+
 _SHOWN = {"text", "quote", "at", "status", "slot", "role"}
-_INDEXED = {"text", "quote", "at", "kind", "form", "meta", "slot", "role"}
+_INDEXED = {"category", "text", "quote", "at", "kind", "form", "meta", "slot", "role"}
 
 
 class Edits(TypedDict, total=False):
@@ -43,6 +62,10 @@ class Edits(TypedDict, total=False):
     valid_until: datetime | None
     replaced_by: int | None
     meta: str
+    category: Category | None
+    worth: float | None
+    change: float | None
+    subject: str | None
 
 
 def pin_of(memory: MemoryRow) -> int | None:
@@ -50,10 +73,14 @@ def pin_of(memory: MemoryRow) -> int | None:
     if memory.status != "current" or memory.role not in ("user", "app"):
         return None
     if memory.slot is not None:
-        return SLOT_PIN
-    earned = CONSOLIDATED_PIN if memory.tier == "consolidated" else None
-    pin = STANDING_PINS.get(memory.form, earned)
-    return None if pin is None or has_secret(memory.text) else pin
+        return Pin.SLOT
+    pin = 0
+    if memory.form != "passage" and memory.kind != "episodic":
+        is_sure = memory.worth is None or memory.worth >= SURE
+        pin = _PINS.get(memory.category or memory.form, Pin.SPARE) if is_sure else Pin.SPARE
+    if memory.tier == "consolidated":
+        pin = max(pin, Pin.USEFUL)
+    return None if not pin or has_secret(memory.text) else int(pin)
 
 
 @dataclass(frozen=True)
@@ -84,13 +111,22 @@ class Change:
             self.queue_indexing([row["key"] for row in rows], lane)
 
     def update(
-        self, memory: MemoryRow, action: str, detail: Mapping[str, Any] | None = None, **edits: Unpack[Edits]
+        self,
+        memory: MemoryRow,
+        action: str | None,
+        detail: Mapping[str, Any] | None = None,
+        *,
+        shown: bool = False,
+        **edits: Unpack[Edits],
     ) -> MemoryRow:
-        """Change columns. An event keeps the earlier text, and the index and open prompts follow."""
+        """Change columns. An event keeps the earlier text, and the index and open prompts follow.
+
+        With `shown`, prompts show it afresh though no column says so. With no `action`, there is no event.
+        """
         values: dict[str, Any] = dict(edits)
         changed = {name for name, value in values.items() if value != getattr(memory, name)}
         values["pin"] = pin_of(memory._replace(**values))
-        if changed & _SHOWN:
+        if shown or changed & _SHOWN:
             values["version"] = memory.version + 1
             revise(self.connection, self.user)
         if changed & _INDEXED:
@@ -100,7 +136,8 @@ class Change:
         if "status" in changed and memory.form == "passage":  # a summary may repeat it
             session = session_of(memory.key)
             self.queue(MarkSummary(session=session), "index", once=session)
-        self.record([memory.key], action, detail, memory.text if "text" in changed else None)
+        if action:
+            self.record([memory.key], action, detail, memory.text if "text" in changed else None)
         statement = memories.update().where(memories.c.key == memory.key).values(values)
         return fetch(self.connection, MemoryRow, statement.returning(memories))[0]
 
@@ -131,11 +168,9 @@ class Change:
             self.connection, payload, lane, self.now, tenant=tenant, owner=owner, once=once, revive=revive
         )
 
-    def queue_indexing(
-        self, keys: Sequence[int], lane: Lane, kind: type[IndexMemories | IndexFacts] = IndexMemories
-    ) -> None:
+    def queue_indexing(self, keys: Sequence[int], lane: Lane) -> None:
         for start in range(0, len(keys), INDEX_BATCH):
-            self.queue(kind(keys=list(keys[start : start + INDEX_BATCH])), lane)
+            self.queue(IndexMemories(keys=list(keys[start : start + INDEX_BATCH])), lane)
 
 
 def live_memory(
@@ -157,6 +192,7 @@ def present(memory: MemoryRow) -> Memory:
         "text": memory.text,
         "kind": memory.kind,
         "form": memory.form,
+        "category": memory.category,
         "tier": memory.tier,
         "status": memory.status,
         "role": memory.role,

@@ -40,12 +40,6 @@ class IndexMemories(Payload, kind="index_memories", job="index", batched=True):
     keys: list[int]
 
 
-class IndexFacts(Payload, kind="index_facts", job="extract", batched=True):
-    """Counted as extraction, so that the index job's backlog says when messages are searchable."""
-
-    keys: list[int]
-
-
 class MaskStored(Payload, kind="mask_stored", job="index"):
     """Mask the secrets in what the tenant's users already have. Each user has their own cursor."""
 
@@ -54,16 +48,30 @@ class ExtractFacts(Payload, kind="extract_facts", job="extract"):
     messages: list[int]
 
 
-class CompareMemory(Payload, kind="compare_memory", job="extract"):
-    """Compare a memory that the application wrote with the facts that it may replace."""
-
-    memory: int
+class ConsultModel(Payload, kind="consult_model", job="extract"):
+    messages: list[int]
 
 
-class MarkReply(Payload, kind="mark_reply", job="extract"):
-    """Mark a reply as outdated if it echoes a statement that has been replaced."""
+class LinkStatements(Payload, kind="link_statements", job="extract"):
+    """It indexes them too, so that the index job's backlog says only when messages are searchable."""
 
+    keys: list[int]
+
+
+class LinkReply(Payload, kind="link_reply", job="extract"):
     reply: int
+
+
+class Withdraw(Payload, kind="withdraw", job="extract"):
+    request: int  # the message that asks to forget
+
+
+class Reread(Payload, kind="reread", job="extract"):
+    after: int = -1  # a message's key
+
+
+class Reweigh(Payload, kind="reweigh", job="extract"):
+    after: int = -1  # a memory's key
 
 
 class CompressSession(Payload, kind="compress_session", job="compress"):

@@ -42,8 +42,8 @@ class Choices(Request):
     """The part of a policy that the tenant's own keys may change."""
 
     budget_tokens: Tokens = 8_000
-    pinned_tokens: Tokens = 2_500
-    recall_tokens: Tokens = 2_000
+    pinned_tokens: Tokens = 3_500
+    recall_tokens: Tokens = 4_500
     history_tokens: Annotated[int, Field(ge=500, le=1_000_000)] = 32_000
     skill_tokens: Tokens = 5_000
     retention: Retention = Retention()

@@ -212,15 +212,6 @@ class Links(OfMemory, table=True):
     strength: float = Field(sa_type=Double)
 
 
-class Topics(Tenanted, table=True):
-    """What a fact is about, so that a new statement is compared with a few facts and not with all."""
-
-    __table_args__ = (Index("ix_topics_by_term", "term", "at", "memory"),)
-    memory: int = belongs_to("memories.key", primary_key=True)
-    term: int = given_key()  # a digest of the owner, the speaker and a word
-    at: datetime
-
-
 class Uses(Owned, table=True):
     """A memory's best score in a session, or on a day outside any. An import may have lost both."""
 
@@ -419,7 +410,6 @@ memories = metadata.tables["memories"]
 signatures = metadata.tables["signatures"]
 evidence = metadata.tables["evidence"]
 links = metadata.tables["links"]
-topics = metadata.tables["topics"]
 uses = metadata.tables["uses"]
 verdicts = metadata.tables["verdicts"]
 events = metadata.tables["events"]

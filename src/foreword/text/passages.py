@@ -41,3 +41,11 @@ def _sentence_spans(text: str) -> Iterator[tuple[int, int]]:
             yield start, match.end()
             start = match.end()
     yield start, len(text)
+
+
+# Chat bridges put a time before each message, such as "[Tue 2026-05-05 08:14 CEST]".
+_STAMP = re.compile(r"\A\s*\[[^\[\]\n]{0,60}\d:\d\d[^\[\]\n]{0,30}\]:?\s*(?=\S)")
+
+
+def without_stamp(text: str) -> str:
+    return _STAMP.sub("", text)

@@ -41,6 +41,9 @@ _UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc\u
 # \w lacks the vowel signs of Indic scripts.
 _LETTERS = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTERS}(?:[-_./:,'’]{_LETTERS})*)")
+# In "plan A", the letter is a label and no article.
+_LABELLED = re.compile(r"([a-z]{2,20}) ([A-HJ-Z])\b(?![-'’.]\w)")
+_CAPITAL_ALONE = re.compile(r" [A-HJ-Z]\b")
 _JOINER = re.compile(r"[-_./:,'’]")
 _CLITIC = re.compile(r"['’](?:s|m|d|re|ve|ll)$|^\w+n['’]t$")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
@@ -58,6 +61,8 @@ def terms(text: str) -> list[str]:
         else:
             found += map("".join, pairwise(run))
             found += _IDEOGRAPH.findall(run) if len(run) > 1 else run
+    if _CAPITAL_ALONE.search(text):
+        found += [f"{word[-3:]}#{letter}" for word, letter in _LABELLED.findall(text)]
     return found
 
 

@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Select, select
+from sqlalchemy import Column, Connection, Select, exists, select
 
 from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.prompt.receipts import get_receipt, receipt_id
 from foreword.store import tables
+from foreword.store.payloads import Reread, Reweigh
 from foreword.store.retention import Horizon
 from foreword.store.rows import (
     EdgeRow,
@@ -60,6 +61,9 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
         record = {"type": record["type"], "user_id": user.name} | record
         return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
 
+    with engine.db.read() as connection:
+        unread = tables.work.c.kind.in_([Reread.kind, Reweigh.kind])
+        reread = connection.scalar(select(exists().where(tables.work.c.owner == user.id, unread)))
     count = 0
     for page in _pages(engine, access, user):
         count += len(page)
@@ -67,7 +71,7 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
     with engine.db.read() as connection:
         whole = user_by_id(connection, user.id) is not None  # or else erased meanwhile
     if whole:
-        yield line({"type": "end", "records": count})
+        yield line({"type": "end", "records": count, "reread": reread})
 
 
 def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
@@ -98,6 +102,8 @@ def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     yield from _read(
         engine, user, Replaced, memories.c.key, render.replacements, replaced.where(horizon.live())
     )
+    linked = select(memories).where(exists().where(tables.links.c.memory == memories.c.key))
+    yield from _read(engine, user, MemoryRow, memories.c.key, render.links, linked)
     yield from _read(engine, user, NumberedEvent, tables.events.c.id, render.events, EVENTS)
     yield from _read(engine, user, NoteRow, tables.notes.c.name, render.notes)
     yield from _read(engine, user, EntityRow, tables.entities.c.id, render.entities)

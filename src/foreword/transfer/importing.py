@@ -11,7 +11,7 @@ from foreword.contracts.fields import MAX_MESSAGES, Request, validating
 from foreword.contracts.replies import Imported
 from foreword.engine import Engine
 from foreword.errors import Invalid
-from foreword.ingest.memories import draft_of, queue_comparison
+from foreword.ingest.memories import draft_of, queue_linking
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import loose_key
 from foreword.store.masking import request_masking
@@ -65,7 +65,7 @@ def _add_memories(change: Change, lines: Numbered[records.ForeignMemory]) -> Cou
             if new.outdated:
                 draft |= {"status": "outdated", "valid_until": change.now}
             else:
-                queue_comparison(change, draft, "backfill")
+                queue_linking(change, draft, "backfill")
     change.add(drafts, "bulk")
     return counts + Counts(stored=len(drafts))
 
@@ -79,6 +79,7 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
     "summary": (records.Summary, load_conversations.load_summaries),
     "memory": (records.Fact, load_memories.load_facts),
     "replacement": (records.Replacement, load_memories.load_replacements),
+    "link": (records.Linked, load_memories.load_links),
     "event": (records.Event, load_memories.load_events),
     "refusal": (records.Refusal, load_rest.load_refusals),
     "note": (records.Note, load_rest.load_notes),
@@ -87,7 +88,7 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
     "proposal": (records.Proposal, load_rest.load_proposals),
     "pending": (records.Pending, load_rest.resume_extraction),
     "receipt": (records.Receipt, lambda change, lines: Counts(skipped=len(lines))),
-    "end": (records.End, load_rest.resume_compression),
+    "end": (records.End, load_rest.resume_work),
 }
 # An export may be of a store that masked less than this tenant does.
 _DERIVED = ("message", "summary", "memory", "event", "entity", "proposal")

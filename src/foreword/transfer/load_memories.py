@@ -7,18 +7,17 @@ from typing import Any, TypeAlias, TypeVar
 from sqlalchemy import Table, bindparam, func, select
 
 from foreword.errors import Invalid
-from foreword.facts.topics import file_fact
 from foreword.ingest.memories import take_slot
 from foreword.store.evidence import refresh_sources
 from foreword.store.keys import is_loose, public_id
 from foreword.store.memories import Change
 from foreword.store.sql import among, to_json, upsert
-from foreword.store.tables import events, evidence, memories, uses, verdicts
+from foreword.store.tables import events, evidence, links, memories, uses, verdicts
 from foreword.store.users import find_session
 from foreword.store.uses import Occasion
 from foreword.text.dates import offset_of
 from foreword.transfer.names import find_messages, keys_of, owners_of
-from foreword.transfer.records import HELD_COLUMNS, Event, Fact, Held, Replacement
+from foreword.transfer.records import HELD_COLUMNS, READ_COLUMNS, Event, Fact, Held, Linked, Replacement
 
 T = TypeVar("T")
 Numbered: TypeAlias = Sequence[tuple[str, T]]  # records of one user, each with its field in the request
@@ -83,7 +82,10 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         elif key is None or not (is_loose(key) or quotes):
             counts["skipped"] += 1
         else:
-            columns = {"key": key, **fact.model_dump(include={"kind", "form", "slot", "quote", "digest"})}
+            columns = {
+                "key": key,
+                **fact.model_dump(include={"kind", "form", "slot", "quote", "digest", *READ_COLUMNS}),
+            }
             if fact.slot and fact.status == "current":
                 if fact.slot in slots:
                     raise Invalid(f"{field}.slot: an earlier record is its current value")
@@ -101,9 +103,8 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         connection.execute(evidence.insert(), cited)
     supported = {row["memory"] for row in cited}
     for row in change.rows([columns["key"] for _, columns in new]):
-        row = refresh_sources(change, row) if row.key in supported else row
-        if not row.slot and row.kind != "episodic":
-            file_fact(change, row)
+        if row.key in supported:
+            refresh_sources(change, row)
     return counts + Counts(stored=len(new))
 
 
@@ -124,6 +125,17 @@ def load_replacements(change: Change, lines: Numbered[Replacement]) -> Counts:
             connection.execute(_LINK, pair)
             counts["stored"] += 1
     return counts
+
+
+def load_links(change: Change, lines: Numbered[Linked]) -> Counts:
+    keys = keys_of(change.connection, change.user, [name for _, x in lines for name in (x.memory, x.other)])
+    held = {row.key for row in change.rows(list(keys.values()))}
+    rows = [
+        {"memory": keys[link.memory], "other": keys[link.other], "kind": link.kind, "strength": link.strength}
+        for _, link in lines
+        if keys.get(link.memory) in held and keys.get(link.other) in held
+    ]
+    return insert_new(change, links, rows) + Counts(skipped=len(lines) - len(rows))
 
 
 def load_events(change: Change, lines: Numbered[Event]) -> Counts:

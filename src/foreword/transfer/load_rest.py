@@ -6,11 +6,11 @@ from sqlalchemy import func, select
 
 from foreword.consolidate.compress import queue_compression
 from foreword.errors import TooLarge
-from foreword.facts.succession import is_refused
+from foreword.facts.refusals import is_refused
 from foreword.graph.edges import fold
 from foreword.ingest.notes import MAX_NAMES
 from foreword.store.memories import Change
-from foreword.store.payloads import CompareMemory, ExtractFacts, MarkReply
+from foreword.store.payloads import ExtractFacts, LinkReply, LinkStatements, Reread
 from foreword.store.sql import to_json
 from foreword.store.tables import edges, entities, notes, proposals, refusals
 from foreword.transfer.load_memories import Counts, Numbered, insert_new
@@ -79,14 +79,16 @@ def resume_extraction(change: Change, lines: Numbered[Pending]) -> Counts:
         if messages := [key for key in keys if key]:
             change.queue(ExtractFacts(messages=messages), "backfill")
         if reply:
-            change.queue(MarkReply(reply=reply), "backfill")
+            change.queue(LinkReply(reply=reply), "backfill")
         if memory:
-            change.queue(CompareMemory(memory=memory), "backfill")
+            change.queue(LinkStatements(keys=[memory]), "backfill")
     return Counts()
 
 
-def resume_compression(change: Change, lines: Numbered[End]) -> Counts:
+def resume_work(change: Change, lines: Numbered[End]) -> Counts:
     queue_compression(change.connection, change.user, change.now)
+    if any(end.reread for _, end in lines):
+        change.queue(Reread(), "backfill", once=change.user.id)
     return Counts()
 
 

@@ -22,10 +22,9 @@ from foreword.contracts.graph import NewEdge, NewEntity
 from foreword.ingest.memories import NewMemory
 from foreword.ingest.notes import NewNotes
 from foreword.ingest.shapes import Message
-from foreword.language.forms import Form
 from foreword.store.keys import MAX_PASSAGES
 from foreword.store.policy import Retention
-from foreword.store.rows import Role, Status
+from foreword.store.rows import Category, Form, LinkKind, Role, Status
 from foreword.store.tables import memories
 from foreword.transfer.names import Cited, MemoryName
 
@@ -33,6 +32,7 @@ VERSION = 2
 
 Words = Annotated[str, Field(min_length=1, max_length=MAX_MESSAGE_CHARS), Storable, NoNul]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Chance = Annotated[float, Field(ge=0, le=1.001)]
 Figure = Annotated[float, Field(ge=-1e6, le=1e6)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
@@ -190,6 +190,20 @@ class Fact(Record, Held):
     quote: Words | None = None
     digest: Digest | None = None
     evidence: list[Evidence] = Field(default_factory=list)
+    category: Category | None = None
+    worth: Chance | None = None
+    change: Chance | None = None
+    subject: Digest | None = None
+
+
+READ_COLUMNS = ("category", "worth", "change", "subject")
+
+
+class Linked(Record):
+    memory: MemoryName
+    other: MemoryName
+    kind: LinkKind
+    strength: Chance
 
 
 class Replacement(Record):
@@ -286,3 +300,4 @@ class Receipt(Record):
 
 class End(Record):
     records: Count
+    reread: bool = True  # its facts are an older reader's, as in every export of version 1

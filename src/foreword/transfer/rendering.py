@@ -11,6 +11,7 @@ import orjson
 from sqlalchemy import Connection, Table, func, select
 
 from foreword.consolidate.summary import load_summary
+from foreword.forget.cutting import without_expired
 from foreword.store.keys import (
     message_key,
     message_of,
@@ -19,12 +20,20 @@ from foreword.store.keys import (
     passage_range,
     session_of,
 )
-from foreword.store.payloads import CompareMemory, ExtractFacts, MarkReply, read_payload
+from foreword.store.payloads import (
+    ConsultModel,
+    ExtractFacts,
+    LinkReply,
+    LinkStatements,
+    Withdraw,
+    read_payload,
+)
 from foreword.store.retention import Horizon
 from foreword.store.rows import (
     EdgeRow,
     EntityRow,
     EvidenceRow,
+    LinkRow,
     MemoryRow,
     MessageRow,
     NoteRow,
@@ -41,6 +50,7 @@ from foreword.store.tables import (
     entities,
     events,
     evidence,
+    links,
     memories,
     messages,
     sessions,
@@ -51,11 +61,11 @@ from foreword.store.users import User
 from foreword.text.content import blanked, unquoted
 from foreword.text.dates import on_clock
 from foreword.transfer.names import names_of, sources_of
-from foreword.transfer.records import HELD_COLUMNS
+from foreword.transfer.records import HELD_COLUMNS, READ_COLUMNS
 
 Json = dict[str, Any]
 Citing = TypeVar("Citing", EdgeRow, ProposalRow)
-Attached = TypeVar("Attached", EvidenceRow, UseRow, VerdictRow)
+Attached = TypeVar("Attached", LinkRow, EvidenceRow, UseRow, VerdictRow)
 
 _MEMORY_ID = re.compile("mem_[0-7][0-9a-f]{15}")
 _earlier = events.alias()
@@ -118,8 +128,11 @@ class Renderer:
 
         named = select(messages, sessions.c.name.label("session_id")).join(sessions)
         named = named.where(among(messages.c.key, keys)).order_by(messages.c.key)
-        for row, session_id in fetch_pairs(connection, MessageRow, named):
-            content = orjson.loads(row.content)
+        turns = fetch_pairs(connection, MessageRow, named)
+        stored = {row.key: orjson.loads(row.content) for row, _ in turns}
+        shown = without_expired(connection, self.user, self.horizon, stored)
+        for row, session_id in turns:
+            content = shown[row.key]
             turn: Json = {"type": "message", "session_id": session_id, "id": row.name, "role": row.role}
             dates = {"at": on_clock(row.at, row.utc_offset), "received_at": row.created_at}
             if row.digest is None or row.key in lapsed:
@@ -163,7 +176,7 @@ class Renderer:
                 "id": names[row.key],
                 **_given(row, "text", "kind", "form", "slot", "quote"),
             }
-            yield fact | held | _given(row, "digest") | {"evidence": quotes}
+            yield fact | held | _given(row, "digest", *READ_COLUMNS) | {"evidence": quotes}
 
     def replacements(self, connection: Connection, rows: Sequence[Replaced]) -> Iterator[Json]:
         live = self._live(connection, [row.replaced_by for row in rows])
@@ -171,6 +184,17 @@ class Renderer:
         for key, by in rows:
             if by in live:
                 yield {"type": "replacement", "memory": names[key], "by": names[by]}
+
+    def links(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:
+        """Those that lead from these memories."""
+        found = [link for each in self._attached(connection, LinkRow, links, rows).values() for link in each]
+        names = names_of(
+            connection, self.user, self._live(connection, [key for x in found for key in (x.memory, x.other)])
+        )
+        for link in found:
+            if link.memory in names and link.other in names:
+                ends = {"memory": names[link.memory], "other": names[link.other]}
+                yield {"type": "link", **ends, **_given(link, "kind", "strength")}
 
     def events(self, connection: Connection, rows: Sequence[NumberedEvent]) -> Iterator[Json]:
         details = [orjson.loads(row.detail) for row in rows]
@@ -244,11 +268,16 @@ class Renderer:
     def pending(self, connection: Connection, rows: Sequence[WorkRow]) -> Iterator[Json]:
         for row in rows:
             match read_payload(row.kind, row.payload):
-                case CompareMemory(memory=key):
-                    yield {"type": "pending", "memory": names_of(connection, self.user, [key])[key]}
-                case MarkReply(reply=key) if sources := sources_of(connection, [key]):
+                case LinkStatements(keys=keys):
+                    names = names_of(connection, self.user, keys)
+                    yield from ({"type": "pending", "memory": name} for name in names.values())
+                case Withdraw(request=key) if sources := sources_of(connection, [key]):
+                    yield {"type": "pending", "messages": [sources[key]]}
+                case LinkReply(reply=key) if sources := sources_of(connection, [key]):
                     yield {"type": "pending", "reply": sources[key]}
-                case ExtractFacts(messages=keys) if sources := sources_of(connection, keys):
+                case ExtractFacts(messages=keys) | ConsultModel(messages=keys) if sources := sources_of(
+                    connection, keys
+                ):
                     yield {"type": "pending", "messages": [sources[key] for key in sorted(sources)]}
 
     def _held(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:

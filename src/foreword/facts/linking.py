@@ -1,0 +1,177 @@
+"""The link job: a new statement is indexed, then linked to those on its subject and to its reply."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from foreword.engine import Engine
+from foreword.facts.ledger import Ledger, said_order
+from foreword.facts.nearest import nearest_statements
+from foreword.facts.succession import apply_rules, comparable, follow, outdate
+from foreword.facts.withdrawal import forgetting_before, mark_withdrawn
+from foreword.forget.echoes import copies, exchange, wording
+from foreword.ingest.indexing import index_keys
+from foreword.ingest.memories import classify
+from foreword.language.heads import Reader
+from foreword.language.replacement import are_variants
+from foreword.language.statements import columns_of
+from foreword.language.wording import content
+from foreword.queue.outcome import Item, Outcome
+from foreword.reader import fitted_reader
+from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
+from foreword.store.links import Link, add_links
+from foreword.store.memories import Change
+from foreword.store.payloads import LinkReply, LinkStatements
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch
+from foreword.store.tables import evidence, memories
+from foreword.store.users import user_by_id
+
+LIKELY = 0.1  # a wrong link costs a few tokens, and a missed one shows a stale statement alone
+MOST_LINKS = 6  # of one statement, to each side
+CORRECTS = 0.4  # the chance of a change from which a short statement corrects the user's turn before it
+CORRECTION_TERMS = 6
+CORRECTION_WORDS = 14
+DECLINES = 0.8
+REFUSAL_PASSAGES = 2  # a longer reply does what was asked
+REPLY_CHARS = 300
+
+_ROWS = select(memories).where(among(memories.c.key, "keys"), memories.c.status != "withdrawn")
+_USERS_TURNS = (
+    select(memories)
+    .where(memories.c.key.between(bindparam("first"), bindparam("last")))
+    .where(memories.c.role == "user", memories.c.status != "withdrawn")
+    .order_by(memories.c.key)
+)
+
+
+def link_statements(engine: Engine, item: Item[LinkStatements]) -> Outcome:
+    """Indexing comes first, so of two statements that are linked at once, at least one finds the other."""
+    assert item.owner is not None
+    reader, keys = fitted_reader(engine), item.payload.keys
+    _read_unread(engine, item.owner, reader, keys)
+    indexed, edited = index_keys(engine, keys)
+    with engine.db.read() as connection:
+        facts = [row for row in fetch(connection, MemoryRow, _ROWS, {"keys": keys}) if row.kind != "episodic"]
+        found = [link for fact in facts for link in _on_its_subject(engine, connection, reader, fact)]
+        found += [link for fact in facts for link in _corrections(connection, fact)]
+        found += [link for fact in facts for link in _reply_links(connection, reader, fact)]
+    with engine.db.write(durable=False) as connection:
+        if (user := user_by_id(connection, item.owner, lock=True)) is None:
+            return Outcome()
+        ledger = Ledger(Change(connection, user, engine.clock(), "extract"))
+        _store(ledger, found)
+        for fact in sorted(fetch(connection, MemoryRow, _ROWS, {"keys": keys}), key=said_order):
+            apply_rules(ledger, fact)
+        ledger.close(item.lane)
+    return Outcome({**ledger.counts, "memories": indexed}, LinkStatements(keys=edited) if edited else None)
+
+
+def link_reply(engine: Engine, item: Item[LinkReply]) -> Outcome:
+    """For a reply that came after the statements which it answers were entered."""
+    assert item.owner is not None
+    reader = fitted_reader(engine)
+    answered = evidence.c.message.between(*turn_range(item.payload.reply, before=REPLY_TURNS))
+    stated = select(memories).where(memories.c.key.in_(select(evidence.c.memory).where(answered)))
+    with engine.db.read() as connection:
+        facts = fetch(connection, MemoryRow, stated)
+        found = [link for fact in facts for link in _reply_links(connection, reader, fact)]
+        requests = forgetting_before(connection, item.payload.reply)
+    if found or requests:
+        with engine.db.write(durable=False) as connection:
+            if user := user_by_id(connection, item.owner, lock=True):
+                _store(Ledger(change := Change(connection, user, engine.clock(), "extract")), found)
+                for request in change.rows(requests):
+                    mark_withdrawn(change, request, exchange(connection, request.key)[1])
+    return Outcome()
+
+
+def _read_unread(engine: Engine, owner: int, reader: Reader, keys: Sequence[int]) -> None:
+    """Give a category to those that were stored without one, as by an import."""
+    with engine.db.read() as connection:
+        unread = fetch(connection, MemoryRow, _ROWS.where(memories.c.category.is_(None)), {"keys": keys})
+    readings = {row.key: (row.text, reader.read(wording(row))) for row in unread if row.kind != "episodic"}
+    if not readings:
+        return
+    with engine.db.write(durable=False) as connection:
+        if user := user_by_id(connection, owner, lock=True):
+            change = Change(connection, user, engine.clock(), "extract")
+            for row in change.rows(list(readings)):
+                text, reading = readings[row.key]
+                if row.text == text:
+                    is_written = row.role == "app"
+                    columns = (
+                        classify(text, reading, row.kind) if is_written else columns_of(wording(row), reading)
+                    )
+                    change.update(row, None, **columns)
+
+
+def _on_its_subject(
+    engine: Engine, connection: Connection, reader: Reader, fact: MemoryRow
+) -> Iterator[Link]:
+    if fact.slot or fact.category == "event":
+        return
+    likely = [
+        (other, chance)
+        for other, chance in nearest_statements(engine, connection, reader, fact)
+        if chance >= LIKELY and not are_variants(fact.text, other.text)
+    ]
+    earlier = [(other, chance) for other, chance in likely if said_order(other) < said_order(fact)]
+    later = [(other, chance) for other, chance in likely if said_order(other) > said_order(fact)]
+    yield from (Link(other.key, fact.key, "later", chance) for other, chance in earlier[:MOST_LINKS])
+    yield from (Link(fact.key, other.key, "later", chance) for other, chance in later[:MOST_LINKS])
+
+
+def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
+    """ "No, make that Thursday" shares no word with what it corrects, which is the user's turn before it."""
+    if is_loose(fact.key):
+        return
+    first, last = turn_range(fact.key, before=REPLY_TURNS, after=REPLY_TURNS)
+    turns: dict[int, list[MemoryRow]] = {}
+    for row in fetch(connection, MemoryRow, _USERS_TURNS, {"first": first, "last": last}):
+        if row.speaker == fact.speaker:
+            turns.setdefault(message_of(row.key), []).append(row)
+    own = message_of(fact.key)
+    before, after = (
+        max((key for key in turns if key < own), default=0),
+        min((key for key in turns if key > own), default=0),
+    )
+    # A turn's last memory is its last statement, if it has any.
+    pairs = [(turns[before][-1], fact)] if before else []
+    pairs += [(fact, turns[after][-1])] if after and turns.get(own, [fact])[-1].key == fact.key else []
+    for earlier, later in pairs:
+        if (
+            (later.change or 0) >= CORRECTS
+            and later.text.count(" ") < CORRECTION_WORDS
+            and len(content(later.text)) <= CORRECTION_TERMS
+        ):
+            yield Link(earlier.key, later.key, "later", later.change or 0)
+            yield Link(later.key, earlier.key, "context")
+
+
+def _reply_links(connection: Connection, reader: Reader, fact: MemoryRow) -> Iterator[Link]:
+    for copy in copies(connection, fact):
+        if copy.passage.role == "assistant":
+            yield Link(copy.passage.key, fact.key, "states")
+    is_request = fact.category == "instruction" or "you" in fact.text.lower()
+    reply = exchange(connection, message_of(fact.key))[1] if fact.role == "user" and is_request else []
+    for passage in reply if len(reply) <= REFUSAL_PASSAGES else ():
+        if reader.refuses(passage.text[:REPLY_CHARS]) >= DECLINES:
+            yield Link(fact.key, passage.key, "refusal")
+            return
+
+
+def _store(ledger: Ledger, found: Sequence[Link]) -> None:
+    change = ledger.change
+    rows = {row.key: row for row in change.rows([key for link in found for key in link[:2]])}
+    add_links(change, (link for link in found if link.kind != "later"))
+    for link in found:
+        older, newer = rows.get(link.memory), rows.get(link.other)
+        if link.kind == "later" and older and newer and comparable(older, newer):
+            follow(ledger, older, newer, link.strength)
+    # An echo can come after its statement was replaced.
+    for fact in (rows[key] for key in {link.other for link in found if link.kind == "states"} & rows.keys()):
+        for newer in change.rows(
+            [fact.replaced_by] if fact.status == "outdated" and fact.replaced_by else []
+        ):
+            outdate(change, fact, newer)

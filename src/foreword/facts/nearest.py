@@ -1,0 +1,61 @@
+"""Finds the few stored memories that a text could bear on, however many the user has."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from foreword.engine import Engine
+from foreword.facts.ledger import said_order
+from foreword.facts.succession import comparable
+from foreword.index.points import category_label
+from foreword.index.protocol import Lookup
+from foreword.index.signature import index_vectors
+from foreword.language.heads import CATEGORIES, Reader
+from foreword.language.pairs import Side, describe_pairs
+from foreword.store.rows import MemoryRow
+from foreword.store.sql import among, fetch_pairs, unindexed
+from foreword.store.tables import memories, signatures
+
+NEAREST = 24  # by meaning, and as many by shared terms
+
+_WITH_SUBJECTS = [category_label(category) for category in CATEGORIES if category != "event"]
+_SIGNED = (
+    select(memories, signatures.c.signature)
+    .join(signatures, signatures.c.memory == memories.c.key)
+    .where(among(memories.c.key, "keys"), signatures.c.space == bindparam("space"))
+    .where(unindexed(memories.c.owner) == bindparam("owner"))
+    .order_by(memories.c.key)
+)
+
+
+def signed_rows(
+    engine: Engine, connection: Connection, owner: int, keys: Sequence[int]
+) -> list[tuple[MemoryRow, bytes]]:
+    return fetch_pairs(connection, MemoryRow, _SIGNED, {"keys": keys, "space": engine.space, "owner": owner})
+
+
+def nearest_rows(
+    engine: Engine, connection: Connection, owner: int, signature: bytes, labels: Sequence[str], limit: int
+) -> list[tuple[MemoryRow, bytes]]:
+    """Those with one of the labels, each with its signature."""
+    lookups = [Lookup(vector, limit, [labels]) for vector in index_vectors(signature)]
+    keys = {key for hits in engine.index.search(owner, lookups) for key, _ in hits}
+    return signed_rows(engine, connection, owner, list(keys))
+
+
+def nearest_statements(
+    engine: Engine, connection: Connection, reader: Reader, fact: MemoryRow
+) -> list[tuple[MemoryRow, float]]:
+    """The speaker's other statements, each with the chance that it is on this one's subject, best first."""
+    if not (own := signed_rows(engine, connection, fact.owner, [fact.key])):
+        return []  # it was edited or removed meanwhile
+
+    def side(row: MemoryRow, signature: bytes) -> Side:
+        return Side(signature, row.category or "fact", row.change or 0, said_order(row) > said_order(fact))
+
+    near = nearest_rows(engine, connection, fact.owner, own[0][1], _WITH_SUBJECTS, NEAREST + 1)
+    if not (others := [(row, signature) for row, signature in near if comparable(fact, row)]):
+        return []
+    features = describe_pairs(reader.heads.subjects, side(*own[0]), [side(*other) for other in others])
+    chances = reader.heads.link.chances(features)[:, 1].tolist()
+    return sorted(zip((row for row, _ in others), chances, strict=True), key=lambda pair: -pair[1])

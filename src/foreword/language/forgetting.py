@@ -1,0 +1,65 @@
+"""Whether a message is the user's own plain request to forget something, and what it names."""
+
+import re
+
+from foreword.language.heads import Reader
+from foreword.language.pasted import own_spans
+from foreword.language.wording import fold
+from foreword.text.terms import terms
+
+LONGEST = 400
+LIKELY = 0.4
+SURE = 0.75
+
+_VERB = (
+    r"(?:forgett?|pretend|erase|delete|remove|wipe|scrub|purge|clear|drop|discard|unlearn|strike|scratch"
+    r"|get rid of|take"
+    r"|(?:don'?t|do not|stop|never|not|didn'?t) (?:remember|keep|stor|sav|retain|record|hold)\w*)"
+)
+# A wrong withdrawal hides what the user meant to keep, so the head's word is not enough by itself.
+_REQUEST = re.compile(
+    r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait"
+    r"|(?:can|could|would|will) (?:you|u)|(?:you|u) can|(?:want|need|like|ask) (?:you|u) to|(?:rather|that"
+    r"|if) you) )"
+    rf"{_VERB}\b"
+)
+_OF_MEMORY = re.compile(
+    r"\b(?:i (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|brought)|memor\w+|remember\w*|your (?:notes"
+    r"|records)"
+    r"|you (?:know|have|stored|saved)|stor(?:e|ing)|retain\w*|on (?:file|record))\b"
+    r"|\bforget (?:about )?(?:my|our|that (?:i|my|we)|i'?m|i|everything about|the (?:\w+ ){0,3}(?:thing"
+    r"|bit|stuff))\b"
+)
+_IN_OTHER_LANGUAGES = re.compile(
+    r"\b(?:olvida|olvídate|borra|elimina|vergiss|lösche?|oublie|efface|supprime|esque[cç][ae]|apag[au]e?|забудь"
+    r"|удали|unut)\b|忘掉|忘记我|忘了我|删除|删掉|别记|不要记|忘れて(?!い|た|し|る)|消して|削除して|भूल जा|انس"
+)
+_WORDS_OF_THE_REQUEST = """
+    forget erase delete remove wipe scrub purge clear drop discard unlearn strike scratch get rid take stop
+    remember keep store save retain record hold say tell mention share give write bring memory note know file
+    thing bit stuff part everything anything whatever information info detail fact earlier last pls plz kindly
+    actually btw wait u im ive dont want need like rather private entirely completely anymore ago yesterday
+    week time personal prefer shouldnt never future regarding concerning ur message came pretend
+    digo dije conté sobre lo que de mi por favor eso bitte was ich dir über mein meine gesagt erzählt habe das
+"""
+_OF_THE_REQUEST = frozenset(terms(_WORDS_OF_THE_REQUEST))
+
+
+def asks_to_forget(reader: Reader, text: str) -> bool:
+    if len(text) > LONGEST:
+        return False
+    own = fold(" ".join(text[start:end] for start, end in own_spans(text)))
+    if _REQUEST.search(own):
+        return reader.read(text).forget >= (LIKELY if _OF_MEMORY.search(own) else SURE)
+    return _IN_OTHER_LANGUAGES.search(own) is not None and reader.read(text).forget >= SURE
+
+
+def named_subject(request: str) -> str:
+    """The words that say what to forget. There are none if the request only points back."""
+    if not (verb := _REQUEST.search(words := fold(request))):
+        return _telling(_IN_OTHER_LANGUAGES.sub(" ", words))
+    return _telling(re.split(r"[.,;!?](?: |$)", words[verb.end() :])[0])
+
+
+def _telling(words: str) -> str:
+    return " ".join(word for word in words.split() if set(terms(word)) - _OF_THE_REQUEST)

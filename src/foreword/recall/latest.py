@@ -1,0 +1,147 @@
+"""What must be shown with a memory: the latest word on its subject, and what it needs to be understood.
+
+Prompts, searches and tools all show memories through here, so that none shows an old statement alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from foreword.store.rows import LinkKind, MemoryRow
+from foreword.store.sql import among
+from foreword.store.tables import links, memories
+
+MOST_LATER = 3  # latest words that one memory brings along
+OVERTAKES = 0.5  # the strength of link from which a later word stands in for the one before it
+
+_LINKED = (
+    select(memories, links.c.memory, links.c.kind.label("link"), links.c.strength)
+    .join(links, links.c.other == memories.c.key)
+    .where(among(links.c.memory, "keys"), links.c.kind.not_in(("cut", "withdrew")))
+)
+
+Mark = Literal["later", "earlier", "declined", "pasted"]
+
+
+class Shown(NamedTuple):
+    memory: MemoryRow
+    mark: Mark | None = None
+
+
+class _Link(NamedTuple):
+    other: MemoryRow
+    kind: LinkKind
+    strength: float
+
+
+class Links:
+    """The links that lead on from some memories. `allowed` says what the reader may see, and wins."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        keys: Iterable[int],
+        allowed: Callable[[MemoryRow], bool],
+        least_strength: float = 0,
+    ) -> None:
+        self._allowed = allowed
+        self._links: dict[int, list[_Link]] = defaultdict(list)
+        self._latest: dict[int, list[MemoryRow]] = {}
+        seen = frontier = set(keys)
+        while frontier:
+            reached = set()
+            for *columns, key, kind, strength in connection.execute(_LINKED, {"keys": list(frontier)}):
+                if strength >= least_strength:
+                    self._links[key].append(_Link(other := MemoryRow._make(columns), kind, strength))
+                    reached.add(other.key)
+            frontier, seen = reached - seen, seen | reached
+
+    def entry(self, memory: MemoryRow) -> MemoryRow:
+        """The statement that stands for a passage with the same words."""
+        twins = self._others(memory.key, "twin")
+        return twins[0] if twins and self._allowed(twins[0]) else memory
+
+    def statements(self, key: int) -> list[MemoryRow]:
+        """Those that a passage holds or echoes."""
+        return self._others(key, "twin", "states")
+
+    def later(self, key: int) -> list[MemoryRow]:
+        """The latest words on what a memory says, newest first."""
+        if key not in self._links:
+            return []
+        found = {
+            row.key: row
+            for start in (key, *(s.key for s in self.statements(key)))
+            for row in self._follow(start)
+        }
+        return sorted(found.values(), key=_said_order, reverse=True)[:MOST_LATER]
+
+    def is_overtaken(self, key: int) -> bool:
+        """Whether a later word on it plainly reports a change."""
+        return any(
+            link.kind == "later" and link.strength >= OVERTAKES and (link.other.change or 0) >= OVERTAKES
+            for link in self._links.get(key, ())
+            if self._allowed(link.other)
+        )
+
+    def refusals(self, key: int) -> list[MemoryRow]:
+        keys = (key, *(statement.key for statement in self.statements(key)))
+        return [row for each in keys for row in self._visible(each, "refusal")]
+
+    def group(self, memory: MemoryRow) -> list[Shown]:
+        """The memory with all that it must be shown with, the latest word first."""
+        group: dict[int, Shown] = {}
+        self._gather(Shown(memory), group)
+        if memory.status == "outdated" and memory.form == "passage":  # its statement may have been edited
+            for statement in self.statements(memory.key):
+                if statement.key == memory.replaced_by and self._allowed(statement):
+                    self._gather(Shown(statement, "later"), group)
+        newest_first = sorted(group.values(), key=lambda shown: _said_order(shown.memory), reverse=True)
+        return sorted(newest_first, key=lambda shown: shown.mark == "declined")
+
+    def _gather(self, shown: Shown, group: dict[int, Shown]) -> None:
+        memory = shown.memory
+        if memory.key in group:
+            return
+        later, context = self.later(memory.key), self._visible(memory.key, "context")
+        mark = "pasted" if context and memory.form == "passage" else shown.mark
+        group[memory.key] = Shown(memory, "earlier" if later and memory.status == "current" else mark)
+        for row in later:
+            self._gather(Shown(row, "later"), group)
+        for row in context:
+            self._gather(Shown(self.entry(row)), group)
+        group |= {row.key: Shown(row, "declined") for row in self.refusals(memory.key)}
+
+    def _follow(self, key: int) -> list[MemoryRow]:
+        """Its later statements, without those that another of them has already overtaken."""
+        if key not in self._latest:
+            direct: dict[int, MemoryRow] = {}
+            waiting, passed = self._others(key, "later"), {key}
+            while waiting:
+                if (row := waiting.pop()).key not in passed:
+                    passed.add(row.key)
+                    if self._allowed(row):
+                        direct[row.key] = row
+                    else:  # replaced or filtered out itself, it still leads on
+                        waiting += self._others(row.key, "later")
+            self._latest[key] = [
+                row
+                for row in direct.values()
+                if not any(
+                    link.kind == "later" and link.other.key in direct and link.strength >= OVERTAKES
+                    for link in self._links[row.key]
+                )
+            ]
+        return self._latest[key]
+
+    def _visible(self, key: int, kind: LinkKind) -> list[MemoryRow]:
+        return [row for row in self._others(key, kind) if self._allowed(row)]
+
+    def _others(self, key: int, *kinds: LinkKind) -> list[MemoryRow]:
+        return [link.other for link in self._links.get(key, ()) if link.kind in kinds]
+
+
+def _said_order(memory: MemoryRow) -> tuple[object, ...]:
+    return memory.at, memory.created_at, memory.key

@@ -1,0 +1,53 @@
+"""From ranked memories to a search's results: each comes after the latest word on it, or not at all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import cast
+
+import orjson
+
+from foreword.contracts.replies import Result
+from foreword.recall.latest import Links, Mark
+from foreword.recall.recheck import Found
+from foreword.store.keys import public_id
+from foreword.store.memories import present
+from foreword.store.rows import MemoryRow
+
+
+def with_latest_words(
+    found: Sequence[Found], links: Links, limit: int, room: int, cost: Callable[[MemoryRow], int]
+) -> list[tuple[Found, Mark | None]]:
+    """At most `limit` results within `room` tokens. What a result brings along takes its score."""
+    groups = [(each, links.group(links.entry(each.memory))) for each in found]
+    own = {links.entry(each.memory).key: each for each in reversed(found)}
+    chosen: dict[int, tuple[Found, Mark | None]] = {}
+    for each, group in groups:
+        for memory, mark in group:
+            if memory.key in chosen:
+                chosen[memory.key] = chosen[memory.key][0], chosen[memory.key][1] or mark
+                continue
+            if len(chosen) == limit or cost(memory) > room:
+                break  # the latest word comes first, so what is cut off is older
+            room -= cost(memory)
+            ranked = own.get(memory.key, Found(memory, 0, False))
+            folded = [*ranked.folded, ranked.memory] if ranked.memory.key != memory.key else ranked.folded
+            chosen[memory.key] = replace(ranked, memory=memory, score=each.score, folded=folded), mark
+    return list(chosen.values())
+
+
+def present_results(chosen: Sequence[tuple[Found, Mark | None]], links: Links) -> list[Result]:
+    results = {}
+    for found, mark in chosen:
+        results[found.memory.key] = result = cast(Result, present(found.memory))
+        result["score"] = round(found.score, 6)
+        result["status"] = "outdated" if found.outdated else "current"
+        for repeat in found.folded:
+            if repeat.text == found.memory.text:
+                result["sources"] += [s for s in orjson.loads(repeat.sources) if s not in result["sources"]]
+        if mark:
+            result["mark"] = mark
+        if later := links.later(found.memory.key):
+            result["later"] = [public_id(row.key) for row in later]
+        if found.explain is not None:
+            result["explain"] = found.explain
+    return list(results.values())

@@ -1,0 +1,32 @@
+"""What a read may show. SQL has the last word, whatever the index or a link suggests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from foreword.store.retention import Horizon
+from foreword.store.rows import MemoryRow
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    horizon: Horizon
+    as_of: datetime | None = None
+    kinds: Sequence[str] | None = None
+    metadata: dict[str, Any] | None = None
+
+    def outdated(self, memory: MemoryRow) -> bool:
+        as_of = self.as_of
+        return memory.status == "outdated" and (as_of is None or (memory.valid_until or as_of) <= as_of)
+
+    def allowed(self, memory: MemoryRow) -> bool:
+        if memory.status == "withdrawn" or self.horizon.has_passed(memory):
+            return False
+        if memory.form != "passage" and self.outdated(memory):
+            return False  # a passage is still what was said, so it is only marked
+        if (self.as_of and memory.at > self.as_of) or (self.kinds and memory.kind not in self.kinds):
+            return False
+        return not self.metadata or self.metadata.items() <= orjson.loads(memory.meta).items()

@@ -1,0 +1,82 @@
+"""Asking to forget, and how edits, deletes and expiry reach every copy of a statement."""
+
+from tests.facts.conversation import assistant, entries, facts, padded, say_by_month, texts
+
+TOLD, REQUEST = "i have bipolar disorder", "forget what i told you about the bipolar thing"
+ALLERGY, ECHO = "I am allergic to peanuts.", "Understood, you are allergic to peanuts."
+CALL = [
+    assistant([{"type": "tool_use", "id": "t1", "name": "lookup", "input": {}}]),
+    {"content": [{"type": "tool_result", "tool_use_id": "t1", "content": "saved"}]},
+]
+
+
+def test_a_request_to_forget_withdraws_it_with_its_echoes_and_can_be_undone(service):
+    thanks, done = (
+        assistant("Thank you for telling me about your bipolar disorder."),
+        assistant("Bipolar: gone."),
+    )
+    say_by_month(service, [TOLD, thanks], "i love tea", [REQUEST, done])
+    assert entries(service, "what do you know about my health, is it bipolar") == ["<user> i love tea"]
+    assert [
+        r["text"] for r in service.search("bipolar disorder") if r["sources"][0]["session_id"] != "later"
+    ] == ["i love tea"]
+    [gone] = facts(service, "withdrawn")
+    assert service.get(f"memories/{gone['id']}/history")["results"][-1]["action"] == "withdrawn"
+    assert service.post(f"memories/{gone['id']}/undo")["text"] == TOLD
+    shown = entries(service, "what do you know about my health", session="again")
+    assert f"<user> {TOLD}" in shown and REQUEST not in str(shown)
+
+
+def test_the_subject_may_be_named_in_other_words_or_only_pointed_at(sqlite_service):
+    say_by_month(
+        sqlite_service, "i love tea", "I was born on 9 February 1988.", "Please forget my date of birth."
+    )
+    say_by_month(
+        sqlite_service, "i love tea", ["I owe my uncle 6000 euros.", "Please forget I said that."], user="bo"
+    )
+    assert texts(facts(sqlite_service)) == texts(facts(sqlite_service, user="bo")) == ["i love tea"]
+
+
+def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
+    result = {"content": [{"type": "tool_result", "tool_use_id": "t1", "content": REQUEST}]}
+    idle = [
+        "Forget it, let's eat",
+        "don't forget the milk",
+        f'Translate this: "{REQUEST}"',
+        result,
+        assistant(REQUEST),
+    ]
+    say_by_month(sqlite_service, [TOLD, *idle])
+    assert sqlite_service.memories(status="withdrawn") == []
+
+
+def test_an_edit_through_the_passage_holds_stays_pinned_and_outdates_the_echo(service):
+    say_by_month(service, [ALLERGY, *CALL, assistant(ECHO)])
+    [passage] = [memory for memory in service.memories(kind="episodic") if memory["text"] == ALLERGY]
+    service.call("PATCH", f"memories/{passage['id']}", json={"text": "I am allergic to cashews."})
+    assert entries(service, "Hello") == ["<app> I am allergic to cashews."]
+    assert texts(service.memories(status="outdated")) == [ECHO]
+    assert "peanuts" not in str(service.memories())
+
+
+def test_a_delete_takes_the_echo_and_leaves_the_rest_of_the_reply(service):
+    say_by_month(service, [ALLERGY, *CALL, assistant(f"{ECHO} The museum opens at nine.")])
+    service.call("DELETE", f"memories/{facts(service)[0]['id']}")
+    assert not service.stores("peanuts")
+    assert "The museum opens at nine." in texts(service.memories())
+
+
+def test_expiry_reaches_the_sentence_inside_a_longer_passage(service):
+    service.stop_schedule()
+    say_by_month(
+        service, [padded("My hamster is called Zorblat.", "I live in Oslo."), assistant("Zorblat! Cute.")]
+    )
+    hamster = facts(service)[0]
+    service.call("PATCH", f"memories/{hamster['id']}", json={"expires_at": service.now().isoformat()})
+    service.advance(seconds=1)
+    exported = service.http.get("/v1/export", params={"user_id": "ada"}).text
+    reads = [service.ask("And my hamster?", "s1"), service.get("sessions/s1", user_id="ada"), exported]
+    assert "Zorblat" not in str([*reads, service.search("hamster")])
+    service.run("expire")
+    assert not service.stores("Zorblat")
+    assert texts(facts(service))[0] == "I live in Oslo."
