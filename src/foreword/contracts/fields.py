@@ -25,6 +25,7 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_MEMORY_CHARS = 20_000
 MAX_METADATA_BYTES = 16_384
 MAX_DEPTH = 64
+MAX_SCOPES = 32
 
 
 def storable(value: Any, depth: int = 0) -> Any:
@@ -86,6 +87,8 @@ LocalTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValida
 Time = Annotated[LocalTime, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
+Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]
+Author = Literal["agent"]
 Kind = Literal["episodic", "semantic", "procedural"]
 Tier = Literal["recent", "consolidated", "archived"]
 

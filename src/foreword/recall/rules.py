@@ -9,6 +9,7 @@ import orjson
 
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
+from foreword.store.views import EVERY_SCOPE, View
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,13 +18,18 @@ class Rules:
     as_of: datetime | None = None
     kinds: Sequence[str] | None = None
     metadata: dict[str, Any] | None = None
+    view: View = EVERY_SCOPE
 
     def outdated(self, memory: MemoryRow) -> bool:
         as_of = self.as_of
         return memory.status == "outdated" and (as_of is None or (memory.valid_until or as_of) <= as_of)
 
     def allowed(self, memory: MemoryRow) -> bool:
-        if memory.status == "withdrawn" or self.horizon.has_passed(memory):
+        if (
+            memory.status == "withdrawn"
+            or self.horizon.has_passed(memory)
+            or not self.view.shows(memory.scope)
+        ):
             return False
         if memory.form != "passage" and self.outdated(memory):
             return False  # a passage is still what was said, so it is only marked

@@ -13,7 +13,7 @@ from foreword.store.tables import api_keys
 from foreword.store.users import Access
 from foreword.text.digests import digest
 
-_VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only).where(
+_VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only, api_keys.c.scope).where(
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
 )
 
@@ -22,6 +22,7 @@ class KeyEntry(TypedDict):
     id: str
     tenant: str
     user_id: str | None
+    scope: str | None
     read_only: bool
     label: str
     created_at: str
@@ -32,6 +33,7 @@ def create_key(connection: Connection, access: Access, label: str, now: datetime
     """A new key's id, and the key itself, which cannot be read again."""
     id, key = f"key_{secrets.token_hex(6)}", new_key()
     reach = {"tenant": access.tenant, "user_name": access.user, "read_only": access.read_only}
+    reach["scope"] = access.scope
     connection.execute(
         api_keys.insert().values(id=id, digest=digest(key), label=label, created_at=now, **reach)
     )
@@ -44,6 +46,7 @@ def list_keys(connection: Connection) -> list[KeyEntry]:
             id=key.id,
             tenant=key.tenant,
             user_id=key.user_name,
+            scope=key.scope,
             read_only=key.read_only,
             label=key.label,
             created_at=timestamp(key.created_at),

@@ -6,7 +6,7 @@
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
-from foreword.contracts.fields import Kind, Tier
+from foreword.contracts.fields import Author, Kind, Tier
 from foreword.contracts.review import ProposalType
 from foreword.text.dates import on_clock
 
@@ -55,6 +55,7 @@ class SessionRow(NamedTuple):
     summary_end: int
     last_receipt: int | None
     secret_turns: str = "[]"
+    scope: str | None = None
 
 
 class MessageRow(NamedTuple):
@@ -74,6 +75,8 @@ class MessageRow(NamedTuple):
     created_at: datetime
     content: str
     utc_offset: int
+    author: Author | None
+    meta: str | None
 
 
 class MemoryRow(NamedTuple):
@@ -107,6 +110,7 @@ class MemoryRow(NamedTuple):
     worth: float | None
     change: float | None
     subject: str | None
+    scope: str | None
 
     @property
     def local_at(self) -> datetime:
@@ -198,6 +202,7 @@ class ProposalRow(NamedTuple):
     body: str
     reason: str
     created_at: datetime
+    scope: str | None
 
 
 class RefusalRow(NamedTuple):

@@ -53,6 +53,7 @@ class Keys(Tenanted, table=True):
     user_name: str | None
     created_at: datetime
     revoked_at: datetime | None = None
+    scope: str | None = None
 
 
 class Users(Tenanted, table=True):
@@ -88,6 +89,7 @@ class Sessions(Owned, table=True):
     summary_end: int = 0  # the first turn that the summary does not cover
     last_receipt: int | None = Field(default=None, sa_type=Big)
     secret_turns: str = "[]"  # the latest turns that held a secret
+    scope: str | None = None
 
 
 class Messages(Owned, table=True):
@@ -111,6 +113,8 @@ class Messages(Owned, table=True):
     created_at: datetime
     content: str
     utc_offset: int  # in minutes, on the speaker's clock
+    author: str | None  # "agent" for a user-role turn that a program wrote
+    meta: str | None  # which its memories take
 
 
 class Turns(Tenanted, table=True):
@@ -153,6 +157,7 @@ class Memories(Tenanted, table=True):
         _partial("ix_memories_by_slot", "owner", "slot", where=column("slot").is_not(None)),
         _partial("ix_memories_by_category", "owner", "category", "at", where=column("category").is_not(None)),
         _partial("ix_memories_by_subject", "owner", "subject", "at", where=column("subject").is_not(None)),
+        _partial("ix_memories_by_scope", "owner", "scope", where=column("scope").is_not(None)),
         _partial("ix_memories_replaced", "replaced_by", where=column("replaced_by").is_not(None)),
     )
     key: int = given_key()
@@ -184,6 +189,7 @@ class Memories(Tenanted, table=True):
     worth: float | None = Field(sa_type=Double)  # the chance that it is worth keeping
     change: float | None = Field(sa_type=Double)  # the chance that it reports a change
     subject: str | None  # a digest of what it gives a value to, if a replacement rule can tell
+    scope: str | None
 
 
 class OfMemory(Owned):
@@ -282,6 +288,7 @@ class Proposals(Owned, table=True):
     body: str
     reason: str
     created_at: datetime
+    scope: str | None
 
 
 class Refusals(Tenanted, table=True):

@@ -1,5 +1,6 @@
 """Whose data a call may touch, and the lock that orders all changes to one user's data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -11,21 +12,36 @@ from foreword.store.policy import Policy, Retention, parse_policy
 from foreword.store.rows import SessionRow
 from foreword.store.sql import R, fetch, fetch_one, upsert
 from foreword.store.tables import sessions, tenants, users
+from foreword.store.views import EVERY_SCOPE, View
 
 DEFAULT_TENANT = "default"
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """What a key reaches: one tenant, and perhaps only one of its users."""
+    """What a key reaches: one tenant, and perhaps only one of its users, or one scope of each."""
 
     tenant: str = DEFAULT_TENANT
     user: str | None = None
     read_only: bool = False
+    scope: str | None = None
 
     def admit(self, user_id: str) -> None:
         if self.user is not None and self.user != user_id:
             raise Forbidden("user_id: this key is bound to another user")
+
+    def own_scope(self, named: str | None, field: str = "scope") -> str | None:
+        """The scope that a write goes to."""
+        if self.scope is not None and named not in (None, self.scope):
+            raise Forbidden(f"{field}: this key is bound to another scope")
+        return self.scope or named
+
+    def view(self, named: Sequence[str] | None = None, session: SessionRow | None = None) -> View:
+        """What a read sees. With no session, no scopes named and no scope on the key, that is everything."""
+        if named is None and session is None and self.scope is None:
+            return EVERY_SCOPE
+        scopes = (self.own_scope(name, "scopes") for name in named or ())
+        return View.of(self.scope, session.scope if session else None, *scopes)
 
     def admit_tenant(self) -> None:
         if self.user is not None:
