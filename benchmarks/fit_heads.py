@@ -25,21 +25,21 @@ from foreword.language.training import Example
 from foreword.settings import DEFAULT_MODEL
 
 FITTED_USERS = 3  # the others are left for measuring
-TALK_SAMPLE = 3_000
+TALK_SAMPLE = 7_000
 NEAREST = 24  # by meaning, and as many by shared terms, as the link job finds them
 CATEGORIES = {"preference": "preference", "goal": "preference", "todo_list": "task", "calendar_event": "task"}
-CATEGORIES |= {"food_expenses": "event", "step_tracker": "event"}
+CATEGORIES |= {"food_expenses": "event", "step_tracker": "event", "draft": "fact"}
 
 
 def memora_examples(folder):
-    """Sessions that draft a document are left out, as their unlabelled turns tell things too."""
+    """In sessions that draft a document, unlabelled turns are left out, as they tell things too."""
     labels = {(label["user_id"], label["id"]): label for label in read_lines(folder, "labels", FITTED_USERS)}
     turns = [m for m in read_lines(folder, "messages", FITTED_USERS) if m["role"] == "user"]
     labelled = [(turn, labels.get((turn["user_id"], turn["id"]))) for turn in turns]
     drafts = {(t["user_id"], t["session_id"]) for t, label in labelled if label and label["kind"] == "draft"}
     told, talk = [], []
     for turn, label in labelled:
-        if (turn["user_id"], turn["session_id"]) in drafts:
+        if label is None and (turn["user_id"], turn["session_id"]) in drafts:
             continue
         if label is None:
             talk.append(Example(turn["content"], "talk"))

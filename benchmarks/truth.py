@@ -129,7 +129,7 @@ def everyday(folder, file):
     figures, talk = defaultdict(list), backgrounds(folder)
     with replay() as run:
         embed = cache(run.engine.embedder.embed)  # the small talk is the same from case to case
-        run.engine.embedder.embed, run.now = lambda words: embed(tuple(words)), NOW
+        run.engine.embedder.embed, run.now = lambda words, **how: embed(tuple(words), **how), NOW
         for number, line in enumerate(file.read_text(encoding="utf-8").splitlines()):
             for name, passed in score_case(
                 run, f"u{number}", json.loads(line), talk[number % BACKGROUNDS]

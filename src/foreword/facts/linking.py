@@ -1,6 +1,7 @@
 """The link job: a new statement is indexed, then linked to those on its subject and to its reply."""
 
 from collections.abc import Iterator, Sequence
+from math import prod, sqrt
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -13,14 +14,14 @@ from foreword.forget.echoes import copies, exchange, wording
 from foreword.ingest.indexing import index_keys
 from foreword.ingest.memories import classify
 from foreword.language.heads import Reader
-from foreword.language.replacement import are_variants
-from foreword.language.statements import columns_of
-from foreword.language.wording import content
+from foreword.language.replacement import are_variants, same_frame
+from foreword.language.statements import columns_of, points_back
+from foreword.language.wording import content, may_decline
 from foreword.queue.outcome import Item, Outcome
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
 from foreword.store.links import Link, add_links
-from foreword.store.memories import Change
+from foreword.store.memories import SURE, Change
 from foreword.store.payloads import LinkReply, LinkStatements
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
@@ -28,11 +29,13 @@ from foreword.store.tables import evidence, memories
 from foreword.store.users import user_by_id
 
 LIKELY = 0.1  # a wrong link costs a few tokens, and a missed one shows a stale statement alone
+TERSE_TERMS = 7
 MOST_LINKS = 6  # of one statement, to each side
 CORRECTS = 0.4  # the chance of a change from which a short statement corrects the user's turn before it
+HINT = 0.25  # a link this weak is followed by a prompt, which has room, and not by a search
 CORRECTION_TERMS = 6
 CORRECTION_WORDS = 14
-DECLINES = 0.8
+DECLINES = 0.6
 REFUSAL_PASSAGES = 2  # a longer reply does what was asked
 REPLY_CHARS = 300
 
@@ -111,15 +114,34 @@ def _on_its_subject(
 ) -> Iterator[Link]:
     if fact.slot or fact.category == "event":
         return
-    likely = [
-        (other, chance)
-        for other, chance in nearest_statements(engine, connection, reader, fact)
-        if chance >= LIKELY and not are_variants(fact.text, other.text)
-    ]
+    near = nearest_statements(engine, connection, reader, fact)
+    weighed = [(other, _strength(fact, other, chance)) for other, chance in near if chance >= LIKELY]
+    likely = sorted((pair for pair in weighed if pair[1] >= LIKELY), key=lambda pair: -pair[1])
     earlier = [(other, chance) for other, chance in likely if said_order(other) < said_order(fact)]
     later = [(other, chance) for other, chance in likely if said_order(other) > said_order(fact)]
     yield from (Link(other.key, fact.key, "later", chance) for other, chance in earlier[:MOST_LINKS])
     yield from (Link(fact.key, other.key, "later", chance) for other, chance in later[:MOST_LINKS])
+
+
+def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
+    """How likely the later is to update the earlier. People often go on about a subject unchanged."""
+    earlier, later = sorted((one, other), key=said_order)
+    if are_variants(earlier.text, later.text):
+        return 0
+    sizes, worths = (
+        [len(content(row.text)) for row in (earlier, later)],
+        [row.worth or 1 for row in (earlier, later)],
+    )
+    if sizes[0] <= TERSE_TERMS and sizes[1] <= 2 * TERSE_TERMS:
+        sure = prod(min(worth / SURE, 1) for worth in worths)
+        if (later.change or 0) >= CORRECTS or same_frame(earlier.text, later.text):
+            return sqrt(same_subject) * sure
+        if later.category not in ("task", "done"):
+            return min(same_subject * sure / 2, HINT)
+    if {earlier.category, later.category} <= {"task", "done"} and max(sizes) <= 2 * TERSE_TERMS:
+        return same_subject * prod(worths)
+    change = max(later.change or 0, (earlier.change or 0) / 2)
+    return same_subject * prod(worths) * change * sqrt(change)
 
 
 def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
@@ -140,13 +162,17 @@ def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
     pairs = [(turns[before][-1], fact)] if before else []
     pairs += [(fact, turns[after][-1])] if after and turns.get(own, [fact])[-1].key == fact.key else []
     for earlier, later in pairs:
-        if (
-            (later.change or 0) >= CORRECTS
-            and later.text.count(" ") < CORRECTION_WORDS
-            and len(content(later.text)) <= CORRECTION_TERMS
-        ):
+        if _corrects(earlier, later):
             yield Link(earlier.key, later.key, "later", later.change or 0)
             yield Link(later.key, earlier.key, "context")
+        elif earlier.form != "passage" != later.form and points_back(later.text):
+            yield Link(later.key, earlier.key, "context", HINT)
+
+
+def _corrects(earlier: MemoryRow, later: MemoryRow) -> bool:
+    is_bare = len(content(later.text)) <= CORRECTION_TERMS and later.text.count(" ") < CORRECTION_WORDS
+    needed = CORRECTS if earlier.form != "passage" else 2 * CORRECTS
+    return is_bare and len(content(earlier.text)) <= 2 * TERSE_TERMS and (later.change or 0) >= needed
 
 
 def _reply_links(connection: Connection, reader: Reader, fact: MemoryRow) -> Iterator[Link]:
@@ -156,7 +182,8 @@ def _reply_links(connection: Connection, reader: Reader, fact: MemoryRow) -> Ite
     is_request = fact.category == "instruction" or "you" in fact.text.lower()
     reply = exchange(connection, message_of(fact.key))[1] if fact.role == "user" and is_request else []
     for passage in reply if len(reply) <= REFUSAL_PASSAGES else ():
-        if reader.refuses(passage.text[:REPLY_CHARS]) >= DECLINES:
+        opening = passage.text[:REPLY_CHARS]
+        if may_decline(opening) and reader.refuses(opening) >= DECLINES:
             yield Link(fact.key, passage.key, "refusal")
             return
 

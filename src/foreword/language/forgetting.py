@@ -30,6 +30,7 @@ _OF_MEMORY = re.compile(
     r"|\bforget (?:about )?(?:my|our|that (?:i|my|we)|i'?m|i|everything about|the (?:\w+ ){0,3}(?:thing"
     r"|bit|stuff))\b"
 )
+_OF_SOMETHING_ELSE = re.compile(r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that)\b|[\"']\w.*\w\.?[\"']")
 _IN_OTHER_LANGUAGES = re.compile(
     r"\b(?:olvida|olvídate|borra|elimina|vergiss|lösche?|oublie|efface|supprime|esque[cç][ae]|apag[au]e?|забудь"
     r"|удали|unut)\b|忘掉|忘记我|忘了我|删除|删掉|别记|不要记|忘れて(?!い|た|し|る)|消して|削除して|भूल जा|انس"
@@ -50,7 +51,9 @@ def asks_to_forget(reader: Reader, text: str) -> bool:
         return False
     own = fold(" ".join(text[start:end] for start, end in own_spans(text)))
     if _REQUEST.search(own):
-        return reader.read(text).forget >= (LIKELY if _OF_MEMORY.search(own) else SURE)
+        if _OF_MEMORY.search(own):
+            return reader.read(text).forget >= LIKELY
+        return not _OF_SOMETHING_ELSE.search(own) and reader.read(text).forget >= SURE
     return _IN_OTHER_LANGUAGES.search(own) is not None and reader.read(text).forget >= SURE
 
 

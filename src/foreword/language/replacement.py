@@ -58,6 +58,9 @@ _CONDITION = re.compile(
     r"|second|new|old|only|now|said|says|think|maybe|sometimes|lol|jk)\b"
 )
 _LABELLED = re.compile(r"\W*(?:(?i:the|my|our) )?(\w+) (?:number |no\. |#)?([A-HJ-Z]|\d+)\b")
+_FRAME = re.compile(
+    r"(?!(?:it|that|this|there) )(?:[\w'-]+ ){1,4}?(?:is|are|costs|live in|work (?:at|as|for)) "
+)
 
 
 class Claim(NamedTuple):
@@ -85,6 +88,12 @@ def are_variants(one: str, other: str) -> bool:
     """Whether they speak of two like things, such as plan A and plan B, however alike the rest is."""
     first, second = _LABELLED.match(one), _LABELLED.match(other)
     return bool(first and second and first[1].lower() == second[1].lower() and first[2] != second[2])
+
+
+def same_frame(one: str, other: str) -> bool:
+    """Whether both give a value to the same thing, as "my manager is ..." does."""
+    first, second = _FRAME.match(normal_form(one)), _FRAME.match(normal_form(other))
+    return bool(first and second and first[0] == second[0])
 
 
 def replaces(older: str, newer: str) -> bool:

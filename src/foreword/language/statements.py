@@ -113,6 +113,11 @@ def _read_short(reader: Reader, quote: str) -> Reading | None:
     return whole if is_all_own and whole.worth >= KEEP else None
 
 
+def points_back(text: str) -> bool:
+    """Whether it opens with a pronoun, as "His films are too slow" does."""
+    return re.match(r"(?:he|she|his|her|they|their)\b", text, re.IGNORECASE) is not None
+
+
 def _stands_alone(statement: Statement) -> bool:
     """A long text has many sentences to be wrong about, so each needs more of a case."""
     quote, worth = statement.quote, statement.reading.worth

@@ -13,6 +13,11 @@ NEGATION = re.compile(
 )
 ADDITION = re.compile(r"\b(?:also|too\W*$|as well|another|additional\w*|in addition|a second)\b")
 
+_DECLINING = re.compile(
+    r"n't\b|\b(?:no|not|cannot|unable|sorry|afraid|unfortunately|decline|against|only|must|required?"
+    r"|nicht|leider|kein\w*|pas|não|non)\b|[^\0-\u036f\u2000-\u2bff\U0001f000-\U0001ffff]"
+)
+
 _QUOTES = str.maketrans("’‘“”", "''\"\"")
 _FILLER = frozenset(terms("im ive dont btw pls actually always never like love now anymore user"))
 
@@ -51,3 +56,8 @@ def echoing(reply: str, statement: str, *, elsewhere: bool = False) -> list[str]
         if echoes:
             found.append(sentence)
     return found
+
+
+def may_decline(reply: str) -> bool:
+    """Whether it has a word of refusal at all, or is in another script."""
+    return _DECLINING.search(fold(reply)) is not None

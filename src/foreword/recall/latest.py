@@ -14,7 +14,7 @@ from foreword.store.sql import among
 from foreword.store.tables import links, memories
 
 MOST_LATER = 3  # latest words that one memory brings along
-OVERTAKES = 0.5  # the strength of link from which a later word stands in for the one before it
+OVERTAKES = 0.6  # the strength of link from which a later word stands in for the one before it
 
 _LINKED = (
     select(memories, links.c.memory, links.c.kind.label("link"), links.c.strength)
@@ -117,24 +117,25 @@ class Links:
     def _follow(self, key: int) -> list[MemoryRow]:
         """Its later statements, without those that another of them has already overtaken."""
         if key not in self._latest:
-            direct: dict[int, MemoryRow] = {}
-            waiting, passed = self._others(key, "later"), {key}
+            direct: dict[int, _Link] = {}
+            waiting, passed = self._later_links(key), {key}
             while waiting:
-                if (row := waiting.pop()).key not in passed:
-                    passed.add(row.key)
-                    if self._allowed(row):
-                        direct[row.key] = row
+                if (link := waiting.pop()).other.key not in passed:
+                    passed.add(link.other.key)
+                    if self._allowed(link.other):
+                        direct[link.other.key] = link
                     else:  # replaced or filtered out itself, it still leads on
-                        waiting += self._others(row.key, "later")
+                        waiting += self._later_links(link.other.key)
+            sure = {other for other, link in direct.items() if link.strength >= OVERTAKES}
             self._latest[key] = [
-                row
-                for row in direct.values()
-                if not any(
-                    link.kind == "later" and link.other.key in direct and link.strength >= OVERTAKES
-                    for link in self._links[row.key]
-                )
+                link.other
+                for other, link in direct.items()
+                if not any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
             ]
         return self._latest[key]
+
+    def _later_links(self, key: int) -> list[_Link]:
+        return [link for link in self._links.get(key, ()) if link.kind == "later"]
 
     def _visible(self, key: int, kind: LinkKind) -> list[MemoryRow]:
         return [row for row in self._others(key, kind) if self._allowed(row)]

@@ -39,7 +39,7 @@ from foreword.text.terms import terms
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
-SEARCH_LINKS = 0.15  # the least strength of a link that a search follows
+SEARCH_LINKS = 0.3  # the least strength of a link that a search follows
 STANDING_SIMILARITY = 0.2  # the embedder puts unrelated texts near 0
 
 _ANY_SIGNED = select(signatures.c.memory).where(signatures.c.owner == bindparam("owner")).limit(1)

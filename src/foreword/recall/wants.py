@@ -21,14 +21,14 @@ from foreword.store.users import User
 
 SURE = 0.6
 EVENTS = 200
-TASTES = 40
+TASTES = 70
 TASKS = 60
 RECAP_READ = 600
 RECAP_SHOWN = 40
 RECAP_TERMS = 2  # a turn with fewer says nothing of what the talk was about
 ON_SUBJECT = 0.1  # the embedder puts unrelated texts near 0
 NEAR_BEST = 0.35
-CLOSES = 0.5  # the strength of link from which "done" closes an item
+CLOSES = 0.6  # the strength of link from which "done" closes an item
 
 
 def want_of(reader: Reader | None, query: Query) -> Want:
