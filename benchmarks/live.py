@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.load import await_work, message, percentiles, timed
+from benchmarks.serving import read_lines
 from tests.fleet.harness import Fleet
 from tests.services import Postgres
 
@@ -72,16 +73,17 @@ def main():
     parser.add_argument("--users", type=int, default=20)
     parser.add_argument("--clients", type=int, default=4)
     parser.add_argument("--rate", type=float, help="messages a second")
-    parser.add_argument(
-        "--transcript", type=Path, help="JSON Lines with `content`, in place of made-up turns"
-    )
+    parser.add_argument("--transcripts", type=Path, help="a folder of *.messages.jsonl, for real words")
     chosen = parser.parse_args()
-    lines = chosen.transcript.read_text(encoding="utf-8").strip().split("\n") if chosen.transcript else []
-    texts = [json.loads(line)["content"] for line in lines]
+    texts = (
+        [line["content"] for line in read_lines(chosen.transcripts, "messages")] if chosen.transcripts else []
+    )
+    if chosen.transcripts and len(texts) < chosen.messages + 2 * chosen.users:
+        parser.error("--transcripts has too few messages, and a repeated one would cost less")
 
     def turn(number):
         made_up = message(number // chosen.users)
-        return made_up | {"content": texts[number % len(texts)]} if texts else made_up
+        return made_up | {"content": texts[number]} if texts else made_up
 
     with Postgres(fsync=True) as postgres, Fleet(beats=0, postgres=postgres) as fleet:
         report = measure(fleet, turn, chosen.messages, chosen.users, chosen.clients, chosen.rate)

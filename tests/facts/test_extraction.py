@@ -9,9 +9,8 @@ from tests.harness import prompt_text
 
 
 def extract_again(service):
-    return extract_facts(
-        service.engine, Item("default", 1, "model", ExtractFacts(messages=[message_key(1, 0)]))
-    )
+    item = Item("default", 1, "model", ExtractFacts(messages=[message_key(1, 0)]))
+    return extract_facts(service.engine, [item])[0]
 
 
 def test_a_fact_is_the_users_own_words_with_their_source(service):

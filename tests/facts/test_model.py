@@ -56,11 +56,12 @@ def test_only_the_users_whole_words_are_stored_whatever_the_model_claims(modelle
 def test_earlier_turns_and_related_facts_are_sent_as_context(modelled, claude):
     tell(modelled, claude, "I live in York.", claim("I live in York."))
     modelled.say(assistant("Still there?"))
-    tell(modelled, claude, "I live in Leeds now.", claim("I live in Leeds now.", contradicts=[0]))
+    # In words that no rule reads, or linking could retire the older fact before the model is asked.
+    tell(modelled, claude, "Leeds is where I live.", claim("Leeds is where I live.", contradicts=[0]))
     data = sent(claude.requests[-1])
     assert texts(data["known_facts"]) == ["I live in York."]
     assert texts(data["messages"][0]["earlier"]) == ["I live in York.", "Still there?"]
-    assert (texts(facts(modelled)), waiting(modelled)) == (["I live in Leeds now."], [])
+    assert (texts(facts(modelled)), waiting(modelled)) == (["Leeds is where I live."], [])
 
 
 def test_the_models_replacement_applies_at_once_and_can_be_undone(modelled, claude):

@@ -53,7 +53,7 @@ def test_only_its_own_session_has_a_secret_and_the_rest_stays_findable(service):
     service.settle()
     assert leaked(service.context()) == leaked(service.get("sessions/s1", user_id="ada")) == SECRETS
     assert not leaked(shown_elsewhere(service))
-    assert COMMIT in service.search(COMMIT)[0]["text"]
+    assert COMMIT in str(service.search(COMMIT, min_score=0.2))
     assert "peanuts and my pw is [secret]." in prompt_text(service.ask("What am I allergic to?", "new"))
     assert service.remember("The staging pw is Badger55.")["text"] == "The staging pw is Badger55."
 

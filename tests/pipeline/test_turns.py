@@ -12,7 +12,7 @@ from foreword.queue.lease import MAX_LOST_ATTEMPTS, TURN_ROWS, take_turn
 from foreword.queue.outcome import Outcome
 from foreword.store.fair_lock import FairLock
 from foreword.store.payloads import IndexMemories
-from foreword.store.tables import work
+from foreword.store.tables import links, memories, work
 from foreword.store.users import Access, ensure_user
 from foreword.store.work import enqueue
 from foreword.traffic import Traffic
@@ -147,3 +147,19 @@ def test_writers_get_the_lock_in_order_and_one_that_gives_up_leaves_the_line():
         lock.release()
         write(5)
     assert order == list(range(6))
+
+
+def test_several_users_statements_are_read_and_linked_together_and_stay_apart(idle):
+    towns = {"ada": "Leeds", "bo": "Quito", "cy": "Osaka"}
+    for user, town in towns.items():
+        idle.say("I live in Bergen.", user=user, at="2024-01-01T00:00:00Z")
+        idle.say(f"I moved to {town}.", user=user, session="s2")
+    idle.start_workers()
+    idle.settle()
+    with idle.engine.db.read() as connection:
+        held = {row.key: (row.owner, row.text) for row in connection.execute(select(memories))}
+        later = connection.execute(select(links.c.memory, links.c.other).filter_by(kind="later")).all()
+    assert sorted((held[older], held[newer]) for older, newer in later) == [
+        ((owner, "I live in Bergen."), (owner, f"I moved to {town}."))
+        for owner, town in enumerate(towns.values(), 1)
+    ]

@@ -1,5 +1,6 @@
 """The extract job: the heads read what a user said, outside every lock, and statements are entered."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,13 +9,13 @@ from sqlalchemy import select
 from foreword.engine import Engine
 from foreword.facts.ledger import Ledger, Said
 from foreword.facts.refusals import is_refused_wording
-from foreword.facts.speech import Speech, load_speech
+from foreword.facts.speech import Speech, load_speech, load_speech_of_all
 from foreword.language.forgetting import asks_to_forget
 from foreword.language.heads import Reader
 from foreword.language.pasted import frames
 from foreword.language.statements import Statement, find_statements
 from foreword.llm.access import writes_with_model
-from foreword.queue.outcome import Item, Outcome
+from foreword.queue.outcome import TURN_SECONDS, Item, Outcome, Result
 from foreword.reader import fitted_reader
 from foreword.store.links import Link, add_links
 from foreword.store.memories import Change
@@ -22,7 +23,7 @@ from foreword.store.payloads import ConsultModel, ExtractFacts, Withdraw
 from foreword.store.rows import Lane
 from foreword.store.sql import among
 from foreword.store.tables import evidence
-from foreword.store.users import user_by_id
+from foreword.store.users import user_by_id, users_by_id
 
 _CITED = select(evidence.c.message, evidence.c.quote).where(among(evidence.c.message, "keys"))
 
@@ -46,14 +47,30 @@ def hear(reader: Reader, speech: Speech) -> Heard:
     return Heard(speech, find_statements(reader, passages, speech.text), False, framing)
 
 
-def extract_facts(engine: Engine, item: Item[ExtractFacts]) -> Outcome:
-    assert item.owner is not None
-    reader, keys = fitted_reader(engine), item.payload.messages
+def extract_facts(engine: Engine, items: Sequence[Item[ExtractFacts]]) -> list[Result]:
+    """Any users' messages are read together. Most hold no statement, and then cost nothing more."""
+    reader, wanted = fitted_reader(engine), [key for item in items for key in item.payload.messages]
     with engine.db.read() as connection:
-        user = user_by_id(connection, item.owner)
-        if user is None or not (speeches := load_speech(connection, user, keys, engine.clock())):
-            return Outcome()
-        consults = writes_with_model(engine, connection, user)
+        users = users_by_id(connection, [item.owner or 0 for item in items])
+        loaded = {s.message.key: s for s in load_speech_of_all(connection, users, wanted, engine.clock())}
+        consulting = {user.id for user in users if writes_with_model(engine, connection, user)}
+    results: list[Result] = [None] * len(items)
+    until = time.monotonic() + TURN_SECONDS
+    for number, item in enumerate(items):
+        speeches = [loaded[key] for key in sorted(item.payload.messages) if key in loaded]
+        results[number] = _extract(
+            engine, reader, item, speeches, bool(speeches) and item.owner in consulting
+        )
+        if time.monotonic() > until:
+            break
+    return results
+
+
+def _extract(
+    engine: Engine, reader: Reader, item: Item[ExtractFacts], speeches: Sequence[Speech], consults: bool
+) -> Outcome:
+    assert item.owner is not None
+    keys = item.payload.messages
     heard = [each for speech in speeches if (each := hear(reader, speech))]
     if not heard and not consults:
         return Outcome()

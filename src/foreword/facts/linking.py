@@ -1,12 +1,15 @@
 """The link job: a new statement is indexed, then linked to those on its subject and to its reply."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from math import prod, sqrt
 
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.facts.ledger import Ledger, said_order
+from foreword.facts.ledger import LINK_BATCH, Ledger, said_order
 from foreword.facts.nearest import nearest_statements
 from foreword.facts.succession import apply_rules, comparable, follow, outdate
 from foreword.facts.withdrawal import forgetting_before, mark_withdrawn
@@ -17,7 +20,7 @@ from foreword.language.heads import Reader
 from foreword.language.replacement import are_variants, same_frame
 from foreword.language.statements import columns_of, points_back
 from foreword.language.wording import content, may_decline
-from foreword.queue.outcome import Item, Outcome
+from foreword.queue.outcome import Item, Outcome, Result
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
 from foreword.store.links import Link, add_links
@@ -48,12 +51,21 @@ _USERS_TURNS = (
 )
 
 
-def link_statements(engine: Engine, item: Item[LinkStatements]) -> Outcome:
+def link_statements(engine: Engine, items: Sequence[Item[LinkStatements]]) -> list[Result]:
     """Indexing comes first, so of two statements that are linked at once, at least one finds the other."""
-    assert item.owner is not None
-    reader, keys = fitted_reader(engine), item.payload.keys
-    _read_unread(engine, item.owner, reader, keys)
+    reader, sizes = fitted_reader(engine), list(accumulate(len(item.payload.keys) for item in items))
+    taken = items[: max(bisect_right(sizes, LINK_BATCH), 1)]
+    keys = [key for item in taken for key in item.payload.keys]
+    _read_unread(engine, reader, keys)
     indexed, edited = index_keys(engine, keys)
+    linked = [_link(engine, reader, item, edited) for item in taken]
+    linked[0] = replace(linked[0], handled={**linked[0].handled, "memories": indexed})
+    return [*linked, *[None] * (len(items) - len(taken))]
+
+
+def _link(engine: Engine, reader: Reader, item: Item[LinkStatements], edited: Sequence[int]) -> Outcome:
+    assert item.owner is not None
+    keys = item.payload.keys
     with engine.db.read() as connection:
         facts = [row for row in fetch(connection, MemoryRow, _ROWS, {"keys": keys}) if row.kind != "episodic"]
         found = [link for fact in facts for link in _on_its_subject(engine, connection, reader, fact)]
@@ -67,7 +79,8 @@ def link_statements(engine: Engine, item: Item[LinkStatements]) -> Outcome:
         for fact in sorted(fetch(connection, MemoryRow, _ROWS, {"keys": keys}), key=said_order):
             apply_rules(ledger, fact)
         ledger.close(item.lane)
-    return Outcome({**ledger.counts, "memories": indexed}, LinkStatements(keys=edited) if edited else None)
+    again = [key for key in keys if key in edited]
+    return Outcome(ledger.counts, LinkStatements(keys=again) if again else None)
 
 
 def link_reply(engine: Engine, item: Item[LinkReply]) -> Outcome:
@@ -89,24 +102,27 @@ def link_reply(engine: Engine, item: Item[LinkReply]) -> Outcome:
     return Outcome()
 
 
-def _read_unread(engine: Engine, owner: int, reader: Reader, keys: Sequence[int]) -> None:
+def _read_unread(engine: Engine, reader: Reader, keys: Sequence[int]) -> None:
     """Give a category to those that were stored without one, as by an import."""
     with engine.db.read() as connection:
         unread = fetch(connection, MemoryRow, _ROWS.where(memories.c.category.is_(None)), {"keys": keys})
     readings = {row.key: (row.text, reader.read(wording(row))) for row in unread if row.kind != "episodic"}
-    if not readings:
-        return
-    with engine.db.write(durable=False) as connection:
-        if user := user_by_id(connection, owner, lock=True):
-            change = Change(connection, user, engine.clock(), "extract")
-            for row in change.rows(list(readings)):
-                text, reading = readings[row.key]
-                if row.text == text:
-                    is_written = row.role == "app"
-                    columns = (
-                        classify(text, reading, row.kind) if is_written else columns_of(wording(row), reading)
-                    )
-                    change.update(row, None, **columns)
+    for owner in {row.owner for row in unread if row.key in readings}:
+        with engine.db.write(durable=False) as connection:
+            if user := user_by_id(connection, owner, lock=True):
+                change = Change(connection, user, engine.clock(), "extract")
+                for row in change.rows(
+                    [row.key for row in unread if row.owner == owner and row.key in readings]
+                ):
+                    text, reading = readings[row.key]
+                    if row.text == text:
+                        is_written = row.role == "app"
+                        columns = (
+                            classify(text, reading, row.kind)
+                            if is_written
+                            else columns_of(wording(row), reading)
+                        )
+                        change.update(row, None, **columns)
 
 
 def _on_its_subject(

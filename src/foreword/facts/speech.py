@@ -61,9 +61,16 @@ class Speech:
 
 
 def load_speech(connection: Connection, user: User, keys: Sequence[int], now: datetime) -> list[Speech]:
-    horizon, passages = Horizon.at(now, user.retention), defaultdict[int, dict[int, str]](dict)
+    return load_speech_of_all(connection, [user], keys, now)
+
+
+def load_speech_of_all(
+    connection: Connection, users: Sequence[User], keys: Sequence[int], now: datetime
+) -> list[Speech]:
+    horizons = {user.id: Horizon.at(now, user.retention) for user in users}
+    passages = defaultdict[int, dict[int, str]](dict)
     for passage in sorted(fetch(connection, MemoryRow, _PASSAGES, {"keys": keys}), key=lambda row: row.key):
-        if not horizon.has_passed(passage):
+        if passage.owner in horizons and not horizons[passage.owner].has_passed(passage):
             passages[message_of(passage.key)][passage.key] = passage.text
     found = fetch_pairs(connection, SourceMessage, _MESSAGES, {"keys": list(passages)})
     return [Speech(message, content, passages[message.key]) for message, content in found]

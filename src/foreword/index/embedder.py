@@ -1,5 +1,7 @@
 """Run a sentence-embedding model with ONNX Runtime."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -12,8 +14,10 @@ from tokenizers import Tokenizer
 
 from foreword.errors import EmbeddingFailed
 from foreword.index.model import prepare
+from foreword.text.digests import digest
 
 MAX_TOKENS = 254  # in one pass, which bounds its time and memory
+RECENT_BYTES = 16 << 20
 
 Vectors = NDArray[np.float32]
 
@@ -81,6 +85,8 @@ class Embedder:
         taken = max(len(side.opening) for side in sides.values()) + len(self._closing)
         self._window = max(min(MAX_TOKENS, recipe.window - taken), 1) if recipe else MAX_TOKENS
         self.size = len(self._passage.centre)
+        self._recent, self._recent_bytes = OrderedDict[str, Vectors](), 0
+        self._keeping = threading.Lock()
 
     def embed(self, words: Sequence[str], query: bool = False) -> Vectors:
         """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
@@ -98,6 +104,18 @@ class Embedder:
             counts = np.array([len(word) for word in tokens])
             starts = (counts.cumsum() - counts)[counts > 0]
             vectors[counts > 0] = np.add.reduceat(np.concatenate(passes) - centre, starts)
+        return vectors
+
+    def embed_stored(self, words: Sequence[str]) -> Vectors:
+        """For a stored text, which indexing, extraction and linking all read within moments."""
+        key = digest(*words)  # so that no text outlives its erasure here
+        if (vectors := self._recent.get(key)) is None:
+            vectors = self.embed(words)
+            vectors.flags.writeable = False
+            with self._keeping:
+                self._recent_bytes += vectors.nbytes * (self._recent.setdefault(key, vectors) is vectors)
+                while self._recent_bytes > RECENT_BYTES:
+                    self._recent_bytes -= self._recent.popitem(last=False)[1].nbytes
         return vectors
 
     def _side(self, opening: list[int]) -> _Side:

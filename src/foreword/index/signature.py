@@ -160,7 +160,7 @@ def _sign(embedder: Embedder, entry: Entry) -> bytes:
     traits |= Trait.FACT * entry.is_fact | Trait.DATED * bool(named) | Trait.ASKS * asks(entry.text)
 
     words = words_to_embed(entry.text, *(MACHINE_GIST if traits & Trait.MACHINE else GIST))
-    vectors = embedder.embed(words)
+    vectors = embedder.embed_stored(words)
     whole = vectors.sum(axis=0)
     # With no content word, the whole text is the one word.
     content = [position for position, word in enumerate(words) if terms(word)]

@@ -89,7 +89,7 @@ class Reader:
 
 
 def text_features(embedder: Embedder, text: str) -> Vectors:
-    return _features(text, embedder.embed(words_to_embed(text, *GIST) or ["."]))
+    return _features(text, embedder.embed_stored(words_to_embed(text, *GIST) or ["."]))
 
 
 def _features(text: str, vectors: Vectors) -> Vectors:

@@ -44,7 +44,7 @@ class MaskStored(Payload, kind="mask_stored", job="index"):
     """Mask the secrets in what the tenant's users already have. Each user has their own cursor."""
 
 
-class ExtractFacts(Payload, kind="extract_facts", job="extract"):
+class ExtractFacts(Payload, kind="extract_facts", job="extract", batched=True):
     messages: list[int]
 
 
@@ -52,7 +52,7 @@ class ConsultModel(Payload, kind="consult_model", job="extract"):
     messages: list[int]
 
 
-class LinkStatements(Payload, kind="link_statements", job="extract"):
+class LinkStatements(Payload, kind="link_statements", job="extract", batched=True):
     """It indexes them too, so that the index job's backlog says only when messages are searchable."""
 
     keys: list[int]

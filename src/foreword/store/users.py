@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select
 from foreword.errors import Forbidden, NotFound
 from foreword.store.policy import Policy, Retention, parse_policy
 from foreword.store.rows import SessionRow
-from foreword.store.sql import R, fetch, fetch_one, upsert
+from foreword.store.sql import R, among, fetch, fetch_one, upsert
 from foreword.store.tables import sessions, tenants, users
 from foreword.store.views import EVERY_SCOPE, View
 
@@ -94,6 +94,7 @@ _USER = (
 )
 _BY_NAME = _USER.where(users.c.tenant == bindparam("tenant"), users.c.name == bindparam("name"))
 _BY_ID = _USER.where(users.c.id == bindparam("id"))
+_BY_IDS = _USER.where(among(users.c.id, "ids"))
 _LOCK_BY_NAME = _BY_NAME.with_for_update(of=users, key_share=True)
 _LOCK_BY_ID = _BY_ID.with_for_update(of=users, key_share=True)
 _SESSION = select(sessions).where(
@@ -121,6 +122,11 @@ def find_user(connection: Connection, access: Access, name: str, *, lock: bool =
 def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User | None:
     """None once the user is erased, which is how a late job learns that it has nothing to do."""
     return _user(fetch_one(connection, _UserWithTenant, _LOCK_BY_ID if lock else _BY_ID, {"id": id}))
+
+
+def users_by_id(connection: Connection, ids: Sequence[int]) -> list[User]:
+    rows = fetch(connection, _UserWithTenant, _BY_IDS, {"ids": ids})
+    return [user for row in rows if (user := _user(row))]
 
 
 def ensure_user(connection: Connection, access: Access, name: str, now: datetime) -> User:
