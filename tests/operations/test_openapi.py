@@ -70,4 +70,5 @@ def test_the_document_suits_a_generator(sqlite_service):
     assert len(set(ids)) == len(ids)
     assert [id for id in ids if not re.fullmatch("[a-z]+(_[a-z]+)*", id)] == []
     for schema in schemas(document):
+        assert schema["type"] == "string" or "maxLength" not in schema, schema
         assert schema["type"] != "object" or schema.keys() & {"properties", "additionalProperties"}, schema

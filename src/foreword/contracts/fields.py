@@ -86,6 +86,7 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), Storable
 LocalTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_range)]
 Time = Annotated[LocalTime, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
+MetadataFilter = Annotated[dict[str, Any], Field(max_length=32), Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]
 Author = Literal["agent"]

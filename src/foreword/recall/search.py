@@ -11,7 +11,7 @@ from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.contracts.fields import Id, Kind, LocalTime, Metadata, Request, Storable, Time, Tokens
+from foreword.contracts.fields import Id, Kind, LocalTime, MetadataFilter, Request, Storable, Time, Tokens
 from foreword.contracts.replies import Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
@@ -54,7 +54,7 @@ class Search(Request):
     at: LocalTime | None = Field(None, description='When the query is asked, which anchors "last week".')
     as_of: Time | None = Field(None, description="Answer as things stood then.")
     kinds: Annotated[list[Kind], Field(min_length=1, max_length=3)] | None = None
-    metadata: Annotated[Metadata, Field(max_length=32)] | None = None
+    metadata: MetadataFilter | None = None
     session_id: Id | None = Field(None, description="The session that these results are useful in.")
     explain: bool = False
     preview: bool = Field(False, description="Only looking: no result counts as used.")
