@@ -9,6 +9,7 @@ from foreword.api import (
     gateway,
     graph,
     health,
+    inspection,
     inspector_page,
     jobs,
     memories,
@@ -40,6 +41,7 @@ RESOURCES = [
     policy,
     transfer,
     jobs,
+    inspection,
 ]
 PROBLEMS = {
     400: "The body is not JSON.",

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foreword.api.access import Reader, Writer
-from foreword.contracts.fields import Id, Paged
+from foreword.contracts.fields import Id
 from foreword.contracts.replies import (
     Context,
     Erased,
@@ -15,6 +15,7 @@ from foreword.contracts.replies import (
     SessionDetail,
     SessionEntry,
     Stored,
+    UserDetail,
     UserEntry,
 )
 from foreword.forget.erasure import Erase, Rewind, erase, rewind
@@ -22,7 +23,7 @@ from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import NewMessages
 from foreword.prompt.context import ContextRequest, assemble
 from foreword.prompt.pinned import profile
-from foreword.recall import browse
+from foreword.recall import browse, directory
 from foreword.recall.search import Search, search
 
 router = APIRouter(tags=["conversations"])
@@ -59,8 +60,14 @@ def erase_data(caller: Writer, body: Erase) -> Response:
 
 
 @router.get("/users", response_model=Page[UserEntry])
-def list_users(caller: Reader, paged: Annotated[Paged, Query()]) -> Response:
-    return caller.answer(browse.list_users, paged)
+def list_users(caller: Reader, finding: Annotated[directory.Finding, Query()]) -> Response:
+    return caller.answer(directory.list_users, finding)
+
+
+@router.get("/user", response_model=UserDetail)
+def read_user(caller: Reader, user_id: Id) -> Response:
+    """How much is kept of one user. Answers 404 for an id that Foreword does not know."""
+    return caller.answer(directory.get_user, user_id)
 
 
 @router.get("/profile", response_model=Profile)
@@ -70,8 +77,8 @@ def read_profile(caller: Reader, user_id: Id) -> Response:
 
 
 @router.get("/sessions", response_model=Page[SessionEntry])
-def list_sessions(caller: Reader, listing: Annotated[browse.SessionListing, Query()]) -> Response:
-    return caller.answer(browse.list_sessions, listing)
+def list_sessions(caller: Reader, listing: Annotated[directory.SessionListing, Query()]) -> Response:
+    return caller.answer(directory.list_sessions, listing)
 
 
 @router.get("/sessions/{session_id:path}", response_model=SessionDetail)

@@ -128,6 +128,8 @@ def test_erasing_asks_first_and_an_empty_session_id_is_not_the_whole_user(
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
     assert run("erase --user ada").code == 1
     assert "session_id" in run("erase --user ada --session '' --yes").code
+    assert "no such user" in run("erase --user Ada --yes").code
+    assert "no session 'S1' of user 'ada'" in run("erase --user ada --session S1 --yes").code
     assert cli("erase --user ada --session s1 --yes --json")["messages"] == 1
 
 

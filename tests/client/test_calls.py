@@ -19,6 +19,7 @@ def test_the_typed_methods_reach_every_route(client, sqlite_service, monkeypatch
     for use in (converse, correct, curate, administer, move):
         use(client)
     routes = [f"{method.upper()} {path}" for path, methods in document["paths"].items() for method in methods]
+    routes = [route for route in routes if "/v1/inspector/" not in route]  # only the page reads those
     patterns = {route: re.compile(re.sub(r"\{\w+\}", "[^/]+", route)) for route in routes if "/v1/" in route}
     assert [route for route, pattern in patterns.items() if not any(map(pattern.fullmatch, sent))] == []
 
@@ -36,6 +37,7 @@ def converse(client):
     assert client.search("ada", "hives", limit=1)["results"][0]["sources"][0]["message_id"] == first
     assert "hives" in client.run_tool("ada", "memory_search", {"query": "hives"})["content"]
     assert client.list_users()["results"][0]["user_id"] == "ada"
+    assert client.get_user("ada")["sessions"] == 1
     assert client.list_sessions("ada")["results"][0]["session_id"] == "s1"
     assert len(client.get_session("ada", "s1")["turns"]) == 1
 

@@ -5,7 +5,9 @@ import re
 from typing import NamedTuple
 
 from foreword.store.payloads import IndexMemories
+from foreword.store.runs import run_counts, start_run
 from foreword.store.tables import users, work
+from foreword.store.tallies import tally
 
 SECRET = "zebrafish"
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
@@ -19,6 +21,7 @@ class Call(NamedTuple):
     ids: tuple = ()  # for the path
     shows: str | None = None  # what its owner sees, and no one else may; None for a call that writes
     shared: bool = False  # the tenant's own, which a key bound to one of its users may read
+    tenant_only: bool = False  # which a key bound to a user may not read
 
     @property
     def path_parameters(self):
@@ -65,6 +68,8 @@ def furnish(service):
         }
         failure |= {**IndexMemories(keys=[]).columns(), "created_at": service.now(), "due_at": service.now()}
         failed = connection.scalar(work.insert().values(**failure, failed=True).returning(work.c.id))
+        start_run(connection, "consolidate", "default", service.now())
+        tally(connection, run_counts(connection, "consolidate", "default", {"to_consolidated": 7373}))
 
     def tool(name, **given):
         return Call("POST /v1/tools", TALK | {"name": name, "input": given}, shows=SECRET)
@@ -77,6 +82,15 @@ def furnish(service):
         tool("memory_read_around", memory_id=passage),
         tool("memory_graph", entity="Dot"),
         Call("GET /v1/users", shows=SECRET),
+        Call("GET /v1/users", {"contains": SECRET[1:], "order": "active"}, shows=SECRET),
+        Call("GET /v1/user", ADA, shows='"notes":["default"]'),
+        Call("GET /v1/inspector/key", shows='"tenant":"default"', shared=True),
+        Call("GET /v1/inspector/conversation", TALK, shows=SECRET),
+        Call("GET /v1/inspector/receipts/{receipt_id}", None, (receipt,), SECRET),
+        Call("GET /v1/inspector/receipts/{receipt_id}/memories/{memory_id}", None, (receipt, memory), SECRET),
+        Call("GET /v1/inspector/subjects", ADA, shows=SECRET),
+        Call("POST /v1/inspector/trial", ADA | {"question": "What do I keep?"}, shows=SECRET),
+        Call("GET /v1/inspector/runs", shows='"to_consolidated":7373', tenant_only=True),
         Call("GET /v1/profile", ADA, shows=f"six {SECRET}"),
         Call("GET /v1/sessions", shows=SECRET),
         Call("GET /v1/sessions", ADA, shows=SECRET),

@@ -51,7 +51,7 @@ def test_every_route_keeps_to_its_key(service):
     for call in calls:
         if call.shows:
             assert call.shows in call.send(service.http, reader).text, call
-            assert call.send(service.http, owner).is_success, call
+            assert call.send(service.http, owner).is_success != call.tenant_only, call
     assert held(service, but=(*RECORDS_OF_READS, "memories")).items() <= before.items()
     for call in calls:
         assert (response := call.send(service.http, tenant)).is_success, (call, response.text)

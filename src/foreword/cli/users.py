@@ -7,7 +7,7 @@ import typer
 
 from foreword.cli.connection import AnyUser, Cursor, Data, Json, Limit, UserId, connect
 from foreword.cli.output import fields, listing, report, show
-from foreword.errors import Invalid
+from foreword.errors import Invalid, NotFound
 
 app = typer.Typer()
 
@@ -65,11 +65,19 @@ def erase(
 
     Example: foreword erase --user ada --session trip --yes
     """
-    what = "message" if message is not None else "session" if session is not None else "user's whole memory"
-    if not yes:
-        typer.confirm(f"Erase this {what}? It cannot be undone.", abort=True, err=True)
     with connect(data) as client:
+        kept = client.get_user(user)  # which fails for a misspelt id, where erasing would succeed
+        what = f"user {user!r}"
+        if session is not None:
+            what = f"session {session!r} of {what}"
+            what = what if message is None else f"message {message!r} in {what}"
+        else:
+            what += " (sessions: {sessions:,}, messages: {messages:,}, memories: {memories:,})".format(**kept)
+        if not yes:
+            typer.confirm(f"Erase {what}? It cannot be undone.", abort=True, err=True)
         erased = client.erase(user, session_id=session, message_id=message)
+    if session is not None and not any(erased.values()):
+        raise NotFound(f"nothing was erased: there is no {what}")
     report(erased, as_json, fields(erased))
 
 

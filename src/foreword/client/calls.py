@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         Skills,
         Stored,
         ToolResult,
+        UserDetail,
         UserEntry,
     )
     from foreword.contracts.review import Accepted, Noted, Proposal
@@ -87,8 +88,12 @@ class Calls:
         return self._send_once("POST", "erase", user_id=user_id, session_id=session_id, message_id=message_id)
 
     @operation
-    def list_users(self, **paging: Unpack[o.Paging]) -> Steps[Page[UserEntry]]:
-        return self._get("users", **paging)
+    def list_users(self, **finding: Unpack[o.Finding]) -> Steps[Page[UserEntry]]:
+        return self._get("users", **finding)
+
+    @operation
+    def get_user(self, user_id: str) -> Steps[UserDetail]:
+        return self._get("user", user_id=user_id)
 
     @operation
     def get_profile(self, user_id: str) -> Steps[Profile]:
@@ -96,9 +101,9 @@ class Calls:
 
     @operation
     def list_sessions(
-        self, user_id: str | None = None, **paging: Unpack[o.Paging]
+        self, user_id: str | None = None, **finding: Unpack[o.Finding]
     ) -> Steps[Page[SessionEntry]]:
-        return self._get("sessions", user_id=user_id, **paging)
+        return self._get("sessions", user_id=user_id, **finding)
 
     @operation
     def get_session(self, user_id: str, session_id: str, **paging: Unpack[o.Paging]) -> Steps[SessionDetail]:

@@ -15,6 +15,11 @@ class Paging(TypedDict, total=False):
     cursor: str | None
 
 
+class Finding(Paging, total=False):
+    contains: str | None
+    order: Literal["created", "active"] | None
+
+
 class ContextOptions(TypedDict, total=False):
     format: Format
     system: str | Sequence[Mapping[str, Any]] | None
@@ -49,6 +54,7 @@ class MemoryOptions(_MemoryFields, total=False):
 
 
 class MemoryChanges(_MemoryFields, total=False):
+    if_text: str
     text: str
 
 
@@ -56,6 +62,7 @@ class MemoryFilters(Paging, total=False):
     kind: Kind | None
     tier: Literal["recent", "consolidated", "archived"] | None
     slot: str | None
+    contains: str | None
     status: Literal["current", "outdated", "withdrawn", "any"] | None
 
 

@@ -14,6 +14,18 @@ class JobRun(TypedDict):
     examples: list[dict[str, Any]]
 
 
+class PastRun(TypedDict):
+    job: Nightly
+    started_at: str
+    scheduled: bool
+    running: bool
+    counts: dict[str, int]  # what it has done for the tenant, and how much of its work `failed`
+
+
+class Runs(TypedDict):
+    results: list[PastRun]
+
+
 class Backlog(TypedDict):
     pending: int
     failed: int
@@ -34,6 +46,8 @@ class Failure(TypedDict):
     error: str
     attempts: int
     queued_at: str
+    user_id: str | None  # none for work on the whole tenant
+    session_ids: list[str]
 
 
 class Retried(TypedDict):

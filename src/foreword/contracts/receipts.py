@@ -61,7 +61,7 @@ class Receipt(Selection):
 class Comparison(TypedDict):
     extends: bool  # the second request begins with all of the first, so it finds that in the cache
     shared_blocks: int
-    broke_at: str | None
+    broke_at: str | None  # none also where an erasure hides the place
     before: Any
     after: Any
     rebuilt: list[str]

@@ -57,9 +57,17 @@ class Event(TypedDict):
     text: str | None
 
 
+class MemoryLink(TypedDict):
+    earlier: str
+    later: str
+    replaced: bool  # the earlier one is outdated by it, and not only shown with it
+
+
 class History(TypedDict):
     results: list[Event]
     versions: list[Memory]
+    links: list[MemoryLink]
+    forgotten: bool  # it was withdrawn on the user's request, which can be undone
 
 
 class Stored(TypedDict):
@@ -120,6 +128,15 @@ class Profile(TypedDict):
 class UserEntry(TypedDict):
     user_id: str
     created_at: str
+    last_at: str
+    sessions: int
+    messages: int
+    memories: int
+
+
+class UserDetail(UserEntry):
+    notes: list[str]  # their names
+    edges: int
 
 
 class SessionEntry(TypedDict):
@@ -127,6 +144,7 @@ class SessionEntry(TypedDict):
     session_id: str
     created_at: str
     last_at: str
+    length: int  # in turns
     summary: str
     summarised_turns: int
     unsummarised_characters: int

@@ -11,7 +11,7 @@ from foreword.consolidate.summary import forget_observations
 from foreword.contracts.fields import Kind, Metadata, Request, Text, Time
 from foreword.contracts.replies import Memory
 from foreword.engine import Engine
-from foreword.errors import Invalid
+from foreword.errors import Conflict, Invalid
 from foreword.facts.refusals import refuse_wordings
 from foreword.forget.cutting import cut_from_message, cut_from_passages, cut_from_transcript
 from foreword.forget.echoes import Copy, copies, every_copy, statements_in
@@ -39,10 +39,15 @@ class MemoryEdit(Request):
     kind: Kind | None = None
     metadata: Metadata | None = None
     expires_at: Time | None = None  # null, when given, removes the expiry
+    if_text: Text | None = None  # the text that was read: the edit is refused if it is another by now
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted(self.model_fields_set - {"if_text"})
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if not self.model_fields_set:
+        if not self.changed:
             raise ValueError("give at least one of text, kind, metadata and expires_at")
         return self
 
@@ -52,11 +57,13 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
     with engine.db.write() as connection:
         user, named = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         change, memory = Change(connection, user, engine.clock(), "api"), entry_for(connection, named)
+        if edit.if_text not in (None, named.text):
+            raise Conflict("if_text: the memory has been changed since it was read")
         if edit.kind == named.kind == "episodic":
             edit = edit.model_copy(update={"kind": None})
         if memory.form == "passage" and edit.kind:
             raise Invalid("kind: a passage is always episodic")
-        detail, twins = {"fields": sorted(edit.model_fields_set)}, linked_to(connection, [memory.key], "twin")
+        detail, twins = {"fields": edit.changed}, linked_to(connection, [memory.key], "twin")
         shared: Edits = {}  # with its twins
         if "expires_at" in edit.model_fields_set:
             shared["expires_at"] = edit.expires_at

@@ -22,7 +22,9 @@ from foreword.store.payloads import (
     StartConsolidation,
     StartExpiry,
 )
+from foreword.store.runs import run_counts, start_run
 from foreword.store.tables import users
+from foreword.store.tallies import tally
 from foreword.store.users import Access, User, user_by_id
 from foreword.store.work import EVERY_TENANT, enqueue
 
@@ -40,6 +42,13 @@ class _Stages:
     queue: Callable[[Connection, User, datetime], None]  # one user's share
 
 
+def _queue_compression(connection: Connection, user: User, now: datetime) -> None:
+    """A summary is also made as its session grows, so a run is credited only with asking for it."""
+    long = {"sessions": sum(1 for _ in plan_compression(connection, user, now))}
+    queue_compression(connection, user, now)
+    tally(connection, run_counts(connection, "compress", user.tenant, long))
+
+
 def _queue_consolidation(connection: Connection, user: User, now: datetime) -> None:
     Change(connection, user, now, "consolidate").queue(
         ConsolidateUser(), "nightly", once=user.id, revive=True
@@ -52,7 +61,7 @@ def _queue_expiry(connection: Connection, user: User, now: datetime) -> None:
 
 
 _STAGES = {
-    "compress": _Stages(StartCompression, plan_compression, queue_compression),
+    "compress": _Stages(StartCompression, plan_compression, _queue_compression),
     "consolidate": _Stages(StartConsolidation, plan_moves, _queue_consolidation),
     "expire": _Stages(StartExpiry, plan_expiry, _queue_expiry),
 }
@@ -62,6 +71,7 @@ def start(connection: Connection, job: Nightly, tenant: str, now: datetime) -> N
     enqueue(
         connection, _STAGES[job].start(), "nightly", now, tenant=tenant, once=f"tenant:{tenant}", revive=True
     )
+    start_run(connection, job, tenant, now)
 
 
 def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> JobRun:

@@ -1,20 +1,27 @@
-"""The backlog, the failures, and retrying them."""
+"""The backlog, the recent runs, the failures, and retrying them."""
 
 from datetime import UTC, datetime
+from typing import Any, get_args
 
+import orjson
 from sqlalchemy import Connection, func, select, true
 
 from foreword.contracts.fields import Paged
-from foreword.contracts.jobs import Failure, JobStatus, Retried, Status
+from foreword.contracts.jobs import Failure, JobStatus, Nightly, PastRun, Retried, Runs, Status
 from foreword.contracts.replies import Page
 from foreword.engine import Engine
 from foreword.store.database import QUEUED
+from foreword.store.keys import is_loose, session_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.rows import WorkRow
-from foreword.store.tables import tallies, work
+from foreword.store.runs import recent_runs
+from foreword.store.sql import among
+from foreword.store.tables import sessions, tallies, users, work
 from foreword.store.users import Access
 from foreword.store.work import EVERY_TENANT, JOBS
+
+RUNS_LISTED = 5  # of each job
 
 
 def backlog(connection: Connection, access: Access | None, now: datetime) -> Status:
@@ -44,22 +51,52 @@ def status(engine: Engine, access: Access) -> Status:
         return backlog(connection, access, engine.clock())
 
 
-def list_failures(engine: Engine, access: Access, paged: Paged) -> Page[Failure]:
-    def present(row: WorkRow) -> Failure:
-        queued_at = timestamp(row.created_at)
-        return Failure(
-            id=row.id, job=row.job, error=row.error or "", attempts=row.attempts, queued_at=queued_at
-        )
-
+def list_runs(engine: Engine, access: Access) -> Runs:
+    access.admit_tenant()
+    results: list[PastRun] = []
     with engine.db.read() as connection:
-        return page(
-            connection,
-            WorkRow,
-            select(work).where(access.covers(work), work.c.failed),
-            [work.c.id],
-            paged,
-            present,
-        )
+        mine = work.c.tenant.in_([access.tenant, EVERY_TENANT])
+        waiting = select(work.c.job).where(mine, work.c.lane == "nightly", ~work.c.failed).distinct()
+        busy = set(connection.scalars(waiting))
+        for job in get_args(Nightly):
+            runs = recent_runs(connection, job, access.tenant)[:RUNS_LISTED]
+            for age, (at, scheduled, counts) in enumerate(runs):
+                running = age == 0 and job in busy
+                results.append(
+                    PastRun(
+                        job=job, started_at=timestamp(at), scheduled=scheduled, running=running, counts=counts
+                    )
+                )
+    return {"results": sorted(results, key=lambda run: run["started_at"], reverse=True)}
+
+
+def list_failures(engine: Engine, access: Access, paged: Paged) -> Page[Failure]:
+    failed = select(work).where(access.covers(work), work.c.failed)
+    with engine.db.read() as connection:
+        return page(connection, WorkRow, failed, [work.c.id], paged, lambda row: _failure(connection, row))
+
+
+def _failure(connection: Connection, row: WorkRow) -> Failure:
+    concerned = among(sessions.c.id, _sessions_of(orjson.loads(row.payload)))
+    named = select(sessions.c.name).where(concerned, sessions.c.owner == row.owner).order_by(sessions.c.id)
+    return Failure(
+        id=row.id,
+        job=row.job,
+        error=row.error or "",
+        attempts=row.attempts,
+        queued_at=timestamp(row.created_at),
+        user_id=connection.scalar(select(users.c.name).where(users.c.id == row.owner)),
+        session_ids=list(connection.scalars(named)),
+    )
+
+
+def _sessions_of(payload: dict[str, Any]) -> list[int]:
+    """Read as plain JSON, since the work may have failed because its payload is not understood."""
+    if "session" in payload:
+        return [payload["session"]]
+    keys = [*payload.get("keys", ()), *payload.get("messages", ())]
+    keys += [payload[name] for name in ("reply", "request") if name in payload]
+    return [session_of(key) for key in keys if not is_loose(key)]
 
 
 def retry_failures(engine: Engine, access: Access, id: int | None) -> Retried:

@@ -60,7 +60,7 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
         with engine.db.read() as connection:
             user, session = _find(engine, connection, access, request)
             search = partial(_search, engine, connection, user, searched)
-            draft, context = _plan(Loader(connection, user, engine.clock()), search, session, request)
+            draft, context = plan(Loader(connection, user, engine.clock()), search, session, request)
         if not _needs_receipt(draft, access):
             return context
         with metrics.stage("receipt"), engine.db.write(durable=False) as connection:
@@ -71,7 +71,7 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
         with engine.db.write(durable=False) as connection:
             user, session = _find_locked(connection, access, request, engine.clock())
             search = partial(_search_again, connection, searched)
-            draft, context = _plan(Loader(connection, user, engine.clock()), search, session, request)
+            draft, context = plan(Loader(connection, user, engine.clock()), search, session, request)
             if not _needs_receipt(draft, access):
                 return context
             _record(connection, draft, context, request)
@@ -80,7 +80,7 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
     return context
 
 
-def _plan(
+def plan(
     loader: Loader, search: Searcher, session: SessionRow, request: ContextRequest
 ) -> tuple[Draft, Context]:
     """The steps, in the prompt's own order: a rebuild of one part makes it free to rebuild those after it."""
@@ -138,7 +138,7 @@ def _find(
     if user and not session and not access.read_only:
         with engine.db.write(durable=False) as writing:
             return _find_locked(writing, access, request, engine.clock())
-    return user or _nobody(connection, access, request), session or _no_session(access, engine.clock())
+    return user or _nobody(connection, access, request), session or no_session(access, engine.clock())
 
 
 def _find_locked(
@@ -146,7 +146,7 @@ def _find_locked(
 ) -> tuple[User, SessionRow]:
     if user := find_user(connection, access, request.user_id, lock=True):
         return user, ensure_session(connection, user, request.session_id, now)
-    return _nobody(connection, access, request), _no_session(access, now)
+    return _nobody(connection, access, request), no_session(access, now)
 
 
 def _nobody(connection: Connection, access: Access, request: ContextRequest) -> User:
@@ -155,7 +155,7 @@ def _nobody(connection: Connection, access: Access, request: ContextRequest) -> 
     return User(0, access.tenant, request.user_id, 0, policy, policy.retention, None)
 
 
-def _no_session(access: Access, now: datetime) -> SessionRow:
+def no_session(access: Access, now: datetime) -> SessionRow:
     return SessionRow(
         tenant=access.tenant,
         owner=0,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import Connection, select
@@ -20,8 +20,10 @@ from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.rows import ReceiptRow
+from foreword.store.sql import to_json
 from foreword.store.tables import receipts, sessions
 from foreword.store.users import Access, User, owned_row, require_session
+from foreword.text.content import REMOVED
 from foreword.text.digests import ordered_digest
 
 
@@ -84,56 +86,65 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
 
 
 def list_receipts(engine: Engine, access: Access, listing: ReceiptListing) -> Page[ReceiptEntry]:
-    def entry(row: ReceiptRow) -> ReceiptEntry:
-        reasons = orjson.loads(row.reasons)
-        outline: Any = {name: reasons[name] for name in Outline.__annotations__}
-        return {"id": receipt_id(row.id), "at": timestamp(row.at), **outline}  # type: ignore[typeddict-item]
-
     with engine.db.read() as connection:
         _, session = require_session(connection, access, listing.user_id, listing.session_id)
         statement = select(receipts).where(receipts.c.session == session.id)
-        return page(connection, ReceiptRow, statement, [receipts.c.at, receipts.c.id], listing, entry)
+        return page(connection, ReceiptRow, statement, [receipts.c.at, receipts.c.id], listing, outline)
+
+
+def outline(row: ReceiptRow) -> ReceiptEntry:
+    reasons = orjson.loads(row.reasons)
+    fields: Any = {name: reasons[name] for name in Outline.__annotations__}
+    return {"id": receipt_id(row.id), "at": timestamp(row.at), **fields}  # type: ignore[typeddict-item]
+
+
+class _Part(NamedTuple):
+    position: tuple[int, ...]  # in the order in which the cache reads a request
+    path: str
+    value: Any
 
 
 def compare_receipts(engine: Engine, access: Access, first: str, second: str) -> Comparison:
     one, other = get_receipt(engine, access, first), get_receipt(engine, access, second)
-    shared = 0
-    for before, after in zip_longest(_cache_order(one), _cache_order(other), fillvalue=(None, None)):
-        if before[0] is None:
+    # An erasure is gone from both requests, so only the receipt's own word tells that it changed the second.
+    is_hidden = one["redacted"] and other["previous_id"] == first and bool(other["rebuilt"])
+    shared, old, new = 0, None, None
+    for before, after in zip_longest(_cache_order(one), _cache_order(other)):
+        if before is None:
             break
-        if orjson.dumps(before[1]) != orjson.dumps(after[1]) or before[0] != after[0]:
-            return Comparison(
-                extends=False,
-                shared_blocks=shared,
-                broke_at=before[0],
-                before=before[1],
-                after=after[1],
-                rebuilt=other["rebuilt"],
-            )
-        shared += before[0] != "model"
+        if not after or (before.position, to_json(before.value)) != (after.position, to_json(after.value)):
+            # Where a block was added or taken out, the other request has nothing in that place.
+            old = None if after and after.position < before.position else before
+            new = None if after and after.position > before.position else after
+            break
+        if is_hidden and REMOVED in to_json(before.value):
+            break
+        shared += before.path != "model"
+    place = old or new
     return Comparison(
-        extends=True, shared_blocks=shared, broke_at=None, before=None, after=None, rebuilt=other["rebuilt"]
+        extends=not (place or is_hidden),
+        shared_blocks=shared,
+        broke_at=place.path if place else None,
+        before=old.value if old else None,
+        after=new.value if new else None,
+        rebuilt=other["rebuilt"],
     )
 
 
-def _cache_order(receipt: Receipt) -> Iterator[tuple[str | None, Any]]:
+def _cache_order(receipt: Receipt) -> Iterator[_Part]:
     request = receipt["request"]
-    yield "model", receipt["model"]
-    parts = [(zone, request.get(zone, [])) for zone in ("tools", "system")]
-    if "instructions" in request:
-        parts.append(("instructions", request["instructions"]))
+    parts = [("model", receipt["model"]), *((zone, request.get(zone, [])) for zone in ("tools", "system"))]
+    parts.append(("instructions", request.get("instructions", [])))
     zone = "input" if "input" in request else "messages"
     for number, turn in enumerate(request[zone]):
         has_blocks = "role" in turn and isinstance(turn["content"], list)
         parts.append(
             (f"{zone}.{number}.content", turn["content"]) if has_blocks else (f"{zone}.{number}", turn)
         )
-    for path, blocks in parts:
+    for place, (path, blocks) in enumerate(parts):
         if not isinstance(blocks, list):
-            yield path, blocks
+            yield _Part((place, 0), path, blocks)
             continue
         for number, block in enumerate(blocks):
-            yield (
-                f"{path}.{number}",
-                {name: value for name, value in block.items() if name != "cache_control"},
-            )
+            bare = {name: value for name, value in block.items() if name != "cache_control"}
+            yield _Part((place, number), f"{path}.{number}", bare)

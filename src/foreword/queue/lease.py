@@ -22,6 +22,7 @@ from foreword.queue.turns import choose
 from foreword.store.database import QUEUED, UNREACHABLE
 from foreword.store.payloads import KINDS, read_payload
 from foreword.store.rows import Lane, WorkRow
+from foreword.store.runs import run_counts
 from foreword.store.sql import among, fetch
 from foreword.store.tables import work
 from foreword.store.tallies import tally
@@ -200,6 +201,11 @@ class _Turn:
 
     def _tally(self, connection: Connection) -> None:
         counts = {(EVERY_TENANT, *name): count for name, count in self._counts.items() if count}
+        for row in self._rows:
+            if row.lane == "nightly":  # whose turns have one row
+                result, failed = self._results.get(row.id), self._changes.get(row.id, {}).get("failed")
+                done = result.handled if isinstance(result, Outcome) else {"failed": bool(failed)}
+                counts.update(run_counts(connection, row.job, row.tenant, done))
         now = self._engine.clock().timestamp()
         succeeded = (row for row in self._rows if isinstance(self._results.get(row.id), Outcome))
         tally(connection, counts | {(row.tenant, "job_last_success", row.job): now for row in succeeded})

@@ -1,4 +1,4 @@
-"""Listing what is stored: memories and their history, users, and sessions."""
+"""Listing what is stored: memories and their history, and a session's turns."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,32 +6,29 @@ from typing import Literal
 import orjson
 from sqlalchemy import Connection, select
 
-from foreword.consolidate.summary import load_summary
 from foreword.contracts.fields import Id, Kind, Paged, Tier
 from foreword.contracts.replies import (
     Event,
     History,
     Memory,
+    MemoryLink,
     Page,
     SessionDetail,
-    SessionEntry,
     TurnEntry,
-    UserEntry,
 )
 from foreword.engine import Engine
-from foreword.errors import Conflict
 from foreword.forget.cutting import without_expired
 from foreword.ingest.remasking import find_masked
+from foreword.recall.directory import session_entry
 from foreword.store.keys import public_id, session_range, turn_of
-from foreword.store.lines import tagged
 from foreword.store.links import HAS_TWIN, entry_for, linked_from, linked_to
 from foreword.store.memories import live_memory, present, timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
-from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow, UserRow
+from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow
 from foreword.store.sql import among, fetch
-from foreword.store.tables import events, memories, messages, sessions, users
-from foreword.store.users import Access, User, require_session, user_by_id
+from foreword.store.tables import events, links, memories, messages
+from foreword.store.users import Access, User, require_session
 from foreword.text.content import blanked
 
 MAX_VERSIONS = 200
@@ -45,11 +42,8 @@ class MemoryListing(UserListing):
     kind: Kind | None = None
     tier: Tier | None = None
     slot: Id | None = None
+    contains: Id | None = None  # words of its text, in any case
     status: Literal["current", "outdated", "withdrawn", "any"] = "current"
-
-
-class SessionListing(Paged):
-    user_id: Id | None = None
 
 
 def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Page[Memory]:
@@ -60,6 +54,8 @@ def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Pag
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))
+        if listing.contains:
+            statement = statement.where(memories.c.text.icontains(listing.contains, autoescape=True))
         if listing.kind != "episodic":  # the same words are one entry, unless passages are asked for
             statement = statement.where(~HAS_TWIN)
         return page(connection, MemoryRow, statement, [memories.c.at, memories.c.key], listing, present)
@@ -98,7 +94,24 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
         return {
             "results": [present_event(row) for row in fetch(connection, EventRow, logged)],
             "versions": [*map(present, live)],
+            "links": links_among(connection, live),
+            "forgotten": bool(linked_to(connection, [memory.key], "withdrew")),
         }
+
+
+def links_among(connection: Connection, rows: Sequence[MemoryRow]) -> list[MemoryLink]:
+    """Which of these is a later word on which, and which of them replaced which."""
+    keys = {row.key for row in rows}
+    later = select(links.c.memory, links.c.other).where(
+        among(links.c.memory, list(keys)), links.c.kind == "later"
+    )
+    replaced = {(row.key, row.replaced_by) for row in rows if row.status == "outdated" and row.replaced_by}
+    pairs = replaced | {(one, other) for one, other in connection.execute(later)}
+    return [
+        MemoryLink(earlier=public_id(one), later=public_id(other), replaced=(one, other) in replaced)
+        for one, other in sorted(pairs)
+        if other in keys
+    ]
 
 
 def present_event(event: EventRow) -> Event:
@@ -112,38 +125,6 @@ def present_event(event: EventRow) -> Event:
     }
 
 
-def list_users(engine: Engine, access: Access, paged: Paged) -> Page[UserEntry]:
-    def entry(user: UserRow) -> UserEntry:
-        return {"user_id": user.name, "created_at": timestamp(user.created_at)}
-
-    with engine.db.read() as connection:
-        return page(
-            connection, UserRow, select(users).where(access.covers(users)), [users.c.id], paged, entry
-        )
-
-
-def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
-    if listing.user_id:
-        access.admit(listing.user_id)
-        access = Access(access.tenant, listing.user_id)
-    with engine.db.read() as connection:
-
-        def entry(session: SessionRow) -> SessionEntry:
-            user = user_by_id(connection, session.owner)
-            if user is None:
-                raise Conflict("a user was erased during the listing: ask again")
-            return _session_entry(connection, user, session, Horizon.at(engine.clock(), user.retention))
-
-        return page(
-            connection,
-            SessionRow,
-            select(sessions).where(access.covers(sessions)),
-            [sessions.c.id],
-            listing,
-            entry,
-        )
-
-
 def get_session(engine: Engine, access: Access, session_id: str, listing: UserListing) -> SessionDetail:
     with engine.db.read() as connection:
         user, session = require_session(connection, access, listing.user_id, session_id)
@@ -152,7 +133,7 @@ def get_session(engine: Engine, access: Access, session_id: str, listing: UserLi
         found = page(connection, MessageRow, statement, [messages.c.key], listing, lambda row: row)
         turns = present_turns(connection, user, session, found["results"][::-1], horizon)
         return {
-            **_session_entry(connection, user, session, horizon),
+            **session_entry(connection, user, session, horizon),
             "turns": turns,
             "next_cursor": found["next_cursor"],
         }
@@ -175,21 +156,3 @@ def present_turns(
         }
         for row in rows
     ]
-
-
-def _session_entry(connection: Connection, user: User, session: SessionRow, horizon: Horizon) -> SessionEntry:
-    summary = load_summary(connection, session) if session.summary_end else []
-    expired = (
-        horizon.touched_among(connection, [key for o in summary for key in o.cites]) if summary else set()
-    )
-    return {
-        "user_id": user.name,
-        "session_id": session.name,
-        "created_at": timestamp(session.created_at),
-        "last_at": timestamp(session.last_at),
-        "summary": "\n".join(
-            tagged(o.text, o.at, o.role, o.speaker) for o in summary if expired.isdisjoint(o.cites)
-        ),
-        "summarised_turns": session.summary_end,
-        "unsummarised_characters": session.unsummarised,
-    }

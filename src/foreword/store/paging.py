@@ -1,6 +1,7 @@
 """Keyset paging, which stays fast and skips nothing while rows come and go."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from foreword.errors import Invalid
 from foreword.store.sql import R, fetch
 
 T = TypeVar("T")
+E = TypeVar("E")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICK = timedelta(microseconds=1)
 
@@ -26,20 +28,36 @@ def page(
 ) -> Page[T]:
     """Newest first by `order`: an integer key, or a time and then an integer key."""
     if paged.cursor:
-        statement = statement.where(tuple_(*order) < tuple_(*_position(paged.cursor, order)))
+        values = zip(_position(paged.cursor, len(order)), order, strict=True)
+        statement = statement.where(tuple_(*order) < tuple_(*(literal(v, c.type) for v, c in values)))
     rows = fetch(connection, row_type, statement.order_by(*(c.desc() for c in order)).limit(paged.limit + 1))
     cursor = None
     if len(rows) > paged.limit:
-        *moment, key = (getattr(rows[-2], column.name) for column in order)
-        cursor = "_".join([*(str((value - EPOCH) // TICK) for value in moment), str(key)])
+        cursor = _cursor([getattr(rows[-2], column.name) for column in order])
     return {"results": [present(row) for row in rows[: paged.limit]], "next_cursor": cursor}
 
 
-def _position(cursor: str, order: Sequence[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
-    try:
+def page_of_list(
+    entries: Sequence[E], order: Callable[[E], tuple[datetime, int]], paged: Paged, present: Callable[[E], T]
+) -> Page[T]:
+    """The same, for entries that no statement gives."""
+    if paged.cursor:
+        position = _position(paged.cursor, 2)
+        entries = [entry for entry in entries if order(entry) < position]
+    chosen = sorted(entries, key=order, reverse=True)[: paged.limit]
+    cursor = _cursor(order(chosen[-1])) if len(entries) > paged.limit else None
+    return {"results": [*map(present, chosen)], "next_cursor": cursor}
+
+
+def _cursor(position: Sequence[Any]) -> str:
+    *moment, key = position
+    return "_".join([*(str((value - EPOCH) // TICK) for value in moment), str(key)])
+
+
+def _position(cursor: str, length: int) -> tuple[Any, ...]:
+    with suppress(ValueError, OverflowError):
         *moment, key = map(int, cursor.split("_"))
         key.to_bytes(8, signed=True)
-        values = [*(EPOCH + ticks * TICK for ticks in moment), key]
-        return [literal(value, column.type) for value, column in zip(values, order, strict=True)]
-    except (ValueError, OverflowError):
-        raise Invalid("cursor: must be a next_cursor from this listing") from None
+        if len(moment) + 1 == length:
+            return *(EPOCH + ticks * TICK for ticks in moment), key
+    raise Invalid("cursor: must be a next_cursor from this listing")

@@ -1,0 +1,1 @@
+"""What the inspector reads: conversations, the reasons behind a prompt, and subjects. Nothing here writes."""

@@ -1,0 +1,55 @@
+"""The prompt that a question would get as the first turn of a new session, with nothing stored."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy import Connection
+
+from foreword.contracts.fields import Id, Request, Text
+from foreword.contracts.replies import Context
+from foreword.engine import Engine
+from foreword.errors import NotFound
+from foreword.ingest.remasking import find_masked
+from foreword.prompt.caller import ContextRequest
+from foreword.prompt.context import no_session, plan
+from foreword.prompt.draft import Draft
+from foreword.prompt.loader import Loader
+from foreword.prompt.stored import StoredMessage
+from foreword.recall.search import Ask, Recalled, recall
+from foreword.store.keys import message_key
+from foreword.store.users import Access, User
+from foreword.text.content import content_tokens
+from foreword.text.dates import on_clock
+
+
+class Question(Request):
+    user_id: Id
+    question: Text
+
+
+@dataclass
+class _Supposing(Loader):
+    """A loader whose session holds only the question."""
+
+    question: str = ""
+
+    def messages(self, first: int, last: int, *, latest_request: bool = False) -> list[StoredMessage]:
+        return [
+            StoredMessage(message_key(0, 0), "request", None, content_tokens(self.question), self.question)
+        ]
+
+
+def plan_trial(
+    engine: Engine, connection: Connection, access: Access, asked: Question
+) -> tuple[Draft, Context]:
+    if (user := find_masked(engine, connection, access, asked.user_id)) is None:
+        raise NotFound("user_id: there is no such user")
+    # A model as the reranker would store its verdicts, and their cost.
+    user = replace(user, policy=user.policy.model_copy(update={"allow_claude": False}))
+    loader = _Supposing(connection, user, engine.clock(), question=asked.question)
+    request = ContextRequest.model_validate({"user_id": user.name, "session_id": "trial"})
+    return plan(loader, partial(_search, engine, connection, user), no_session(access, loader.now), request)
+
+
+def _search(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:
+    return recall(engine, connection, user, replace(ask, at=on_clock(ask.at, user.utc_offset)))
