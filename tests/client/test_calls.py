@@ -4,7 +4,7 @@ import re
 import httpx2
 import pytest
 
-from foreword.errors import Conflict
+from foreword.errors import Conflict, NotFound
 
 
 def test_the_typed_methods_reach_every_route(client, sqlite_service, monkeypatch):
@@ -46,6 +46,8 @@ def correct(client):
     old = client.add_memory("ada", "Lisbon", slot="home_city")["id"]
     client.add_memory("ada", "Porto", slot="home_city")
     assert len(client.get_history(old)["versions"]) == 2
+    with pytest.raises(NotFound, match="not linked"):
+        client.cut_link(old, old)
     assert client.undo(old)["text"] == client.get_memory(old)["text"] == "Lisbon"
     assert client.get_profile("ada")["slots"] == {"home_city": "Lisbon"}
     assert client.edit_memory(old, metadata={"checked": True})["metadata"] == {"checked": True}

@@ -4,9 +4,11 @@ import base64
 import re
 from typing import NamedTuple
 
+from foreword.store.keys import parse_id
 from foreword.store.payloads import IndexMemories
 from foreword.store.runs import run_counts, start_run
-from foreword.store.tables import users, work
+from foreword.store.sql import upsert
+from foreword.store.tables import links, users, work
 from foreword.store.tallies import tally
 
 SECRET = "zebrafish"
@@ -45,6 +47,7 @@ def furnish(service):
     service.say("Hello.", session=SECRET)
     old, memory = (service.remember(f"Keeps {count} {SECRET}", slot="tank")["id"] for count in ("two", "six"))
     loose = service.remember("Feeds them at noon")["id"]
+    later = service.remember("Feeds them at dusk")["id"]
     accepted, rejected = (
         service.post("review", **ADA, text=f"{verb} {SECRET}")["id"] for verb in ("Sells", "Eats")
     )
@@ -68,6 +71,9 @@ def furnish(service):
         }
         failure |= {**IndexMemories(keys=[]).columns(), "created_at": service.now(), "due_at": service.now()}
         failed = connection.scalar(work.insert().values(**failure, failed=True).returning(work.c.id))
+        link = {"memory": parse_id(loose), "other": parse_id(later), "kind": "later", "strength": 1}
+        linking = upsert(connection, links).values(tenant=owner.tenant, owner=owner.id, **link)
+        connection.execute(linking.on_conflict_do_nothing())
         start_run(connection, "consolidate", "default", service.now())
         tally(connection, run_counts(connection, "consolidate", "default", {"to_consolidated": 7373}))
 
@@ -124,6 +130,7 @@ def furnish(service):
         Call("POST /v1/feedback", {"verdict": "helpful", "memory_id": loose}),
         Call("POST /v1/feedback", {"verdict": "helpful", "receipt_id": receipt}),
         Call("POST /v1/memories/{memory_id}/undo", None, (old,)),
+        Call("DELETE /v1/memories/{memory_id}/links/{other_id}", None, (loose, later)),
         Call("POST /v1/memories", ADA | {"text": "Overwritten.", "slot": "tank"}),
         Call("PATCH /v1/memories/{memory_id}", {"text": "Overwritten."}, (loose,)),
         Call("DELETE /v1/memories/{memory_id}", None, (loose,)),

@@ -142,6 +142,11 @@ class Calls:
         return self._send_once("POST", f"memories/{segment(memory_id)}/undo")
 
     @operation
+    def cut_link(self, memory_id: str, other_id: str) -> Steps[None]:
+        """Says that neither is a later word on the other."""
+        return self._send_once("DELETE", f"memories/{segment(memory_id)}/links/{segment(other_id)}")
+
+    @operation
     def feedback(
         self,
         verdict: Literal["helpful", "wrong"],

@@ -1,5 +1,6 @@
 """Finding users and sessions: by part of an id, by creation or last activity, with their sizes."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -86,7 +87,7 @@ def _count(connection: Connection, table: Table, owner: int) -> int:
 def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
     if listing.user_id:
         access.admit(listing.user_id)
-        access = Access(access.tenant, listing.user_id)
+        access = replace(access, user=listing.user_id)
     order = [sessions.c.last_at, sessions.c.id] if listing.order == "active" else [sessions.c.id]
     statement = select(sessions).where(access.covers(sessions), listing.matches(sessions))
     with engine.db.read() as connection:
