@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from sqlalchemy import Connection, select
 
 from foreword.consolidate.summary import forget_observations
@@ -10,6 +11,7 @@ from foreword.facts.ledger import said_order
 from foreword.facts.nearest import nearest_rows
 from foreword.forget.echoes import every_copy, exchange
 from foreword.forget.removal import forget_quotes
+from foreword.index.embedder import unit
 from foreword.index.signature import Entry, sign, unpack, word_likeness
 from foreword.ingest.indexing import catch_up
 from foreword.language.forgetting import named_subject
@@ -28,6 +30,7 @@ from foreword.store.users import user_by_id
 
 CANDIDATES = 100
 ALIKE = 0.3  # for a subject that is named in other words than it was told in
+SUBJECT_LAG = 0.15  # unrelated texts lie nearer under the projection
 NEAR_BEST = 0.85
 
 _EVERY_ROLE = ["role:user", "role:assistant"]
@@ -65,9 +68,12 @@ def forgetting_before(connection: Connection, reply: int) -> list[int]:
 
 def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: MemoryRow) -> list[MemoryRow]:
     """What holds the words that it names, else what comes nearest to them, else the turn before it."""
-    subject = named_subject(request.text)
+    if not content(subject := named_subject(request.text)):
+        if before := _turn_before(connection, request):
+            return before
+        subject = named_subject(request.text, anywhere=True)
     if not (wanted := content(subject)):
-        return _turn_before(connection, request)
+        return []
     [signature] = sign(engine.embedder, [Entry(subject, "user", None, request.at)])
     near = nearest_rows(engine, connection, request.owner, signature, _EVERY_ROLE, CANDIDATES)
     near = [
@@ -81,7 +87,11 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
     if not told or any(row.form != "passage" for row in named):
         return named or _turn_before(connection, request)
     probe, pool = unpack([signature]), unpack([blob for _, blob in told])
-    fit = (pool.vectors @ probe.vectors[0] + word_likeness(probe.sketches, pool).mean(axis=0)) / 2
+    by_words = (pool.vectors @ probe.vectors[0] + word_likeness(probe.sketches, pool).mean(axis=0)) / 2
+    projection = reader.heads.subjects.projection  # under which "my address" is near "I live at ..."
+    fit = np.maximum(
+        by_words, unit(pool.vectors @ projection) @ unit(probe.vectors[0] @ projection) - SUBJECT_LAG
+    )
     least = max(ALIKE, NEAR_BEST * float(fit.max()))
     return named + [row for (row, _), each in zip(told, fit, strict=True) if each >= least]
 

@@ -27,7 +27,8 @@ _OF_MEMORY = re.compile(
     r"\b(?:i (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|brought)|memor\w+|remember\w*|your (?:notes"
     r"|records)"
     r"|you (?:know|have|stored|saved)|stor(?:e|ing)|retain\w*|on (?:file|record))\b"
-    r"|\bforget (?:about )?(?:my|our|that (?:i|my|we)|i'?m|i|everything about|the (?:\w+ ){0,3}(?:thing"
+    r"|\bforget (?:about )?(?:my|our|what|where|that (?:i|my|we)|i'?m|i|everything about"
+    r"|the (?:\w+ ){0,3}(?:thing"
     r"|bit|stuff))\b"
 )
 _OF_SOMETHING_ELSE = re.compile(r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that)\b|[\"']\w.*\w\.?[\"']")
@@ -57,11 +58,14 @@ def asks_to_forget(reader: Reader, text: str) -> bool:
     return _IN_OTHER_LANGUAGES.search(own) is not None and reader.read(text).forget >= SURE
 
 
-def named_subject(request: str) -> str:
-    """The words that say what to forget. There are none if the request only points back."""
+def named_subject(request: str, *, anywhere: bool = False) -> str:
+    """The words that say what to forget. There are none if the request only points back.
+
+    With `anywhere`, its other sentences count too, as in "My salary is private. Delete it."
+    """
     if not (verb := _REQUEST.search(words := fold(request))):
         return _telling(_IN_OTHER_LANGUAGES.sub(" ", words))
-    return _telling(re.split(r"[.,;!?](?: |$)", words[verb.end() :])[0])
+    return _telling(words if anywhere else re.split(r"[.,;!?](?: |$)", words[verb.end() :])[0])
 
 
 def _telling(words: str) -> str:

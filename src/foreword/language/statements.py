@@ -19,6 +19,7 @@ from foreword.text.secrets import has_secret
 from foreword.text.terms import terms
 
 KEEP = 0.15  # a spare line costs a few tokens, and a missed one a fact
+HOPELESS = 0.005  # below this, reading a message's sentences one by one is not worth the time
 SHORT_CHARS = 300  # a message up to this long stays whole
 LONGEST_QUOTE = 700
 MOST_SENTENCES = 200
@@ -104,7 +105,7 @@ def _read_short(reader: Reader, quote: str) -> Reading | None:
     if whole.foreign > 0.5 or (_is_bare_question(quote) and whole.worth < 0.95):
         return None
     is_all_own = sum(map(len, own)) + 2 * len(own) >= len(quote)
-    if is_all_own and (whole.worth >= SURE or len(own) == 1):
+    if is_all_own and (not HOPELESS < whole.worth < SURE or len(own) == 1):
         return whole if whole.worth >= KEEP else None
     parts = [reader.read(sentence) for sentence in own if len(terms(sentence)) >= 2]
     best = max(parts, key=lambda reading: reading.worth, default=None)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from foreword.store.rows import LinkKind, MemoryRow
 from foreword.store.sql import among
@@ -19,7 +19,8 @@ OVERTAKES = 0.6  # the strength of link from which a later word stands in for th
 _LINKED = (
     select(memories, links.c.memory, links.c.kind.label("link"), links.c.strength)
     .join(links, links.c.other == memories.c.key)
-    .where(among(links.c.memory, "keys"), links.c.kind.not_in(("cut", "withdrew")))
+    .where(among(links.c.memory, "keys"), links.c.kind != "cut", links.c.kind != "withdrew")
+    .where(links.c.strength >= bindparam("least"))
 )
 
 Mark = Literal["later", "earlier", "declined", "pasted"]
@@ -52,15 +53,15 @@ class Links:
         seen = frontier = set(keys)
         while frontier:
             reached = set()
-            for *columns, key, kind, strength in connection.execute(_LINKED, {"keys": list(frontier)}):
-                if strength >= least_strength:
-                    self._links[key].append(_Link(other := MemoryRow._make(columns), kind, strength))
-                    reached.add(other.key)
+            wanted = {"keys": list(frontier), "least": least_strength}
+            for *columns, key, kind, strength in connection.execute(_LINKED, wanted).all():
+                self._links[key].append(_Link(other := MemoryRow._make(columns), kind, strength))
+                reached.add(other.key)
             frontier, seen = reached - seen, seen | reached
 
     def entry(self, memory: MemoryRow) -> MemoryRow:
         """The statement that stands for a passage with the same words."""
-        twins = self._others(memory.key, "twin")
+        twins = self._others(memory.key, "twin") if memory.key in self._links else None
         return twins[0] if twins and self._allowed(twins[0]) else memory
 
     def statements(self, key: int) -> list[MemoryRow]:
@@ -92,6 +93,8 @@ class Links:
 
     def group(self, memory: MemoryRow) -> list[Shown]:
         """The memory with all that it must be shown with, the latest word first."""
+        if memory.key not in self._links:
+            return [Shown(memory)]
         group: dict[int, Shown] = {}
         self._gather(Shown(memory), group)
         if memory.status == "outdated" and memory.form == "passage":  # its statement may have been edited

@@ -1,11 +1,12 @@
 """Choose which memories the ranker reads: Qdrant's hits and the turns around the better ones."""
 
+import numpy as np
+
 from foreword.index.protocol import Hits
 from foreword.store.keys import (
     is_loose,
-    message_key,
     message_of,
-    session_of,
+    opening_of,
     turns_after,
 )
 
@@ -18,11 +19,12 @@ MAX_RANKED = 64  # a longer list of hits brings no more neighbours
 
 def pool_keys(hits: list[Hits]) -> list[int]:
     """Ascending keys, some of which may not exist."""
-    keys = {key for found in hits for key, _ in found}
-    for found in hits:
-        turns = [message_of(key) for key, _ in found[:MAX_RANKED] if not is_loose(key)]
-        for distance, share in REACH.items():
-            keys.update([turns_after(turn, distance) for turn in turns[: int(len(turns) * share) + 1]])
-        sessions = {session_of(turn) for turn in turns[: int(len(turns) * OPENINGS)]}
-        keys.update(message_key(session, turn) for session in sessions for turn in (0, 1))
-    return sorted(keys)
+    parts = []
+    for found in filter(None, hits):
+        keys = np.array([key for key, _ in found], np.int64)
+        best = keys[:MAX_RANKED]
+        turns = message_of(best[~is_loose(best)])
+        parts += [keys, *(turns_after(turns[: int(len(turns) * s) + 1], d) for d, s in REACH.items())]
+        openings = opening_of(turns[: int(len(turns) * OPENINGS)])
+        parts += [openings, turns_after(openings, 1)]
+    return sorted(set(np.concatenate(parts).tolist())) if parts else []

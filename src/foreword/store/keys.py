@@ -53,6 +53,11 @@ def session_of(key: Keys) -> Keys:
     return key >> _SESSION_SHIFT
 
 
+def opening_of(key: Keys) -> Keys:
+    """The key of its session's first message."""
+    return key >> _SESSION_SHIFT << _SESSION_SHIFT
+
+
 def turn_of(key: Keys) -> Keys:
     """The turn's position in its session, from 0."""
     return key >> _PART_BITS & MAX_TURNS - 1
