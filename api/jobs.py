@@ -7,7 +7,7 @@ from pydantic import Field
 
 from foreword.api.access import Reader, Writer
 from foreword.contracts.fields import Paged, Request
-from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, Status
+from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, ServiceStatus
 from foreword.contracts.replies import Page
 from foreword.jobs import nightly, status
 from foreword.jobs.reindex import request_reindex
@@ -23,7 +23,7 @@ class Retry(Request):
     id: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # without it, every failure
 
 
-@router.get("/status", response_model=Status)
+@router.get("/status", response_model=ServiceStatus)
 def read_status(caller: Reader) -> Response:
     return caller.answer(status.status)
 

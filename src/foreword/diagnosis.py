@@ -6,19 +6,22 @@ from collections.abc import Callable
 from contextlib import closing
 
 import redis
+from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 from typing_extensions import TypedDict
 
 from foreword.errors import ForewordError, Unavailable
 from foreword.index.embedder import Embedder
 from foreword.index.model import space_of, with_stored_model
-from foreword.settings import Settings, verified
+from foreword.settings import DEFAULT_MODEL, Settings, verified
 from foreword.store.database import Database, cause_of
 from foreword.store.disk import require_room, spare_bytes
 from foreword.store.migrations import latest_revision
 from foreword.store.opening import INDEX_FOLDER, SQLITE_FILE, connect, refuse_lost_file
 from foreword.store.spaces import require_space
+from foreword.store.tables import memories
 from foreword.store.upgrade import revision_of
+from foreword.text.languages import SAMPLE, multilingual_advice
 
 TIMEOUT_SECONDS = 5
 OLDEST_QDRANT = (1, 19)  # the first to weight keywords by one owner's statistics
@@ -57,6 +60,7 @@ def diagnose(settings: Settings) -> list[Finding]:
             opens = opens and passes("pages", database.check)
         if passes("model", lambda: _model(settings, database if opens else None)) and opens:
             passes("vectors", lambda: _vectors(database, settings))
+            passes("language", lambda: _language(database, settings))
     if not settings.fleet:
         passes("disk", lambda: _disk(settings))
         passes("index", lambda: _index(settings))
@@ -137,3 +141,13 @@ def _vectors(database: Database, settings: Settings) -> str:
     with database.read() as connection:
         require_space(connection, space_of(model), model)
     return "the stored vectors are of this model"
+
+
+def _language(database: Database, settings: Settings) -> str:
+    """Advice, and never a failure: the service runs, and keywords work in any language."""
+    if with_stored_model(settings, database).embedding_model != DEFAULT_MODEL:
+        return "not checked, as the model is not the default"
+    said = select(memories.c.text).where(memories.c.role.in_(("user", "app")))
+    with database.read() as connection:
+        texts = connection.scalars(said.order_by(memories.c.key.desc()).limit(SAMPLE)).all()
+    return multilingual_advice(texts) or "the latest text suits the model"

@@ -37,6 +37,23 @@ def test_decisions_refusals_and_open_items_outlast_chatter():
     ]
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Qué mañana tan bonita hace hoy por aquí. | Decidimos ir en tren. | Todavía falta el hotel.",
+        "Das Wetter ist heute ein Traum im Garten. | Wir haben den Zug gebucht. | Das Hotel ist noch offen.",
+        "Quelle belle matinée dans le jardin. | On a choisi le train. | Il n'y a pas encore d'hôtel.",
+        "今天早上花园里的天气真是太舒服了。 | 决定坐火车。 | 酒店还没订。",
+        "今朝は庭の天気が本当に気持ちいいですね。 | 電車に決めた。 | ホテルはまだです。",
+    ],
+)
+def test_decisions_and_open_items_outlast_chatter_in_other_languages(said):
+    chatter, *wanted = said.split(" | ")
+    turns = chat(" ".join([wanted[0], chatter, wanted[1], chatter]))
+    [kept] = extract_observations(turns, 45 + len("".join(wanted)))
+    assert kept.text == " … ".join(wanted)
+
+
 def test_the_users_words_weigh_more_than_the_same_from_anyone_else():
     text = "The ferry leaves Oban at 6:10."
     assert weigh(text, "user") > weigh(text, "assistant") > weigh(text, "tool") > 0

@@ -33,9 +33,9 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("foreword.jobs.reindex.DROP_BATCH", 2)
 
 
-def reindex(data, model=None):
+def reindex(data, model=None, *options):
     environment = {"FOREWORD_EMBEDDING_MODEL": model, "FOREWORD_API_KEY": KEY}
-    arguments = ["reindex", "--data", str(data)]
+    arguments = ["reindex", "--data", str(data), *options]
     return CliRunner().invoke(app, arguments, env=environment, catch_exceptions=False).output
 
 
@@ -74,6 +74,17 @@ def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models,
     with Service(tmp_path) as service:  # as after a release that changes the default
         assert service.engine.space == space_of(models[size])
         assert finds(service, *THINGS)
+
+
+def test_a_model_chosen_beside_a_running_service_is_used_from_its_next_start(tmp_path, models):
+    with Service(tmp_path) as old:
+        store(old, *THINGS[:2])
+        assert "Unset FOREWORD_EMBEDDING_MODEL" in reindex(tmp_path, DEFAULT_MODEL, "--model", models[64])
+        store(old, THINGS[2])
+        old.engine.note_space(seen_at=old.now())
+    with Service(tmp_path) as new:
+        assert new.engine.space == space_of(models[64])
+        eventually(lambda: finds(new, *THINGS[:3]), "the new model to catch up")
 
 
 def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(tmp_path, models):

@@ -55,26 +55,35 @@ def beat() -> None:
 
 
 @app.command()
-def reindex(data: Data = None) -> None:
+def reindex(
+    data: Data = None,
+    model: Annotated[
+        str | None, typer.Option(help="Change to this embedding model: multilingual, a hub name or a folder.")
+    ] = None,
+) -> None:
     """Rebuild the index from SQL, while reads go on.
 
-    With a new FOREWORD_EMBEDDING_MODEL, it builds that model's index beside the one in use. Then restart
-    the service with the new model: it catches up with what was written meanwhile, and drops the old vectors.
+    With --model, it builds that model's index beside the one in use, and the store remembers the choice. At
+    its next start, the service catches up with what was written meanwhile, and drops the old vectors.
 
-    Example: FOREWORD_EMBEDDING_MODEL=./models/new foreword reindex
+    Example: foreword reindex --model multilingual
     """
     from foreword.settings import load_settings
 
-    settings = load_settings(data=data)
+    settings = load_settings(data=data, embedding_model=model or None)
     names_model = "embedding_model" in settings.model_fields_set
     if settings.fleet:
-        _rebuild_here(settings)
+        _rebuild_here(settings, bool(model))
     elif data is None and os.environ.get("FOREWORD_URL") and not served_url(settings.data):
+        if model:
+            raise Invalid("--model needs the store itself: run it where the service runs, or give --data")
         _ask_service(None)
     elif served_url(settings.data) and not (names_model and _changes_model(settings)):
         _ask_service(settings.data)
+        if model:
+            _choose_served(settings)
     else:
-        _rebuild_here(settings)
+        _rebuild_here(settings, bool(model))
 
 
 def _changes_model(settings: "Settings") -> bool:
@@ -83,6 +92,14 @@ def _changes_model(settings: "Settings") -> bool:
 
     with opened(settings.data) as database, database.read() as connection:
         return serving_space(connection) != space_of(with_stored_model(settings, database).embedding_model)
+
+
+def _choose_served(settings: "Settings") -> None:
+    """This takes back an earlier choice that the service has not started with yet."""
+    from foreword.engine import Engine
+
+    with Engine(settings, reindexing=True) as engine:
+        engine.note_space(chosen_at=engine.clock())
 
 
 def _ask_service(data: Path | None) -> None:
@@ -95,7 +112,7 @@ def _ask_service(data: Path | None) -> None:
     typer.echo("The service has rebuilt its index, with the embedding model that it runs.")
 
 
-def _rebuild_here(settings: "Settings") -> None:
+def _rebuild_here(settings: "Settings", chosen: bool) -> None:
     from foreword.engine import Engine
     from foreword.jobs.reindex import rebuild
     from foreword.logs import describe
@@ -115,6 +132,12 @@ def _rebuild_here(settings: "Settings") -> None:
                     typer.echo(f"{done:,} memories so far", err=True)
         except UNREACHABLE as error:
             raise Unavailable(f"the database is out of reach ({describe(error)}): run this again") from None
+        if chosen:
+            engine.note_space(chosen_at=engine.clock())
     typer.echo(f"Indexed {done:,} memories with {engine.settings.embedding_model}.")
-    if changes_model:
+    if chosen and os.environ.get("FOREWORD_EMBEDDING_MODEL", "") not in ("", settings.embedding_model):
+        typer.echo("Unset FOREWORD_EMBEDDING_MODEL, which names another model, and restart the service.")
+    elif changes_model and chosen:
+        typer.echo("The service uses this model from its next start.")
+    elif changes_model:
         typer.echo("To use this model, restart the service with the same FOREWORD_EMBEDDING_MODEL.")

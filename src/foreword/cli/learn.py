@@ -59,14 +59,14 @@ def evaluate(
     from foreword.store.policy import set_tenant
 
     datasets = _read(folders)
-    chosen = Ranker.from_json(ranker.read_bytes()) if ranker else Ranker.shipped()
+    chosen = Ranker.from_json(ranker.read_bytes()).to_json() if ranker else None
     before = _read_report(compare) if compare else {}
     report: Report = {}
     with throwaway_engine(model=model) as engine:
         for dataset in datasets:
             seconds = load(engine, dataset)
             with engine.db.write() as connection:
-                set_tenant(connection, dataset.name, ranker=chosen.to_json())
+                set_tenant(connection, dataset.name, ranker=chosen)
             overall, categories = evaluation.evaluate(engine, dataset)
             report[dataset.name] = overall | {"messages_per_second": round(len(dataset.messages) / seconds)}
             report |= {f"{dataset.name}/{category}": figures for category, figures in categories.items()}
@@ -102,7 +102,7 @@ def fit(
         raise Invalid(f"--name: must have from 1 to {MAX_NAME} characters")
     if out and not out.parent.is_dir():
         raise Invalid(f"--out: the folder {out.parent} does not exist")
-    current = ranker_of(_stored_ranker(data, tenant) if tenant else None)
+    stored = _stored_ranker(data, tenant)[0] if tenant else None
     if folders:
         datasets = _read(folders)
         with throwaway_engine(model=model) as engine:
@@ -112,6 +112,7 @@ def fit(
     else:
         with Engine(load_settings(data=data, embedding_model=model)) as engine:
             examples = labels.from_verdicts(engine, str(tenant))
+    current = ranker_of(stored, engine.space)
     fitted = fitting.fit(name, examples, current, from_scratch=from_scratch)
 
     if out:
@@ -146,17 +147,19 @@ def ranker(
         raise Invalid("give either --use or --reset")
     if use or reset:
         _store_ranker(data, tenant, Ranker.from_json(use.read_bytes()).to_json() if use else None)
-    typer.echo(ranker_of(_stored_ranker(data, tenant)).to_json(), nl=False)
+    typer.echo(ranker_of(*_stored_ranker(data, tenant)).to_json(), nl=False)
 
 
-def _stored_ranker(data: Path | None, tenant: str) -> str | None:
+def _stored_ranker(data: Path | None, tenant: str) -> tuple[str | None, str]:
+    """The tenant's own ranker, and the space that the store was last served in."""
     from sqlalchemy import select
 
+    from foreword.store.spaces import serving_space
     from foreword.store.tables import tenants
 
     with opened(data, create=True) as db, db.read() as connection:
         stored: str | None = connection.scalar(select(tenants.c.ranker).where(tenants.c.tenant == tenant))
-    return stored
+        return stored, serving_space(connection) or ""
 
 
 def _store_ranker(data: Path | None, tenant: str, stored: str | None) -> None:

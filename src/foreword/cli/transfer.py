@@ -68,6 +68,7 @@ def import_files(
       foreword import ~/.claude/projects ~/.codex/sessions --user ada
       foreword export --user ada | foreword import - --data ./copy
     """
+    from foreword.text.languages import multilingual_advice
     from foreword.transfer.sending import send
     from foreword.transfer.times import Times
     from foreword.transfer.transcripts import Transcript
@@ -78,10 +79,11 @@ def import_files(
         raise Invalid("--timezone: must be the name of a zone, such as UTC or Europe/Paris") from None
     counts = Counter(stored=0, duplicates=0, skipped=0)
     with connect(data) as client, _progress() as progress:
-        failed = client.status()["jobs"]["index"]["failed"]
+        before, sample = client.status(), list[str]()
+        failed = before["jobs"]["index"]["failed"]
         try:
             records = _records(files, lambda: Transcript(user, session, times), progress)
-            for batch in send(records, client.import_records):
+            for batch in send(_sampled(records, sample), client.import_records):
                 counts.update(batch)
         except ForewordError as error:
             if not counts.total():
@@ -92,6 +94,8 @@ def import_files(
         if wait and (failed := _wait_for_index(client, progress) - failed) > 0:
             raise Unavailable(f"{_in_words(counts)}, but {failed} indexing jobs failed: see `foreword jobs`")
     report(counts, as_json, f"Records: {_in_words(counts)}.")
+    if before.get("english_only") and (advice := multilingual_advice(sample)):
+        print(f"foreword: {advice}", file=sys.stderr)
 
 
 @app.command()
@@ -163,6 +167,26 @@ def _records(
             transcript(),
             lambda file: progress.wrap_file(file, task_id=task) if size else file,
         )
+
+
+def _sampled(records: Iterator["Entry"], sample: list[str]) -> Iterator["Entry"]:
+    """Pass the records on, and keep in `sample` the starts of users' texts from all over them."""
+    from foreword.text.languages import JUDGED_CHARS, SAMPLE
+
+    stride = 1
+    for number, record in enumerate(records):
+        if number % stride == 0 and record.value.get("role", "user") == "user":
+            text = record.value.get("content") or record.value.get("text")
+            if isinstance(text, list):
+                text = next(
+                    (block["text"] for block in text if isinstance(block, dict) and "text" in block), ""
+                )
+            if isinstance(text, str):
+                sample.append(text[:JUDGED_CHARS])
+            if len(sample) == 2 * SAMPLE:
+                del sample[::2]
+                stride = 2 * stride + 1  # odd, since users speak every other turn
+        yield record
 
 
 def _wait_for_index(client: "Foreword", progress: "Progress") -> int:

@@ -15,7 +15,7 @@ from foreword.errors import Unavailable
 
 if TYPE_CHECKING:
     from foreword.contracts.graph import Added, Graph
-    from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, Status
+    from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, ServiceStatus
     from foreword.contracts.receipts import Comparison, Receipt, ReceiptEntry
     from foreword.contracts.replies import (
         Erased,
@@ -278,14 +278,14 @@ class Calls:
         return self._send_once("POST", "failures/retry", id=failure_id)
 
     @operation
-    def status(self) -> Steps[Status]:
+    def status(self) -> Steps[ServiceStatus]:
         return self._get("status")
 
     @operation
-    def wait(self, timeout: float = 300) -> Steps[Status]:
+    def wait(self, timeout: float = 300) -> Steps[ServiceStatus]:
         """Returns once no work is pending. Work that was given up on is counted under `failed`."""
         started = time.monotonic()
-        status: Status = yield from self._get("status")
+        status: ServiceStatus = yield from self._get("status")
         while status["pending"]:
             waited = time.monotonic() - started
             if waited >= timeout:

@@ -40,6 +40,10 @@ class Status(Backlog):
     jobs: dict[str, JobStatus]
 
 
+class ServiceStatus(Status):
+    english_only: bool  # whether it runs the default embedding model
+
+
 class Failure(TypedDict):
     id: int
     job: str

@@ -7,9 +7,10 @@ import orjson
 from sqlalchemy import Connection, func, select, true
 
 from foreword.contracts.fields import Paged
-from foreword.contracts.jobs import Failure, JobStatus, Nightly, PastRun, Retried, Runs, Status
+from foreword.contracts.jobs import Failure, JobStatus, Nightly, PastRun, Retried, Runs, ServiceStatus, Status
 from foreword.contracts.replies import Page
 from foreword.engine import Engine
+from foreword.settings import DEFAULT_MODEL
 from foreword.store.database import QUEUED
 from foreword.store.keys import is_loose, session_of
 from foreword.store.memories import timestamp
@@ -46,9 +47,10 @@ def backlog(connection: Connection, access: Access | None, now: datetime) -> Sta
     return {"pending": pending, "failed": failures, "jobs": jobs}
 
 
-def status(engine: Engine, access: Access) -> Status:
+def status(engine: Engine, access: Access) -> ServiceStatus:
     with engine.db.read() as connection:
-        return backlog(connection, access, engine.clock())
+        counted = backlog(connection, access, engine.clock())
+    return {**counted, "english_only": engine.settings.embedding_model == DEFAULT_MODEL}
 
 
 def list_runs(engine: Engine, access: Access) -> Runs:

@@ -7,8 +7,10 @@ from datetime import datetime
 from itertools import pairwise
 
 from foreword.language.pasted import own_spans
+from foreword.language.signals import foreign_signals, telling_words
 from foreword.language.wording import FIRST_PERSON, content, fold, names
 from foreword.store.lines import Observation
+from foreword.text.languages import language_of
 from foreword.text.passages import split_sentences
 from foreword.text.secrets import has_secret
 
@@ -61,10 +63,12 @@ def weigh(text: str, role: str) -> float:
     """How much a text deserves its place in a summary, on a scale that is the same for every call."""
     words = fold(text)
     signals = sum(weight for weight, signal in _SIGNALS if signal.search(words))
-    substance = min(len(set(content(words))), 6) / 3
-    return _ROLE_WEIGHT.get(role, _ROLE_WEIGHT["tool"]) * (
-        0.1 + substance + signals + 0.75 * min(len(set(names(text))), 2)
-    )
+    telling, named, language = float(len(content(words))), len(set(names(text))), language_of(text)
+    if language not in ("en", None):
+        signals, telling = signals + foreign_signals(text), telling_words(text)
+    named = 0 if language == "de" else named  # where every noun has a capital
+    weight = 0.1 + min(telling, 6) / 3 + signals + 0.75 * min(named, 2)
+    return _ROLE_WEIGHT.get(role, _ROLE_WEIGHT["tool"]) * weight
 
 
 def extract_observations(turns: Sequence[Turn], limit_chars: int) -> list[Observation]:

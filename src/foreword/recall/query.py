@@ -113,7 +113,7 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
     borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST) if terms(word)]
     words = borrowed + words_to_embed(text, *GIST)
 
-    embedded = embedder.embed(words)
+    embedded = embedder.embed(words, query=True)
     vectors, filler = _term_vectors(words, embedded)
     # A gist may leave a code out, and nothing else would find it.
     vectors |= {term: np.zeros_like(filler) for term in own - set(vectors) if _is_code(term)}

@@ -46,8 +46,11 @@ class Ranker(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @staticmethod
     @cache
-    def shipped() -> "Ranker":
-        return Ranker.from_json((files("foreword.recall") / "ranker.json").read_bytes())
+    def shipped(space: str = "") -> "Ranker":
+        """The one fitted to this space's embedding model, if there is one, else the default model's."""
+        folder = files("foreword.recall")
+        own = folder / f"ranker.{space}.json"
+        return Ranker.from_json((own if own.is_file() else folder / "ranker.json").read_bytes())
 
     @staticmethod
     def from_json(text: str | bytes) -> "Ranker":

@@ -125,7 +125,7 @@ def rules_of(ask: Ask, user: User, now: datetime) -> Rules:
 
 
 def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:
-    ranker = ranker_of(user.ranker)
+    ranker = ranker_of(user.ranker, engine.space)
     with metrics.stage("embed"):
         query = read_query(engine.embedder, ask.text, ask.earlier, ask.at)
         want = want_of(ready_reader(engine, connection), query) if ask.for_model else "other"
@@ -222,8 +222,8 @@ def gather(
 
 
 @lru_cache(maxsize=64)
-def ranker_of(stored: str | None) -> Ranker:
-    return Ranker.from_json(stored) if stored else Ranker.shipped()
+def ranker_of(stored: str | None, space: str) -> Ranker:
+    return Ranker.from_json(stored) if stored else Ranker.shipped(space)
 
 
 def useful(found: Sequence[Found]) -> dict[int, float]:

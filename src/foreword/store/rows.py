@@ -269,3 +269,4 @@ class SpaceRow(NamedTuple):
     seen_at: datetime | None
     count_after: datetime | None
     heads: bytes | None
+    chosen_at: datetime | None

@@ -38,9 +38,10 @@ def note_space(connection: Connection, space: str, model: str, size: int, **stat
 
 
 def own_space(connection: Connection) -> SpaceRow | None:
-    """Of the spaces whose vectors are built, the one that was served last. An empty store has none."""
-    built = select(spaces).where(spaces.c.ready).order_by(spaces.c.seen_at.desc().nulls_last())
-    return None if is_empty(connection) else fetch_one(connection, SpaceRow, built.limit(1))
+    """Of the spaces whose vectors are built, the last chosen, else the last served if the store has any."""
+    latest = (spaces.c.chosen_at.desc().nulls_last(), spaces.c.seen_at.desc().nulls_last())
+    own = fetch_one(connection, SpaceRow, select(spaces).where(spaces.c.ready).order_by(*latest).limit(1))
+    return own if own and (own.chosen_at or not is_empty(connection)) else None
 
 
 def serving_space(connection: Connection) -> str | None:

@@ -403,6 +403,7 @@ class Spaces(Base, table=True):
     seen_at: datetime | None = None  # when a process last served from it
     count_after: datetime | None = None  # its points are not counted again before this
     heads: bytes | None = None  # fitted here, for a model that ships with none
+    chosen_at: datetime | None = None  # when the operator made it the model to start with
 
 
 metadata = Base.metadata
