@@ -57,7 +57,8 @@ _CONDITION = re.compile(
     r"\b(?:also|too|well|as|and|or|but|if|when|for|on|in|at|during|next|this|last|today|tomorrow|tonight|other"
     r"|second|new|old|only|now|said|says|think|maybe|sometimes|lol|jk)\b"
 )
-_LABELLED = re.compile(r"\W*(?:(?i:the|my|our) )?(\w+) (?:number |no\. |#)?([A-HJ-Z]|\d+)\b")
+_LABELLED = re.compile(r"\W*(?:(?i:the|my|our) )?((?:\w+ ){1,3}?)(?:number |no\. |#)?([A-HJ-Z]|\d+)\b")
+_GIVES_VALUE = re.compile(r"\b(?:i|im|we|is|are|was|at|on|to|of|for|in|by|now|has|\w+ed|\w+[^s]s) ")
 _FRAME = re.compile(
     r"(?!(?:it|that|this|there) )(?:[\w'-]+ ){1,4}?(?:is|are|costs|live in|work (?:at|as|for)) "
 )
@@ -87,7 +88,9 @@ def read_claim(text: str) -> Claim | None:
 def are_variants(one: str, other: str) -> bool:
     """Whether they speak of two like things, such as plan A and plan B, however alike the rest is."""
     first, second = _LABELLED.match(one), _LABELLED.match(other)
-    return bool(first and second and first[1].lower() == second[1].lower() and first[2] != second[2])
+    if not (first and second) or first[2] == second[2]:
+        return False
+    return first[1].lower() == second[1].lower() and not _GIVES_VALUE.search(first[1].lower())
 
 
 def same_frame(one: str, other: str) -> bool:
