@@ -4,25 +4,34 @@ import json
 import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from unittest import mock
 
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import select
 
 from foreword.api.server import listen, make_server
 from foreword.engine import Engine
 from foreword.index.embedder import Embedder
 from foreword.settings import Settings
 from foreword.store.access import create_key
-from foreword.store.tables import metadata
+from foreword.store.tables import metadata, work
 from foreword.store.users import Access
 from foreword.workers.embedded import run_workers
 from tests.services import eventually
 from tests.standins.anthropic import API_KEY
 
 KEY = "test-key"
-load_model_once = cache(Embedder)
+
+
+@cache
+def load_model_once(model):
+    """The real model, which remembers its latest passes: tests say the same things over and over."""
+    embedder = Embedder(model)
+    run = lru_cache(2048)(lambda opening, tokens: Embedder._run(embedder, list(opening), list(tokens)))
+    embedder._run = lambda opening, tokens: run(tuple(opening), tuple(tokens))
+    return embedder
 
 
 def using(claude, **settings):
@@ -117,12 +126,21 @@ class Service:
 
     def settle(self, failed=0):
         """Wait until no work is pending, in any tenant."""
-        eventually(lambda: not self.metric("foreword_job_backlog"), "the work to be done")
-        assert self.metric("foreword_job_failed") == failed, self.get("failures")
+
+        def failures():
+            with self.engine.db.read() as connection:
+                left = connection.scalars(select(work.c.failed)).all()
+            return all(left) and [len(left)]
+
+        assert eventually(failures, "the work to be done") == [failed], self.get("failures")
 
     def run(self, job):
         self.post(f"jobs/{job}")
         self.settle()
+
+    def pin_nothing(self):
+        """So that a statement reaches a prompt only by being recalled."""
+        self.call("PATCH", "policy", json={"pinned_tokens": 0})
 
     def stop_schedule(self):
         """So that a jump of the clock starts no job."""

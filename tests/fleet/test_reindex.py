@@ -12,6 +12,7 @@ from foreword.contracts.local import announce
 from foreword.errors import NotFound, Unavailable
 from foreword.index import points
 from foreword.index.model import space_of
+from foreword.language import training
 from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
@@ -31,6 +32,13 @@ def models(tmp_path_factory):
 def small_batches(monkeypatch):
     monkeypatch.setattr("foreword.jobs.reindex.BATCH", 2)
     monkeypatch.setattr("foreword.jobs.reindex.DROP_BATCH", 2)
+
+
+@pytest.fixture(autouse=True)
+def few_examples(monkeypatch):
+    """Each other model gets heads, which is slow. These tests only search, so poor ones will do."""
+    every_line = training._lines
+    monkeypatch.setattr(training, "_lines", lambda name: every_line(name)[::50])
 
 
 def reindex(data, model=None, *options):

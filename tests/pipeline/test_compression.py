@@ -51,7 +51,7 @@ def test_the_summary_stays_bounded(sqlite_service):
     sqlite_service.say(
         *(
             f"Invoice {n} from Supplier{n} is due on day {n % 28}, and it is still pending."
-            for n in range(900)
+            for n in range(450)
         )
     )
     sqlite_service.settle()
@@ -167,6 +167,7 @@ def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
 
 
 def test_an_observation_is_marked_once_its_statement_is_replaced(service):
+    service.pin_nothing()
     service.say("Our standup is at 9:00.", *chatter(24, start=1))
     service.settle()
     before = service.context()

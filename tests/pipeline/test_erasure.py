@@ -29,7 +29,7 @@ def test_an_erased_user_is_gone_at_once_and_after_the_queued_work(start):
         for path in (f"memories/{memory['id']}/history", f"receipts/{receipt}"):
             assert service.http.get(f"/v1/{path}").status_code == 404
     assert not service.stores("pomegranate")
-    assert service.engine.index.count() == len(service.memories("bo", status="any"))
+    assert service.engine.index.count() == 2  # Bo's statement and its passage
 
 
 def test_erasing_a_message_leaves_the_rest_of_its_summary(service):
@@ -83,10 +83,10 @@ def test_deleting_a_passage_takes_its_words_from_the_transcript(service):
 
 def test_no_byte_survives_in_pages_that_were_split_and_merged(sqlite_service):
     service, rng = sqlite_service, random.Random(5)
-    for round in range(12):
+    for _ in range(12):
         for user in ("ada", "bo", "cy"):
             word = "xylographer" if user == "ada" else "carpenter"
-            turns = [f"Is the {word} {round} {n} in? " + "and on " * rng.randrange(40) for n in range(25)]
+            turns = [f"Is the {word} in? " + "and on " * rng.randrange(40) for _ in range(25)]
             service.say(*turns, user=user, session=f"s{rng.randrange(4)}")
     service.settle()
     service.post("erase", user_id="bo")

@@ -14,8 +14,8 @@ def batch(*messages):
 
 
 def test_a_message_reaches_a_later_prompt(service):
+    service.pin_nothing()
     service.say("The spare key is under the blue flowerpot.", "We had soup for lunch.", session="old")
-    service.say("Hello?", session="last")  # the last session's facts are pinned, and need no recall
     service.settle()
     context = service.ask("Where is the spare key?", "new")
     assert "blue flowerpot" in prompt_text(context)

@@ -56,6 +56,7 @@ def test_the_same_turn_gives_the_same_request_at_once_and_after_a_restart(start)
 
 
 def test_the_budget_is_a_ceiling_and_the_lowest_scores_go_first(service):
+    service.pin_nothing()
     for number in range(30):
         service.remember(f"Kiln shelf {number} was fired at {1000 + number} degrees")
     service.settle()
@@ -156,6 +157,7 @@ def test_a_rewind_forgets_what_it_takes_back(service):
 
 
 def test_a_receipt_keeps_the_request_after_its_memories_change(service):
+    service.pin_nothing()
     memory = service.remember("The kiln fires on Thursdays")
     first = service.ask("When does the kiln fire?", "s1", system=SYSTEM)
     service.call("PATCH", f"memories/{memory['id']}", json={"text": "The kiln fires on Mondays"})
@@ -178,6 +180,7 @@ def test_a_receipt_keeps_the_request_after_its_memories_change(service):
 
 
 def test_a_preview_neither_moves_the_session_nor_counts_as_use(service):
+    service.pin_nothing()
     memory = service.remember("The kiln fires on Thursdays")
     for session in "abc":
         assert "Thursdays" in prompt_text(

@@ -32,6 +32,7 @@ def test_a_slot_that_keeps_changing_does_not_fail_a_context(service, monkeypatch
 
 
 def test_an_erasure_that_races_with_a_context_wins(service, monkeypatch):
+    service.pin_nothing()
     words = ["pomegranate", "tamarind", "persimmon"]
     left = {word: service.remember(f"The alarm word is {word}")["id"] for word in words}
     interrupt_every_search(monkeypatch, lambda: service.call("DELETE", f"memories/{left.popitem()[1]}"))
@@ -42,6 +43,7 @@ def test_an_erasure_that_races_with_a_context_wins(service, monkeypatch):
 
 def test_a_degraded_turn_gets_its_memory_when_the_index_is_back(sqlite_service, monkeypatch):
     service = sqlite_service
+    service.pin_nothing()
     service.remember("The kiln fires on Thursdays")
     service.settle()
 

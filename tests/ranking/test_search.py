@@ -11,6 +11,7 @@ NOTES = ["The spare key is under the blue pot.", "Our standup is at 9:00.", "The
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("ranking")) as service:
+        service.pin_nothing()
         yield service
 
 

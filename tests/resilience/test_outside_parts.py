@@ -13,7 +13,8 @@ import pytest
 from huggingface_hub import constants
 
 from foreword.errors import Conflict, EmbeddingFailed, IndexUnavailable
-from foreword.index.model import MODEL_FILES, REVISIONS, model_files
+from foreword.index.model import GRAPHS, model_files
+from foreword.index.model_source import REVISIONS
 from foreword.index.server import ServerIndex
 from foreword.settings import DEFAULT_MODEL
 from foreword.transfer.backup import back_up
@@ -108,7 +109,7 @@ def test_a_qdrant_url_without_a_port_goes_to_its_schemes():
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """A dict of each file's status. Its paths are noted under `asked`."""
-    files = {"asked": [], "tokenizer.json": 200, MODEL_FILES[1]: 200}
+    files = {"asked": [], "tokenizer.json": 200, GRAPHS[1]: 200}
 
     def answer(path):
         files["asked"].append(path)
@@ -128,11 +129,11 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_a_model_file_is_passed_over_only_if_the_hub_says_that_there_is_none(hub):
-    hub[MODEL_FILES[0]] = 503
-    with pytest.raises(EmbeddingFailed, match=f"cannot download {MODEL_FILES[0]}"):
+    hub[GRAPHS[0]] = 503
+    with pytest.raises(EmbeddingFailed, match=f"cannot download {GRAPHS[0]}"):
         model_files(DEFAULT_MODEL)
-    del hub[MODEL_FILES[0]]
-    assert model_files(DEFAULT_MODEL)[1].read_text() == MODEL_FILES[1]
+    del hub[GRAPHS[0]]
+    assert model_files(DEFAULT_MODEL)[1].read_text() == GRAPHS[1]
     assert {path.split("/")[4] for path in hub["asked"]} == {REVISIONS[DEFAULT_MODEL]}
 
     hub["asked"].clear()

@@ -7,10 +7,12 @@ def test_the_demo_shows_every_stage_whatever_fleet_is_set(run, monkeypatch, tmp_
     ran = run("demo")
     assert ran.error is None
     assert "Did not occur" not in ran.out
-    _, compression, promotion, replacement, expiry, prompt = ran.out.split("╭")
+    _, compression, promotion, replacement, update, expiry, prompt = ran.out.split("╭")
     assert "The budget is £400" in compression
     assert "70 psi" in promotion
     assert "Bristol" in replacement and "Leeds" in replacement
+    assert update.index("strong coffee") < update.index("gave up coffee")
+    assert prompt.index("gave up coffee") < prompt.index("strong coffee")
     assert "plumber" in expiry
     assert all(words in prompt for words in ("Leeds", "walnuts", "blue pannier", "tokens"))
     assert "Bristol" not in prompt and "plumber" not in prompt
@@ -20,7 +22,7 @@ def test_the_demo_shows_every_stage_whatever_fleet_is_set(run, monkeypatch, tmp_
 def test_the_demo_says_what_a_transcript_did_not_show(run, write):
     ran = run("demo", write({"role": "user", "content": "[bold]Hello[/] \x1b[2J there"}))
     assert ran.error is None
-    assert ran.out.count("Did not occur") == 4
+    assert ran.out.count("Did not occur") == 5
     assert "[bold]Hello[/]" in ran.out and "\x1b" not in ran.out
 
 

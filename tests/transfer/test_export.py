@@ -13,6 +13,7 @@ from foreword.store.keys import parse_id
 from foreword.store.memories import Change
 from foreword.store.users import Access, find_user
 from foreword.transfer import export
+from tests.facts.conversation import entries, say_by_month
 from tests.harness import Service, chatter, prompt_text
 
 # Made again from what is exported. Receipts are exported, but for reading only.
@@ -135,7 +136,7 @@ def test_a_copy_in_another_store_behaves_like_the_original(service, target, run,
     ]
     assert history["results"][-1]["detail"] == {"by": fact(target, "Leeds")["id"]}
 
-    target.say("I am allergic to kiwi. I keep bees. I live in York now.", session="new")
+    target.say("I am allergic to kiwi.", "I keep bees.", "I live in York now.", session="new")
     target.settle()
     stated = [memory["text"] for memory in target.memories(kind="semantic")]
     assert "I live in York now." in stated
@@ -274,3 +275,16 @@ def test_an_export_grows_with_the_data_and_still_holds_each_prompt(sqlite_servic
     requests = accumulate((r["request"] for r in receipts), lambda last, brief: written_out(brief, last))
     assert list(requests) == sent
     assert len(json.dumps(receipts)) < 4 * stored < len(json.dumps(sent)) / 4
+
+
+def test_links_and_withdrawals_survive_in_a_copy(sqlite_service, target):
+    said = ["i love red wine", "i have bipolar disorder", "i quit drinking 3 weeks ago"]
+    say_by_month(sqlite_service, *said, "forget what i told you about the bipolar thing")
+    load(target, exported(sqlite_service))
+    shown = entries(target, "what should i drink with steak, given my health")
+    assert shown == entries(sqlite_service, "what should i drink with steak, given my health")
+    assert [line.partition("> ")[2] for line in shown] == [said[2], said[0]]
+    assert "later" in shown[0] and "earlier" in shown[1]
+    gone = fact(target, "bipolar", status="withdrawn")
+    assert target.post(f"memories/{gone['id']}/undo")["status"] == "current"
+    assert "bipolar disorder" in target.get("profile", user_id="ada")["text"]

@@ -17,11 +17,12 @@ from foreword.errors import Unavailable
 from foreword.ingest.policies import NewRetention, set_retention
 from foreword.jobs.status import status
 from foreword.prompt.context import ContextRequest, assemble
+from foreword.recall.latest import OVERTAKES
 from foreword.store.keys import message_key, parse_id
 from foreword.store.lines import Observation
 from foreword.store.rows import EventRow, MemoryRow, SessionRow
 from foreword.store.sql import fetch
-from foreword.store.tables import events, memories, messages, sessions
+from foreword.store.tables import events, links, memories, messages, sessions
 from foreword.store.users import Access
 from foreword.text.content import step_of
 from foreword.transfer.files import Entry
@@ -73,6 +74,7 @@ class Story:
     compressions: list[Compression] = field(default_factory=list)
     promotions: list[Happening] = field(default_factory=list)
     replacements: list[Happening] = field(default_factory=list)
+    updates: list[tuple[MemoryRow, MemoryRow]] = field(default_factory=list)  # the surest first
     expiries: list[Happening] = field(default_factory=list)
     prompt: Context | None = None  # for the user's last request
 
@@ -107,6 +109,7 @@ class Replay:
                     self.story.prompt = assemble(self._engine, Access(), request)
         self._settle()
         self._note_compression(first.session_id)
+        self._note_updates()
         return began
 
     def _store(self, lines: Sequence[Line]) -> None:
@@ -138,6 +141,16 @@ class Replay:
                 self.story.replacements.append(happening)
             elif event.action == "expired":
                 self.story.expiries.append(happening)
+
+    def _note_updates(self) -> None:
+        """Statements that nothing retired, each with a later word on it."""
+        linked = select(links.c.memory, links.c.other).join(memories, memories.c.key == links.c.memory)
+        linked = linked.where(
+            links.c.kind == "later", links.c.strength >= OVERTAKES, memories.c.status == "current"
+        )
+        with self._engine.db.read() as connection:
+            pairs = connection.execute(linked.order_by(links.c.strength.desc(), links.c.memory)).all()
+        self.story.updates = [(self._memories[earlier], self._memories[later]) for earlier, later in pairs]
 
     def _note_compression(self, name: str) -> None:
         with self._engine.db.read() as connection:

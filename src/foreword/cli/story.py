@@ -13,6 +13,7 @@ from foreword.cli.replay import ARCHIVED_DAYS, Compression, Happening, Story
 from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS
 from foreword.consolidate.tiers import PROMOTION_SESSIONS
 from foreword.contracts.replies import Context
+from foreword.store.rows import MemoryRow
 from foreword.text.content import blocks_of, spoken
 
 QUOTE_CHARS = 200
@@ -36,6 +37,7 @@ def panels(story: Story) -> Iterator[Panel]:
             f"no memory was useful in {PROMOTION_SESSIONS} sessions before a night",
         ),
         ("Replaced fact", story.replacements, _replacement, "no statement replaced an earlier one"),
+        ("Latest word", story.updates, _update, "no statement was linked to a later one"),
         ("Expiry", story.expiries, _expiry, f"no archived memory went unused for {ARCHIVED_DAYS} days"),
         ("Final prompt", story.prompt, _prompt, "the user never spoke"),
     ]
@@ -84,6 +86,16 @@ def _replacement(replacements: list[Happening]) -> Iterator[Text]:
     yield _quote(memory.text, "red strike") + Text(f" {memory.at:%d %b}", "dim not strike")
     if by:
         yield _quote(by.text) + Text(f" {by.at:%d %b}", "dim")
+
+
+def _update(updates: list[tuple[MemoryRow, MemoryRow]]) -> Iterator[Text]:
+    earlier, later = updates[0]
+    yield Text(
+        f"{later.at:%d %b}: a change was told in everyday words. Both statements are kept, and the earlier "
+        f"is never shown without the later.{_in_all(len(updates))}"
+    )
+    yield _quote(earlier.text, "yellow") + Text(f" {earlier.at:%d %b}", "dim")
+    yield _quote(later.text) + Text(f" {later.at:%d %b}", "dim")
 
 
 def _expiry(expiries: list[Happening]) -> Iterator[Text]:

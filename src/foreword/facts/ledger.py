@@ -13,7 +13,7 @@ from foreword.language.normal_form import wording_digest
 from foreword.language.statements import columns_of
 from foreword.store.evidence import refresh_sources
 from foreword.store.keys import fact_range
-from foreword.store.links import Link, add_links, linked_from
+from foreword.store.links import Link, add_links, linked_from, linked_to
 from foreword.store.memories import Change, Edits
 from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
@@ -116,8 +116,13 @@ class Ledger:
             later = linked_from(connection, [fact.key], "later")
             if not ended and not any(said_order(x) < said_order(message) for x in later):
                 return fact
-        # If something lies between it and a later one, the link job parts them again.
-        return next((fact for fact in reversed(alike) if fact not in before), None)
+        if after := [fact for fact in alike if fact not in before]:
+            fact = min(after, key=said_order)
+            earlier = [x for x in linked_to(connection, [fact.key], "later") if x.digest != fact.digest]
+            # If what lies between them is not linked yet, the link job parts them again.
+            if not any(said_order(x) > said_order(message) for x in earlier):
+                return fact
+        return None
 
     def _add(self, said: Said) -> MemoryRow:
         change, message, text = self.change, said.message, said.text or said.quote

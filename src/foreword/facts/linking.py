@@ -178,6 +178,8 @@ def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
     pairs = [(turns[before][-1], fact)] if before else []
     pairs += [(fact, turns[after][-1])] if after and turns.get(own, [fact])[-1].key == fact.key else []
     for earlier, later in pairs:
+        if later.subject or said_order(later) < said_order(earlier):
+            continue  # it names its own subject, or is dated before the turn that it follows
         if _corrects(earlier, later):
             yield Link(earlier.key, later.key, "later", later.change or 0)
             yield Link(later.key, earlier.key, "context")

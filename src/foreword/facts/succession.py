@@ -77,10 +77,9 @@ def outdate(change: Change, older: MemoryRow, newer: MemoryRow) -> None:
     )
     stale = {row.key: row for row in (*saying, *linked_to(change.connection, [older.key], "twin"))}
     for memory in (older, *(row for row in stale.values() if not (fresh and fresh <= content(row.text)))):
-        was_current = memory.status == "current"
-        if was_current or (
-            memory.status == "outdated" and memory.replaced_by == older.replaced_by != newer.key
-        ):
+        went_with_it = memory.status == "outdated" and memory.replaced_by == older.replaced_by
+        is_marked = (memory.replaced_by, memory.valid_until) == (newer.key, newer.at)
+        if memory.status == "current" or (went_with_it and not is_marked):
             by = {"by": public_id(newer.key)}
             change.update(
                 memory, "replaced", by, status="outdated", replaced_by=newer.key, valid_until=newer.at

@@ -138,7 +138,8 @@ class Links:
         return self._latest[key]
 
     def _later_links(self, key: int) -> list[_Link]:
-        return [link for link in self._links.get(key, ()) if link.kind == "later"]
+        later = (link for link in self._links.get(key, ()) if link.kind == "later")
+        return [link._replace(other=self.entry(link.other)) for link in later]
 
     def _visible(self, key: int, kind: LinkKind) -> list[MemoryRow]:
         return [row for row in self._others(key, kind) if self._allowed(row)]
