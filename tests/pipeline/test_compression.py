@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tests.harness import chatter, extends, prompt_text, using
+from tests.prompt.formats import texts
 from tests.services import eventually
 from tests.standins import replies, rules
 
@@ -137,7 +138,7 @@ def test_a_claim_that_the_turns_do_not_bear_out_is_dropped(start, claude):
 
 @pytest.mark.parametrize("rounds", [1, 6])
 def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
-    service.say(*chatter(8), "Compare the three harbours.")
+    service.say(*chatter(20), "Compare the three harbours.")
     for round in range(rounds):
         ids = [f"t{round}_{n}" for n in range(3)]
         service.say(
@@ -159,8 +160,8 @@ def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
             service.settle()
     request = service.context()["request"]
     rules.validate({"model": "claude-sonnet-5-5", "max_tokens": 1, **request})
-    assert session_of(service)["summarised_turns"] >= (8 if rounds == 1 else 12)
-    assert {"type": "text", "text": "Compare the three harbours."} in request["messages"][0]["content"]
+    assert session_of(service)["summarised_turns"] >= (12 if rounds == 1 else 24)
+    assert "Compare the three harbours." in texts(request)
     assert [block["tool_use_id"] for block in request["messages"][-1]["content"]] == ids
     assert "is_error" not in json.dumps(request)
     assert "late_tool_result" not in json.dumps(request)

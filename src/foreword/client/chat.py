@@ -12,13 +12,13 @@ from foreword.client.options import ContextOptions, SearchOptions
 from foreword.client.steps import Awaiting, Blocking, Steps, operation
 from foreword.client.wire import Wire, given
 from foreword.contracts.formats import Format
-from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
+from foreword.contracts.tools import MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL
 from foreword.errors import Invalid
 
 if TYPE_CHECKING:
     from foreword.contracts.replies import Erased, Results, Stored, Tokens
 
-OWN_TOOLS = frozenset(tool["name"] for tool in [*MEMORY_TOOLS, SKILL_TOOL])
+OWN_TOOLS = frozenset(tool["name"] for tool in [*MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL])
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ class PolicyChanges(TypedDict, total=False):
     pinned_tokens: int
     recall_tokens: int
     history_tokens: int
+    window_tokens: int | None
     skill_tokens: int
     retention: Horizons
     allow_claude: bool

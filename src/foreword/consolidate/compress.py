@@ -9,11 +9,14 @@ from sqlalchemy import Connection, select
 
 from foreword.consolidate.summary import (
     COMPRESS_ABOVE_CHARS,
+    COMPRESS_LOOP_ABOVE_CHARS,
     SUMMARY_CHARS,
+    load_contents,
     load_summary,
     load_turns,
     save_summary,
 )
+from foreword.consolidate.work import observe_work, with_task_first
 from foreword.engine import Engine
 from foreword.errors import ModelFailed
 from foreword.language.observations import Turn, extract_observations, weigh
@@ -38,6 +41,10 @@ VERBATIM_CHARS = 2_500
 VERBATIM_MESSAGES = 2
 BATCH_CHARS = 100_000
 BATCH_MESSAGES = 2_000
+LOOP_RESULTS = 4  # fewer make a chat that happens to use a tool
+LONG_RESULT_CHARS = 2_000
+RESULT_LINE_CHARS = 300
+RESULT_SHARE = 200  # so that a batch of huge results still has an end
 TURN_CHARS_FOR_CLAUDE = 20_000
 INSTRUCTIONS = (
     "Condense these conversation turns into short observations for whoever continues the conversation, "
@@ -60,6 +67,12 @@ class _Size(NamedTuple):
     key: int
     step: Step
     chars: int
+
+    @property
+    def load(self) -> int:
+        """A long result counts for little: a prompt makes a line of it, and keeps the turns around it."""
+        is_long = self.step == "result" and self.chars > LONG_RESULT_CHARS
+        return RESULT_LINE_CHARS + self.chars // RESULT_SHARE if is_long else self.chars
 
 
 def _long_sessions(connection: Connection, user: User) -> Sequence[SessionRow]:
@@ -87,12 +100,13 @@ def compress_session(engine: Engine, item: Item[CompressSession]) -> Outcome:
             return Outcome()
         horizon = Horizon.at(engine.clock(), user.retention)
         turns = load_turns(connection, older[0].key, older[-1].key, horizon)
+        contents = load_contents(connection, older[0].key, older[-1].key)
         by_claude = bool(turns) and writes_with_model(engine, connection, user)
     chars = sum(message.chars for message in older)
     limit = min(SUMMARY_CHARS, max(chars // 4, 200))
-    observations = (
-        _ask_claude(engine, user, turns, limit) if by_claude else extract_observations(turns, limit)
-    )
+    notes, talk = observe_work(turns, contents) if contents else ([], turns)
+    said = _ask_claude(engine, user, talk, limit) if by_claude and talk else extract_observations(talk, limit)
+    observations = with_task_first(said, [(row.key, row.step) for row in older]) + notes
 
     with engine.db.write() as connection:
         user, current = (
@@ -134,19 +148,23 @@ def _unsummarised(connection: Connection, session: SessionRow) -> list[_Size]:
 
 def _older_messages(connection: Connection, session: SessionRow) -> list[_Size]:
     """The messages to summarise next. They end where no tool call is waiting for its result."""
-    if session.unsummarised <= COMPRESS_ABOVE_CHARS:
+    if session.unsummarised <= COMPRESS_LOOP_ABOVE_CHARS:
         return []
     rows = _unsummarised(connection, session)
+    load = session.unsummarised - sum(row.chars - row.load for row in rows)
+    is_loop = sum(row.step == "result" for row in rows) >= LOOP_RESULTS
+    if load <= (COMPRESS_LOOP_ABOVE_CHARS if is_loop else COMPRESS_ABOVE_CHARS):
+        return []
     cuts: dict[str, int] = {}
     steps, taken = [row.step for row in rows], 0
     for position in range(1, len(rows) - VERBATIM_MESSAGES + 1):
-        taken += rows[position - 1].chars
-        if cuts and (session.unsummarised - taken < VERBATIM_CHARS or taken > BATCH_CHARS):
+        taken += rows[position - 1].load
+        if cuts and (load - taken < VERBATIM_CHARS or taken > BATCH_CHARS):
             break
         if taken and is_boundary(steps, position):
             cuts[rows[position].step] = position
-    # A cut before a request reads best, but one long tool loop has none.
-    return rows[: cuts.get("request") or cuts.get("reply") or 0]
+    # A cut before a request reads best, but in a tool loop the last one may be far back.
+    return rows[: cuts["request"] if "request" in cuts and not is_loop else max(cuts.values(), default=0)]
 
 
 def _ask_claude(engine: Engine, user: User, turns: Sequence[Turn], limit: int) -> list[Observation]:

@@ -1,12 +1,15 @@
 """A session's rolling summary in the store, and the turns that it is written from."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 
 import orjson
 from sqlalchemy import Connection, func, select
 
+from foreword.consolidate.work import ONLY_LATEST, ROOM, bound_work, observe_work
 from foreword.language.observations import Turn, bound, extract_observations
 from foreword.store.keys import (
     IS_PASSAGE_OF_MESSAGE,
@@ -21,8 +24,10 @@ from foreword.store.retention import Horizon
 from foreword.store.rows import LineRow, MemoryRow, SessionRow
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import lines, memories, messages, sessions
+from foreword.text.content import Block, blocks_of
 
 COMPRESS_ABOVE_CHARS = 20_000
+COMPRESS_LOOP_ABOVE_CHARS = 8_000  # every call of a tool pays for the whole history again
 SUMMARY_CHARS = 4_000
 OUTDATED = " outdated"
 
@@ -36,12 +41,23 @@ def load_summary(connection: Connection, session: SessionRow) -> list[Observatio
 def save_summary(
     change: Change, session: int, observations: Sequence[Observation], **progress: object
 ) -> None:
-    ordered = sorted(observations, key=lambda observation: observation.cites)
-    marked = _mark_outdated(change.connection, bound(ordered, SUMMARY_CHARS))
+    marked = _mark_outdated(change.connection, _bounded(observations))
     new = [observation_line(session, observation) for observation in marked]
     keep_lines(change.connection, change.user, new)
     values = {"summary": to_json([line.id for line in new]), **progress}
     change.connection.execute(sessions.update().where(sessions.c.id == session).values(values))
+
+
+def _bounded(observations: Sequence[Observation]) -> list[Observation]:
+    """Each kind of note on an agent's work has its room. Talk gives up half of its own to them."""
+    kinds = defaultdict(list)
+    for observation in sorted(observations, key=attrgetter("cites")):
+        kind = observation.role.removesuffix(OUTDATED)
+        kinds[kind if kind in (*ROOM, *ONLY_LATEST) else "talk"].append(observation)
+    talk = kinds.pop("talk", [])
+    notes = [note for kind in sorted(kinds) for note in bound_work(kind, kinds[kind])]
+    room = max(SUMMARY_CHARS - sum(len(note.text) for note in notes), SUMMARY_CHARS // 2)
+    return sorted(bound(talk, room) + notes, key=attrgetter("cites"))
 
 
 def _mark_outdated(connection: Connection, observations: Sequence[Observation]) -> list[Observation]:
@@ -72,6 +88,15 @@ def load_turns(connection: Connection, first: int, last: int, horizon: Horizon) 
     return turns
 
 
+def load_contents(connection: Connection, first: int, last: int) -> dict[int, list[Block]]:
+    """The replies and results from key `first` to `last`, if any of them holds a call or its result."""
+    span = messages.c.key.between(first, last) & messages.c.step.in_(("reply", "result"))
+    rows = connection.execute(select(messages.c.key, messages.c.content).where(span))
+    contents = {key: blocks_of(orjson.loads(content)) for key, content in rows}
+    kinds = {block["type"] for blocks in contents.values() for block in blocks}
+    return contents if kinds & {"tool_use", "tool_result"} else {}
+
+
 def forget_observations(change: Change, keys: Collection[int]) -> None:
     """Delete what was observed about these messages. Other turns cited alongside are observed afresh."""
     connection = change.connection
@@ -88,7 +113,10 @@ def forget_observations(change: Change, keys: Collection[int]) -> None:
         kept = [observation for observation in summary if not _cites_any(observation, keys)]
         orphans = {key for observation in summary for key in observation.cites if key not in keys}
         for key in orphans.difference(*(observation.cites for observation in kept)):
-            kept += extract_observations(load_turns(connection, key, key, horizon), SUMMARY_CHARS // 10)
+            turns = load_turns(connection, key, key, horizon)
+            contents = load_contents(connection, key, key)
+            notes, talk = observe_work(turns, contents) if contents else ([], turns)
+            kept += notes + extract_observations(talk, SUMMARY_CHARS // 10)
         connection.execute(lines.delete().where(among(lines.c.id, tainted)))
         save_summary(change, session_id, kept)
 

@@ -32,6 +32,14 @@ MEMORY_TOOLS = [
         hops={"type": "integer", "description": "How far to go, from 1 to 4. The default is 2."},
     ),
 ]
+RESULT_TOOL = _tool(
+    "memory_read_result",
+    "Read a tool result of this conversation that was left out or cut short, a page at a time.",
+    ["result"],
+    result={"type": "string", "description": "Its number, as given in its place or in the summary."},
+    offset={"type": "integer", "description": "The character to start at. The default is 0."},
+    find={"type": "string", "description": "Start at the next line that holds exactly this text."},
+)
 SKILL_TOOL = _tool(
     "skill_read",
     "Read a skill's instructions, or one of its files.",

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS
+from foreword.consolidate.summary import COMPRESS_ABOVE_CHARS, COMPRESS_LOOP_ABOVE_CHARS
 from foreword.contracts.replies import Stored
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
@@ -214,5 +214,6 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
         change.queue(ExtractFacts(messages=[key for key, _ in to_extract[run]]), lane)
     if fresh[0].row["step"] == "reply" and _answers_statement(connection, session):
         change.queue(LinkReply(reply=rows[0]["key"]), lane)
-    if unsummarised > COMPRESS_ABOVE_CHARS:
+    in_loop = any(row["step"] == "result" for row in rows)
+    if unsummarised > (COMPRESS_LOOP_ABOVE_CHARS if in_loop else COMPRESS_ABOVE_CHARS):
         enqueue_compression(connection, user, session.id, lane, now)

@@ -6,7 +6,7 @@ from foreword.prompt.draft import Draft
 from foreword.prompt.history import current_turn
 from foreword.prompt.layout import Layout
 from foreword.prompt.stored import StoredMessage
-from foreword.text.content import blocks_of, inner_blocks, is_attachment
+from foreword.text.content import Content, blocks_of, inner_blocks, is_attachment
 
 MAX_BYTES = 28_000_000  # of the 32 MB in a request; the rest is for the system text, tools and memory
 MAX_ATTACHMENTS = 100
@@ -20,8 +20,9 @@ def settle_attachments(draft: Draft) -> None:
 
 def choose_detached(layout: Layout, messages: Sequence[StoredMessage]) -> list[int]:
     """The oldest go, down to half so that it is seldom needed. The current turn's go only if they must."""
-    shown = [m for m in messages if m.key not in layout.excerpted and m.key not in layout.detached]
-    counts = {m.key: _attachments(m) for m in shown if not isinstance(m.content, str)}
+    attached = [m for m in messages if m.key not in layout.detached]
+    counts = {m.key: _attachments(m.shown(layout.excerpted.get(m.key), True)) for m in attached}
+    shown = [m for m in attached if counts[m.key] or m.key not in layout.excerpted]
     size, count = sum(m.size for m in shown), sum(counts.values())
 
     def fits(share: float) -> bool:
@@ -39,8 +40,8 @@ def choose_detached(layout: Layout, messages: Sequence[StoredMessage]) -> list[i
     return chosen
 
 
-def _attachments(message: StoredMessage) -> int:
-    blocks = blocks_of(message.content)
+def _attachments(content: Content) -> int:
+    blocks = blocks_of(content)
     inner = [each for block in blocks if block["type"] == "tool_result" for each in inner_blocks(block)]
     return sum(is_attachment(block) or _holds_picture(block) for block in blocks + inner)
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from foreword.contracts.fields import Id, Request, Storable, Tokens
 from foreword.contracts.formats import Format
-from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
+from foreword.contracts.tools import MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL
 from foreword.errors import Invalid
 from foreword.ingest.shapes import CheckedContent
 from foreword.prompt.draft import Draft
@@ -37,7 +37,7 @@ class ContextRequest(Request):
     tools: Annotated[list[dict[str, Any]], Field(max_length=1_000), Storable] | None = None
     model: Id | None = None
     budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
-    memory_tools: bool = Field(False, description="Add the read-only tools that search memory.")
+    memory_tools: bool = Field(False, description="Add the read-only tools over memory and past results.")
     preview: bool = Field(False, description="For evaluation: the session does not move, and nothing is use.")
 
 
@@ -63,6 +63,7 @@ def settle_caller(draft: Draft, request: ContextRequest) -> None:
     if caller != (layout.system, layout.tools, layout.model, layout.format):
         layout.system, layout.tools, layout.model, layout.format = caller
         draft.rebuild("caller")
+    layout.result_tool = request.memory_tools
 
 
 def _tools(request: ContextRequest, skill_tool: bool) -> list[dict[str, Any]]:
@@ -70,7 +71,7 @@ def _tools(request: ContextRequest, skill_tool: bool) -> list[dict[str, Any]]:
         {name: value for name, value in tool.items() if name != "cache_control"}
         for tool in request.tools or []
     ]
-    ours = [*(MEMORY_TOOLS if request.memory_tools else ()), *([SKILL_TOOL] if skill_tool else ())]
+    ours = [*MEMORY_TOOLS, RESULT_TOOL] * request.memory_tools + [SKILL_TOOL] * skill_tool
     for tool in ours:
         if any(PROVIDERS["anthropic"].tool(own).get("name") == tool["name"] for own in tools):
             raise Invalid(f"tools: the name {tool['name']} is taken by one of Foreword's tools")

@@ -24,6 +24,7 @@ from foreword.prompt.loader import Loader
 from foreword.prompt.pinned import settle_pinned
 from foreword.prompt.recalled import settle_recalled, unchanged_since
 from foreword.prompt.receipts import Reasons, receipt_id
+from foreword.prompt.window import settle_fresh_results
 from foreword.recall.search import Ask, Recalled, recall, useful
 from foreword.store.keys import message_key, public_id
 from foreword.store.lines import keep_lines
@@ -102,6 +103,7 @@ def plan(
         settle_pinned(draft, budget)
         settle_summary(draft, loader.now - last.at if last else timedelta())
         settle_ceiling(draft)
+        settle_fresh_results(draft)
         settle_attachments(draft)
     settle_recalled(draft)
     sent = finish(draft).request(draft.layout.bridge)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 import orjson
@@ -14,7 +15,7 @@ from foreword.prompt.stored import StoredMessage
 from foreword.providers import PROVIDERS
 from foreword.store.keys import message_key, session_range
 from foreword.store.lines import observation_of
-from foreword.text.content import SERVER_CALLS, blocks_of, is_boundary, is_paused, server_call_of
+from foreword.text.content import SERVER_CALLS, THINKING, blocks_of, is_boundary, is_paused, server_call_of
 
 
 class Summary(NamedTuple):
@@ -86,12 +87,17 @@ def _drop_earlier_turns(draft: Draft) -> None:
 
 
 def summary_within(ids: Sequence[int], loader: Loader) -> list[int]:
-    """The latest of the summary's remaining lines that fit in a third of the ceiling."""
-    room, kept = loader.user.policy.history_tokens // 3 - frame_tokens(SUMMARY), []
-    for id in reversed(ids):
-        if id in loader.lines and (room := room - loader.tokens(id)) >= 0:
-            kept.append(id)
-    return kept[::-1]
+    """Those of the summary's remaining lines that fit in a third of the ceiling, the weightiest first."""
+    room = loader.user.policy.history_tokens // 3 - frame_tokens(SUMMARY)
+    remaining = [id for id in ids if id in loader.lines]
+    if sum(map(loader.tokens, remaining)) <= room:
+        return remaining
+    kept = set()
+    for id in sorted(remaining, key=lambda id: observation_of(loader.lines[id]).weight)[::-1]:
+        if loader.tokens(id) <= room:
+            kept.add(id)
+            room -= loader.tokens(id)
+    return [id for id in remaining if id in kept]
 
 
 def was_rewound(draft: Draft, newest: Summary) -> bool:
@@ -119,21 +125,29 @@ def is_summary_stale(shown: list[int], newest: list[int], loader: Loader) -> boo
 def weigh_summary(draft: Draft, newest: Summary, idle: timedelta) -> tuple[bool, float]:
     """Whether to adopt a newer summary, and the tokens that waiting has wasted so far.
 
-    It is free when the cache is lost anyway. Otherwise it waits for a user's turn at which reading the
-    covered turns from the cache has cost as much as writing the cache anew would.
+    It is free when the cache is lost anyway. Otherwise it waits until reading the covered turns from the
+    cache has cost as much as writing the cache anew would. A rebuild drops the model's thinking, so a
+    tool loop that has any goes on until the user's next turn.
     """
     layout, messages, cache = draft.layout, draft.messages, PROVIDERS[draft.layout.format].cache
     last = messages[-1] if messages and messages[-1].key != layout.anchor else None
-    at_request = draft.is_new_turn and last is not None and last.step == "request"
-    if not draft.previous or draft.rebuilt or (at_request and idle > cache.life):
+    step = last.step if last and draft.is_new_turn else None
+    may_adopt = step == "request" or (step == "result" and not _is_thinking(messages))
+    if not draft.previous or draft.rebuilt or (may_adopt and idle > cache.life):
         return True, 0
     waste = layout.waste
-    if at_request:
+    if step in ("request", "result"):
         saved, rewritten = _effect_of_adopting(draft, newest)
         waste += cache.read * max(saved, 0)
-        if waste >= (cache.write - cache.read) * rewritten:
+        if may_adopt and waste >= (cache.write - cache.read) * rewritten:
             return True, 0
     return cut_to_ceiling(layout, draft.loader, messages) is not None, waste
+
+
+def _is_thinking(messages: Sequence[StoredMessage]) -> bool:
+    """Whether the model has thought, or has a server's tool at work, since the user's last turn."""
+    loop = takewhile(lambda message: message.step != "request", reversed(messages))
+    return any(block["type"] in (*THINKING, *SERVER_CALLS) for m in loop for block in blocks_of(m.content))
 
 
 def _effect_of_adopting(draft: Draft, newest: Summary) -> tuple[int, int]:
@@ -179,7 +193,10 @@ def current_turn(messages: Sequence[StoredMessage]) -> set[int]:
 
 
 def cut_to_ceiling(layout: Layout, loader: Loader, messages: Sequence[StoredMessage]) -> Cut | None:
-    """Excerpt oversized turns; then let the oldest go, down to half, so that it is seldom needed."""
+    """Old results give way to lines; then oversized turns are excerpted; then the oldest turns go.
+
+    It cuts down to half, so that it is seldom needed.
+    """
     current, ceiling = current_turn(messages), loader.user.policy.history_tokens
     room = ceiling - loader.block_tokens(SUMMARY, layout.summary)
 
@@ -188,8 +205,15 @@ def cut_to_ceiling(layout: Layout, loader: Loader, messages: Sequence[StoredMess
 
     if sum(costs(layout.excerpted)) <= room and len(messages) <= MAX_MESSAGES:
         return None
-    oversized = {m.key: ceiling // 4 for m in messages if m.tokens > ceiling // 4 and m.key not in current}
-    first, excerpted = layout.first, layout.excerpted | oversized
+    first, excerpted = layout.first, dict(layout.excerpted)
+    earlier, left = [m for m in messages if m.key not in current], sum(costs(excerpted))
+    for message in earlier:
+        if message.step == "result" and left > room // 2:
+            saved = message.cost(excerpted.get(message.key)) - message.cost(0)
+            if saved > 0:
+                excerpted[message.key], left = 0, left - saved
+    if left > room * 3 // 4:
+        excerpted |= {m.key: ceiling // 4 for m in earlier if m.step != "result" and m.tokens > ceiling // 4}
     each = costs(excerpted)
     left, steps = sum(each), [message.step for message in messages]
     if left > room * 3 // 4 or len(messages) > MAX_MESSAGES:

@@ -23,6 +23,7 @@ class Layout(BaseModel):
     skills: int | None = None
     skill_versions: dict[str, str] = {}
     skill_tool: bool = False
+    result_tool: bool = False  # the model can read what is left out of a tool's result
 
     pinned: list[int] = []
     pinned_overflow: bool = False  # some standing entries did not fit, so each turn looks for them
@@ -36,7 +37,7 @@ class Layout(BaseModel):
     anchor: int | None = None  # the user's request, when the tool loop that serves it has outgrown the rest
     recalled: dict[int, list[int]] = {}  # by the key of the turn that carries them
     unsearched: int | None = None  # a turn for which the index was out of reach
-    excerpted: dict[int, int] = {}  # message key: tokens allowed
+    excerpted: dict[int, int] = {}  # message key: tokens allowed; 0 leaves a line for each tool result
     detached: list[int] = []  # messages shown without their attachments, to keep the request small
     thinking: list[int] = []  # replies that think or cite, and were made from exactly what now precedes them
     asked_after: list[int] = []  # messages after which a request ended in placeholders

@@ -19,7 +19,7 @@ from foreword.recall.recheck import Found
 from foreword.recall.rules import Rules
 from foreword.recall.search import Ask, Recalled
 from foreword.store.keys import message_of, public_id, session_of, session_range
-from foreword.store.lines import Line, note_line, one_line
+from foreword.store.lines import Line, note_line, observation_of, one_line
 from foreword.store.links import SAYS
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
@@ -241,4 +241,7 @@ def _incomplete(layout: Layout, loader: Loader, shown: list[int]) -> list[Memory
     first, last = session_range(session_of(layout.first))
     wanted = {"shown": shown, "also_shown": shown, "first": first, "last": last, "verbatim": layout.first}
     rows = fetch(loader.connection, MemoryRow, _INCOMPLETE, wanted)
-    return [row for row in rows if row.status != "withdrawn"]
+    told = {layout.anchor, *(key for id in layout.summary for key in observation_of(loader.lines[id]).cites)}
+    told.update(map(message_of, shown))
+    gone = {row.key for row in rows if first <= row.key < layout.first and message_of(row.key) not in told}
+    return [row for row in rows if row.status != "withdrawn" and row.key not in gone]

@@ -18,6 +18,7 @@ from foreword.ingest.remasking import find_masked
 from foreword.prompt.frames import MORE, RECALLED, frame_tokens, framed, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import BEFORE_WANTED, NEAR_MISS
+from foreword.prompt.rereading import Reread, read_result
 from foreword.recall.latest import Links, Mark
 from foreword.recall.results import with_latest_words
 from foreword.recall.rules import Rules
@@ -127,6 +128,10 @@ class _Tools:
         found = _result([line for _, line in in_order], len(lines) < len(shown)) if lines else NOTHING
         return found if centre is not None else f"{found}\nIt did not come from a conversation."
 
+    def read_result(self, asked: Reread) -> str:
+        horizon = Horizon.at(self.engine.clock(), self.user.retention)
+        return read_result(self.connection, self.user, self.session, horizon, asked)
+
     def _links(self, rows: Sequence[MemoryRow]) -> Links:
         rules = Rules(Horizon.at(self.engine.clock(), self.user.retention))
         return Links(self.connection, [row.key for row in rows], rules.allowed)
@@ -166,6 +171,7 @@ _ANSWERS: dict[str, tuple[type[Request], Callable[[_Tools, Any], str]]] = {
     "memory_search": (_Search, _Tools.search),
     "memory_read_around": (_Around, _Tools.read_around),
     "memory_graph": (_Walk, _Tools.walk),
+    "memory_read_result": (Reread, _Tools.read_result),
     "skill_read": (_Skill, _Tools.read_skill),
 }
 

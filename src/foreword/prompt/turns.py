@@ -152,7 +152,7 @@ def transcribe(
     stored: list[Block] = []
     for message in messages:
         key, is_reply = message.key, message.step == "reply"
-        content = message.shown(layout.excerpted.get(key))
+        content = message.shown(layout.excerpted.get(key), layout.result_tool)
         stored = replayable(detached(content) if key in layout.detached else content)
         blocks = provider.readable(stored, reply=is_reply, reasoning=key in layout.thinking)
         if is_reply:

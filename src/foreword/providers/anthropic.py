@@ -20,6 +20,9 @@ class Anthropic(Provider):
     format = "anthropic"
     cache = Cache(timedelta(minutes=5), read=0.1, write=1.25)
 
+    def window(self, model: str) -> int:
+        return 200_000
+
     def readable(self, blocks: list[Block], *, reply: bool, reasoning: bool) -> list[Block]:
         kept = []
         for block in blocks:

@@ -47,6 +47,10 @@ class Provider(ABC):
     def request(self, prompt: Prompt) -> Json:
         """The API's arguments. This may change the prompt's blocks."""
 
+    @abstractmethod
+    def window(self, model: str) -> int:
+        """The input tokens that this model can be counted on to take."""
+
     def mend(self, turns: list[Json], tools: Sequence[Json]) -> list[Json]:
         """The turns without references to whatever the prompt no longer holds."""
         return turns

@@ -12,10 +12,14 @@ from foreword.text.digests import digest
 
 _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 MAX_ID = 40
+_WINDOWS = {"gpt-4.1": 1_000_000, "gpt-5": 272_000, "o3": 200_000, "o4": 200_000}
 
 
 class OpenAI(Provider):
     cache = Cache(timedelta(minutes=30), read=0.1, write=1)
+
+    def window(self, model: str) -> int:
+        return next((tokens for name, tokens in _WINDOWS.items() if model.startswith(name)), 128_000)
 
     def native(self, block: Block) -> Json:
         """What the block holds for this provider alone."""

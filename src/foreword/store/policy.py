@@ -45,6 +45,7 @@ class Choices(Request):
     pinned_tokens: Tokens = 3_500
     recall_tokens: Tokens = 4_500
     history_tokens: Annotated[int, Field(ge=500, le=1_000_000)] = 32_000
+    window_tokens: Annotated[int, Field(ge=8_000, le=100_000_000)] | None = None
     skill_tokens: Tokens = 5_000
     retention: Retention = Retention()
     allow_claude: bool = True
