@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from foreword.api import (
     conversations,
+    documents,
     gateway,
     graph,
     health,
@@ -33,6 +34,7 @@ RESOURCES = [
     conversations,
     review,
     memories,
+    documents,
     receipts,
     notes,
     graph,
@@ -46,7 +48,7 @@ RESOURCES = [
 PROBLEMS = {
     400: "The body is not JSON.",
     401: "The key is missing, unknown or revoked.",
-    403: "The key is read-only, or bound to another user.",
+    403: "The key is read-only, bound to another user, or not granted the collection.",
     404: "There is no such thing.",
     409: "It conflicts with what is stored.",
     413: "It is past a limit of size.",

@@ -39,7 +39,11 @@ from foreword.store.database import UNREACHABLE
 from foreword.store.users import Access
 
 T = TypeVar("T")
-CHAT_HEADERS = {"user_id": "X-Foreword-User", "session_id": "X-Foreword-Session"}
+CHAT_HEADERS = {
+    "user_id": "X-Foreword-User",
+    "session_id": "X-Foreword-Session",
+    "collections": "X-Foreword-Collections",
+}
 METHODS = ["GET", "POST", "DELETE"]
 THREADS = 8
 
@@ -162,8 +166,11 @@ def _chat(request: Request, access: Access) -> Chat:
     if not fields["user_id"]:
         raise Invalid("X-Foreword-User: send the id of the user whose chat this is")
     with validating("headers"):
-        chat = Chat.model_validate(fields)
+        names = [name.strip() for name in (fields["collections"] or "").split(",")]
+        chat = Chat.model_validate(fields | {"collections": list(filter(None, names))})
     access.admit(chat.user_id)
+    for name in chat.collections:
+        access.admit_collection(name)
     return chat
 
 

@@ -85,10 +85,10 @@ class Service:
         self.engine.uses.flush()
         self.ahead += timedelta(**duration)
 
-    def key(self, tenant, user=None, read_only=False):
+    def key(self, tenant, user=None, read_only=False, **reach):
         """Headers that carry a new key."""
         with self.engine.db.write() as connection:
-            _, key = create_key(connection, Access(tenant, user, read_only), "test", self.now())
+            _, key = create_key(connection, Access(tenant, user, read_only, **reach), "test", self.now())
         return {"Authorization": f"Bearer {key}"}
 
     def call(self, method, path, **options):

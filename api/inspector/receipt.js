@@ -12,6 +12,7 @@ const DECISIONS = {
   not_relevant: ["Dropped", "plain", "scored too low"],
 };
 const REBUILDS = {
+  collections: "the request names other collections",
   caller: "the caller changed the system text, tools, model or format",
   pinned: "a pinned memory changed",
   recalled: "a recalled memory changed",

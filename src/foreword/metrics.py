@@ -22,6 +22,7 @@ REBUILDS = (
     "history",
     "placeholder",
     "upgrade",
+    "collections",
 )
 
 

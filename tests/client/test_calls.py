@@ -16,7 +16,7 @@ def test_the_typed_methods_reach_every_route(client, sqlite_service, monkeypatch
         return send(http, request, **options)
 
     monkeypatch.setattr(httpx2.Client, "send", note)
-    for use in (converse, correct, curate, administer, move):
+    for use in (converse, correct, curate, share, administer, move):
         use(client)
     routes = [f"{method.upper()} {path}" for path, methods in document["paths"].items() for method in methods]
     routes = [route for route in routes if "/v1/inspector/" not in route]  # only the page reads those
@@ -71,6 +71,15 @@ def curate(client):
     client.add_skill({"SKILL.md": b"---\nname: honey\ndescription: How to jar honey.\n---\nWarm it.\n"})
     client.enable_skill("honey", user_id="ada")
     assert client.list_skills("ada")["results"][0]["enabled"]
+
+
+def share(client):
+    assert client.put_document("hours.txt", b"We open at nine.", collection="shop")["added"] == 1
+    assert client.list_documents(collection="shop")["results"][0]["name"] == "hours.txt"
+    client.delete_document("hours.txt", collection="shop")
+    client.add_memory(None, "We shut at five.", collection="shop")
+    assert [entry["name"] for entry in client.list_collections()["results"]] == ["shop"]
+    assert client.erase_collection("shop")["memories"] == 1
 
 
 def administer(client):

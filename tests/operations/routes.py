@@ -14,12 +14,13 @@ from foreword.store.tallies import tally
 SECRET = "zebrafish"
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
 ADA = {"user_id": "ada"}
+SHARED = {"collection": "handbook"}
 TALK = ADA | {"session_id": "s1"}
 
 
 class Call(NamedTuple):
     route: str
-    fields: dict | None = None  # the query of a GET, or else the body
+    fields: dict | None = None  # the query of a GET or a DELETE, or else the body
     ids: tuple = ()  # for the path
     shows: str | None = None  # what its owner sees, and no one else may; None for a call that writes
     shared: bool = False  # the tenant's own, which a key bound to one of its users may read
@@ -31,7 +32,7 @@ class Call(NamedTuple):
 
     def send(self, http, headers):
         method, path = self.route.format_map(self.path_parameters).split()
-        fields = {"params" if method == "GET" else "json": self.fields}
+        fields = {"params" if method in ("GET", "DELETE") else "json": self.fields}
         return http.request(method, path, headers=headers, **fields)
 
 
@@ -53,6 +54,11 @@ def furnish(service):
     )
     graph = service.post("graph", **ADA, entities=[{"name": "Dot"}], edges=[edge(SECRET)])
     service.call("PUT", "notes", json=ADA | {"text": SECRET, "version": 0})
+    for owner in (ADA, SHARED):
+        service.call(
+            "PUT", "documents", json=owner | {"name": "care.md", "text": f"A {SECRET} needs warm water."}
+        )
+    rule = service.post("memories", **SHARED, text=f"Never ship a {SECRET} in winter.")["id"]
     service.post("skills", **skill(f"About {SECRET}."))
     service.post("skills/enable", name="angling")
     service.call("PATCH", "policy", json={"budget_tokens": 7171})
@@ -87,6 +93,12 @@ def furnish(service):
         tool("memory_search", query="Dot"),
         tool("memory_read_around", memory_id=passage),
         tool("memory_graph", entity="Dot"),
+        Call("GET /v1/documents", ADA, shows="care.md"),
+        Call("GET /v1/documents", SHARED, shows="care.md"),
+        Call("GET /v1/collections", shows="handbook"),
+        Call("GET /v1/memories", SHARED, shows=SECRET),
+        Call("GET /v1/memories/{memory_id}", None, (rule,), SECRET),
+        Call("GET /v1/memories/{memory_id}/history", None, (rule,), SECRET),
         Call("GET /v1/users", shows=SECRET),
         Call("GET /v1/users", {"contains": SECRET[1:], "order": "active"}, shows=SECRET),
         Call("GET /v1/user", ADA, shows='"notes":["default"]'),
@@ -134,6 +146,17 @@ def furnish(service):
         Call("POST /v1/memories", ADA | {"text": "Overwritten.", "slot": "tank"}),
         Call("PATCH /v1/memories/{memory_id}", {"text": "Overwritten."}, (loose,)),
         Call("DELETE /v1/memories/{memory_id}", None, (loose,)),
+        Call("POST /v1/memories", SHARED | {"text": "Overwritten."}),
+        Call("POST /v1/review", ADA | SHARED | {"text": "Proposed for all."}),
+        Call("POST /v1/feedback", {"verdict": "helpful", "memory_id": rule}),
+        Call("PATCH /v1/memories/{memory_id}", {"text": "Overwritten."}, (rule,)),
+        Call("DELETE /v1/memories/{memory_id}", None, (rule,)),
+        *(
+            Call("PUT /v1/documents", owner | {"name": "care.md", "text": "Overwritten."})
+            for owner in (ADA, SHARED)
+        ),
+        *(Call("DELETE /v1/documents", owner | {"name": "care.md"}) for owner in (ADA, SHARED)),
+        Call("DELETE /v1/collections/{name}", None, ("handbook",)),
         Call("PUT /v1/notes", ADA | {"text": "Overwritten.", "version": 1}),
         Call("POST /v1/graph", ADA | {"edges": [edge("carp")]}),
         Call("DELETE /v1/graph/edges/{edge_id}", None, graph["edges"]),

@@ -29,7 +29,10 @@ def test_every_route_keeps_to_its_key(service):
     routes = {f"{method.upper()} {path}" for path, methods in document["paths"].items() for method in methods}
     assert routes - OPEN == {call.route for call in calls}, "give each route a call in routes.py"
     stranger, neighbour = service.key("rival"), service.key("default", user="bo")
-    reader, owner = service.key("default", read_only=True), service.key("default", user="ada")
+    reader, owner = (
+        service.key("default", read_only=True),
+        service.key("default", user="ada", reads=["handbook"]),
+    )
     tenant = {"Authorization": service.http.headers.pop("Authorization")}
     namesake = service.key("twin")  # another tenant, which has a user and a session of the same names
     greeting = TALK | {"messages": [{"role": "user", "content": "Hello."}]}
@@ -60,7 +63,7 @@ def test_every_route_keeps_to_its_key(service):
 
 def check_blind(service, call, key):
     response = call.send(service.http, key)
-    assert response.status_code in (200, 403, 404, 409), (call, response.text)
+    assert response.status_code in (200, 204, 403, 404, 409), (call, response.text)
     assert SECRET not in response.text, call
     assert not (call.shows and call.shows in response.text), call
     if any("_" in id for id in call.ids):  # an id that Foreword gave out

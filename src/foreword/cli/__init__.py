@@ -10,6 +10,7 @@ from foreword.cli import (
     backup,
     demo,
     doctor,
+    documents,
     fleet,
     graph,
     jobs,
@@ -40,6 +41,7 @@ app.add_typer(serve.app)
 app.add_typer(transfer.app)
 app.add_typer(recall.app)
 app.add_typer(memories.app)
+app.add_typer(documents.app)
 app.add_typer(users.app)
 app.add_typer(jobs.app)
 app.add_typer(notes.app)

@@ -17,6 +17,10 @@ Data = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
 UserId = Annotated[str, typer.Option("--user", "-u", metavar="ID", help="Whose memory.")]
 AnyUser = Annotated[str | None, typer.Option("--user", "-u", metavar="ID", help="For this user only.")]
+Collection = Annotated[str | None, typer.Option(metavar="NAME", help="A collection, in place of a user.")]
+Collections = Annotated[
+    list[str] | None, typer.Option("--collection", metavar="NAME", help="Draw on it too. May be repeated.")
+]
 SessionId = Annotated[str, typer.Option("--session", "-s", metavar="ID", help="Which conversation.")]
 Limit = Annotated[int, typer.Option(help="How many to show.")]
 Cursor = Annotated[str | None, typer.Option(help="Go on from where the last page ended.")]

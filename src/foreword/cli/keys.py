@@ -25,6 +25,8 @@ def create(
     tenant: Annotated[str, typer.Option(metavar="ID", help="A new name makes a new tenant.")] = "default",
     user: Annotated[str | None, typer.Option(metavar="ID", help="Reach only this user.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Change no memory.")] = False,
+    read: Annotated[list[str] | None, typer.Option(metavar="COLLECTION", help="Grant reading it.")] = None,
+    write: Annotated[list[str] | None, typer.Option(metavar="COLLECTION", help="Grant writing too.")] = None,
     label: Annotated[str | None, typer.Option(help="What it is for.")] = None,
     data: Folder = None,
     as_json: Json = False,
@@ -33,13 +35,24 @@ def create(
 
     Example: foreword keys create --tenant acme --read-only --label dashboard
     """
+
+    from pydantic import TypeAdapter
+
+    from foreword.contracts.fields import CollectionName, validating
     from foreword.engine import wall_clock
     from foreword.store.access import create_key
     from foreword.store.users import Access
 
     _check_ids({"--tenant": tenant, "--user": user, "--label": label})
+    with validating():
+        TypeAdapter(dict[str, list[CollectionName] | None]).validate_python(
+            {"--read": read, "--write": write}
+        )
+    if write and read_only:
+        raise Invalid("--write: a read-only key cannot write")
+    access = Access(tenant, user, read_only, reads=tuple(read or ()), writes=tuple(write or ()))
     with opened(data, create=True) as database, database.write() as connection:
-        id, key = create_key(connection, Access(tenant, user, read_only), label or "", wall_clock())
+        id, key = create_key(connection, access, label or "", wall_clock())
     if as_json:
         emit({"id": id, "key": key})
     else:
@@ -63,6 +76,9 @@ def list_keys(data: Folder = None, as_json: Json = False) -> None:
     for key in entries:
         rights = "revoked" if key["revoked_at"] else "read-only" if key["read_only"] else "read-write"
         reach = f"tenant {key['tenant']}" + (f", user {key['user_id']}" if key["user_id"] else "")
+        reach += "".join(
+            [*(f", reads {name}" for name in key["reads"]), *(f", writes {name}" for name in key["writes"])]
+        )
         show(f"{key['id']}  {key['created_at'][:10]}  {rights:10}  {reach}  {key['label']}".rstrip())
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from foreword.cli.connection import Cursor, Data, Json, Limit, UserId, connect
+from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, connect
 from foreword.cli.output import fields, listing, report, table
 from foreword.errors import Invalid
 
@@ -25,7 +25,8 @@ Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2030-0
 @memories.command()
 def add(
     text: str,
-    user: UserId,
+    user: AnyUser = None,
+    collection: Collection = None,
     kind: Kind = None,
     slot: Slot = None,
     expires_at: Expiry = None,
@@ -37,13 +38,16 @@ def add(
     Example: foreword memories add "Lives in Lisbon." --user ada --slot home_city
     """
     with connect(data) as client:
-        memory = client.add_memory(user, text, kind=kind, slot=slot, expires_at=_time(expires_at))
+        memory = client.add_memory(
+            user, text, collection=collection, kind=kind, slot=slot, expires_at=_time(expires_at)
+        )
     report(memory, as_json, memory["id"])
 
 
 @memories.command("list")
 def list_memories(
-    user: UserId,
+    user: AnyUser = None,
+    collection: Collection = None,
     kind: Kind = None,
     tier: Literal["recent", "consolidated", "archived"] | None = None,
     status: Literal["current", "outdated", "withdrawn", "any"] = "current",
@@ -53,13 +57,20 @@ def list_memories(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """List a user's memories, newest first.
+    """List a user's or a collection's memories, newest first.
 
     Example: foreword memories list --user ada --tier consolidated
     """
     with connect(data) as client:
         page = client.list_memories(
-            user, kind=kind, tier=tier, status=status, slot=slot, limit=limit, cursor=cursor
+            user,
+            collection=collection,
+            kind=kind,
+            tier=tier,
+            status=status,
+            slot=slot,
+            limit=limit,
+            cursor=cursor,
         )
     listing(page, as_json, "id", "kind", "tier", "slot", "text")
 

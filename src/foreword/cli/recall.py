@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from foreword.cli.connection import Cursor, Data, Json, Limit, SessionId, UserId, connect
+from foreword.cli.connection import Collections, Cursor, Data, Json, Limit, SessionId, UserId, connect
 from foreword.cli.output import emit, fields, listing, report, table
 
 app = typer.Typer()
@@ -23,6 +23,7 @@ Budget = Annotated[int | None, typer.Option("--budget", metavar="TOKENS", help="
 def search(
     query: str,
     user: UserId,
+    collections: Collections = None,
     limit: Limit = 10,
     budget: Budget = None,
     kind: Literal["episodic", "semantic", "procedural"] | None = None,
@@ -45,11 +46,18 @@ def search(
             kinds=[kind] if kind else None,
             at=at,
             as_of=as_of,
+            collections=collections,
             explain=explain,
             preview=True,
         )
     rows = [{**found, "score": f"{found['score']:.2f}", "at": found["at"][:10]} for found in reply["results"]]
-    text = table(rows, "score", "id", "at", "role", "text")
+    for row, found in zip(rows, reply["results"], strict=True):
+        row["from"] = (
+            " > ".join(filter(None, (found["collection"], found["document"], found["section"]))) or None
+        )
+    text = table(rows, "score", "id", "at", "role", *["from"][: any(row["from"] for row in rows)], "text")
+    for name in reply.get("unknown_collections", ()):
+        typer.echo(f"There is no collection {name}.", err=True)
     if explain:
         text += "\n\n" + fields({found["id"]: found.get("explain") for found in reply["results"]})
     report(reply, as_json, text)
@@ -59,6 +67,7 @@ def search(
 def context(
     user: UserId,
     session: SessionId,
+    collections: Collections = None,
     system: Annotated[str | None, typer.Option(help="The application's system prompt.")] = None,
     budget: Budget = None,
     record: Annotated[
@@ -72,7 +81,9 @@ def context(
     Example: foreword context --user ada --session trip --system "You are a travel agent."
     """
     with connect(data) as client:
-        reply = client.session(user, session).context(system=system, budget_tokens=budget, preview=not record)
+        reply = client.session(user, session).context(
+            system=system, collections=collections, budget_tokens=budget, preview=not record
+        )
     figures = fields({"tokens": reply.tokens, "receipt": reply.receipt_id})
     report(vars(reply), as_json, "\n".join([*_prompt(reply.request), "", figures]))
 

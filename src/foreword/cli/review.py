@@ -32,6 +32,8 @@ def list_proposals(
         return
     for proposal in page["results"]:
         show(f"{proposal['id']}  {proposal['user_id']}  {proposal['type']}: {proposal['text']}")
+        if proposal["collection"]:
+            show(f"  for every user of the collection {proposal['collection']}")
         if proposal["quote"]:
             show(f"  said: {proposal['quote']}")
         show(f"  waits because {proposal['reason']}")

@@ -11,9 +11,11 @@ from foreword.client import options as o
 from foreword.client.messages import Turns, as_messages
 from foreword.client.steps import Steps, operation
 from foreword.client.wire import Wire, given, segment
-from foreword.errors import Unavailable
+from foreword.contracts.documents import MAX_DOCUMENT_BYTES, OVERSIZED
+from foreword.errors import TooLarge, Unavailable
 
 if TYPE_CHECKING:
+    from foreword.contracts.documents import CollectionEntry, DocumentEntry, DocumentStored
     from foreword.contracts.graph import Added, Graph
     from foreword.contracts.jobs import Failure, JobRun, Nightly, Retried, ServiceStatus
     from foreword.contracts.receipts import Comparison, Receipt, ReceiptEntry
@@ -110,13 +112,16 @@ class Calls:
         return self._get(f"sessions/{segment(session_id)}", user_id=user_id, **paging)
 
     @operation
-    def add_memory(self, user_id: str, text: str, **options: Unpack[o.MemoryOptions]) -> Steps[Memory]:
+    def add_memory(self, user_id: str | None, text: str, **options: Unpack[o.MemoryOptions]) -> Steps[Memory]:
+        """For a `collection`, `user_id` is None."""
         # A late repeat could take a slot back from a newer value.
         send = self._send_once if options.get("slot") else self._send
         return send("POST", "memories", user_id=user_id, text=text, **options)
 
     @operation
-    def list_memories(self, user_id: str, **filters: Unpack[o.MemoryFilters]) -> Steps[Page[Memory]]:
+    def list_memories(
+        self, user_id: str | None = None, **filters: Unpack[o.MemoryFilters]
+    ) -> Steps[Page[Memory]]:
         return self._get("memories", user_id=user_id, **filters)
 
     @operation
@@ -147,6 +152,50 @@ class Calls:
         return self._send_once("DELETE", f"memories/{segment(memory_id)}/links/{segment(other_id)}")
 
     @operation
+    def put_document(
+        self,
+        name: str,
+        content: str | bytes,
+        *,
+        collection: str | None = None,
+        user_id: str | None = None,
+        **options: Unpack[o.DocumentOptions],
+    ) -> Steps[DocumentStored]:
+        """`content` is text, or a file's bytes. Putting a name again replaces the document."""
+        if isinstance(content, bytes) and len(content) > MAX_DOCUMENT_BYTES:
+            raise TooLarge(OVERSIZED)
+        body = {"text": content} if isinstance(content, str) else {"content": b64encode(content).decode()}
+        return self._send(
+            "PUT", "documents", name=name, collection=collection, user_id=user_id, **body, **options
+        )
+
+    @operation
+    def list_documents(
+        self, *, collection: str | None = None, user_id: str | None = None, **paging: Unpack[o.Paging]
+    ) -> Steps[Page[DocumentEntry]]:
+        return self._get("documents", collection=collection, user_id=user_id, **paging)
+
+    @operation
+    def delete_document(
+        self,
+        name: str,
+        *,
+        collection: str | None = None,
+        user_id: str | None = None,
+        scope: str | None = None,
+    ) -> Steps[None]:
+        query = {"name": name, "collection": collection, "user_id": user_id, "scope": scope}
+        return self._wire.exchange(self._wire.request("DELETE", "documents", None, query), False)
+
+    @operation
+    def list_collections(self, **paging: Unpack[o.Paging]) -> Steps[Page[CollectionEntry]]:
+        return self._get("collections", **paging)
+
+    @operation
+    def erase_collection(self, name: str) -> Steps[Erased]:
+        return self._send_once("DELETE", f"collections/{segment(name)}")
+
+    @operation
     def feedback(
         self,
         verdict: Literal["helpful", "wrong"],
@@ -163,8 +212,8 @@ class Calls:
         return self._get("review", user_id=user_id, **paging)
 
     @operation
-    def propose(self, user_id: str, text: str) -> Steps[Proposal]:
-        return self._send_once("POST", "review", user_id=user_id, text=text)
+    def propose(self, user_id: str, text: str, *, collection: str | None = None) -> Steps[Proposal]:
+        return self._send_once("POST", "review", user_id=user_id, text=text, collection=collection)
 
     @operation
     def accept(self, review_id: str, text: str | None = None) -> Steps[Accepted]:

@@ -30,6 +30,7 @@ class Context:
     tokens: Tokens
     rebuilt: list[str]
     degraded: bool
+    unknown_collections: list[str] = field(default_factory=list)
 
 
 class _Session:
@@ -54,7 +55,7 @@ class _Session:
     def context(self, **options: Unpack[ContextOptions]) -> Steps[Context]:
         """The request for the session's next turn."""
         reply = yield from self._post("context", **options)
-        return Context(**{name: reply[name] for name in Context.__dataclass_fields__})
+        return Context(**{name: reply[name] for name in Context.__dataclass_fields__ if name in reply})
 
     @operation
     def search(self, query: str, **options: Unpack[SearchOptions]) -> Steps[Results]:

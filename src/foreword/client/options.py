@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+from foreword.contracts.documents import DocumentFormat
 from foreword.contracts.formats import Format
 
 Time = datetime | str
@@ -26,6 +27,7 @@ class ContextOptions(TypedDict, total=False):
     tools: Sequence[Mapping[str, Any]] | None
     model: str | None
     budget_tokens: int | None
+    collections: Sequence[str] | None
     memory_tools: bool
     preview: bool
 
@@ -38,6 +40,7 @@ class SearchOptions(TypedDict, total=False):
     as_of: Time | None
     kinds: Sequence[Kind] | None
     metadata: Mapping[str, Any] | None
+    collections: Sequence[str] | None
     explain: bool
     preview: bool
 
@@ -49,6 +52,7 @@ class _MemoryFields(TypedDict, total=False):
 
 
 class MemoryOptions(_MemoryFields, total=False):
+    collection: str | None
     slot: str | None
     at: Time | None
 
@@ -58,7 +62,15 @@ class MemoryChanges(_MemoryFields, total=False):
     text: str
 
 
+class DocumentOptions(TypedDict, total=False):
+    scope: str | None
+    format: DocumentFormat | None
+    metadata: Mapping[str, Any] | None
+
+
 class MemoryFilters(Paging, total=False):
+    collection: str | None
+    document: str | None
     kind: Kind | None
     tier: Literal["recent", "consolidated", "archived"] | None
     slot: str | None

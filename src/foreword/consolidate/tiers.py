@@ -43,7 +43,7 @@ class Move:
 
 def plan_moves(connection: Connection, user: User, now: datetime) -> Iterator[dict[str, Any]]:
     after = -1
-    while batch := _batch(connection, user, after, now):
+    while not user.collection and (batch := _batch(connection, user, after, now)):
         after = batch[-1].key
         for move in _moves(connection, batch, now):
             yield {"action": f"to_{move.tier}", "memory_id": public_id(move.memory.key), **move.figures}

@@ -25,6 +25,8 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_MEMORY_CHARS = 20_000
 MAX_METADATA_BYTES = 16_384
 MAX_DEPTH = 64
+MAX_ID_CHARS = 256
+MAX_COLLECTIONS = 8  # in one read
 MAX_SCOPES = 32
 
 
@@ -81,7 +83,7 @@ Storable = AfterValidator(storable)
 NoNul = AfterValidator(_without_nul)
 NotBlank = AfterValidator(_not_blank)
 
-Id = Annotated[str, Field(min_length=1, max_length=256), Storable, NoNul]
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARS), Storable, NoNul]
 Text = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), Storable, NoNul, NotBlank]
 LocalTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_range)]
 Time = Annotated[LocalTime, AfterValidator(lambda moment: moment.astimezone(UTC))]
@@ -89,6 +91,8 @@ Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
 MetadataFilter = Annotated[dict[str, Any], Field(max_length=32), Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]
+CollectionName = Annotated[str, Field(max_length=64, pattern=r"^\w([\w .:@-]*\w)?$")]
+Collections = Annotated[list[CollectionName], Field(max_length=MAX_COLLECTIONS)]
 Author = Literal["agent"]
 Kind = Literal["episodic", "semantic", "procedural"]
 Tier = Literal["recent", "consolidated", "archived"]

@@ -27,7 +27,7 @@ class Memory(TypedDict):
     )
     tier: Literal["recent", "consolidated", "archived"]
     status: Literal["current", "outdated", "withdrawn"]
-    role: Literal["user", "assistant", "tool", "app", "agent"]
+    role: Literal["user", "assistant", "tool", "app", "agent", "document"]
     speaker: str | None
     quote: str | None
     at: str
@@ -35,6 +35,9 @@ class Memory(TypedDict):
     expires_at: str | None
     metadata: dict[str, Any]
     sources: list[Source]
+    collection: str | None
+    document: str | None
+    section: str | None  # of the document: its headings, or its page
 
 
 class Result(Memory):
@@ -44,7 +47,11 @@ class Result(Memory):
     explain: NotRequired[dict[str, float]]
 
 
-class Results(TypedDict):
+class Unknown(TypedDict):
+    unknown_collections: NotRequired[list[str]]  # named, but never written to
+
+
+class Results(Unknown):
     results: list[Result]
 
 
@@ -88,7 +95,7 @@ class Tokens(TypedDict):
     history: int
 
 
-class Context(TypedDict):
+class Context(Unknown):
     request: dict[str, Any]
     receipt_id: str | None
     tokens: Tokens

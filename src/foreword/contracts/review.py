@@ -12,6 +12,7 @@ ProposalType = Literal["fact", "replacement", "edge", "memory"]
 class Proposal(TypedDict):
     id: str
     user_id: str
+    collection: str | None  # where it goes if accepted, in place of the user's memory
     type: ProposalType
     text: str
     quote: str | None

@@ -19,6 +19,7 @@ from foreword.forget.erasure import log_erasure
 from foreword.forget.expiry import blank_uncited
 from foreword.forget.removal import (
     drop_conclusions,
+    forget_quotes,
     remove_memories,
     withdraw_evidence,
 )
@@ -73,7 +74,11 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
         is_reworded = edit.text is not None and edit.text != memory.text
         if edit.text and is_reworded:
             shared |= {"text": edit.text, "quote": None, "role": "app"}  # no longer the speaker's words
+            if memory.document:
+                shared["role"] = "document"
             _take_back_words(change, memory, edit.text)
+            if memory.collection:  # other users must not go on reading the old words
+                forget_quotes(change, [public_id(memory.key)])
         own: Edits = {}
         if memory.form != "passage" and (is_reworded or edit.kind):
             own = classify(edit.text or memory.text, reading, edit.kind or memory.kind)
@@ -141,7 +146,10 @@ def delete_memory(engine: Engine, access: Access, memory_id: str) -> None:
 def delete(change: Change, named: MemoryRow) -> None:
     connection = change.connection
     memory = entry_for(connection, named)
-    if memory.form == "passage":
+    if memory.document:
+        touched = set[int]()
+        remove_memories(change, [memory], "deleted")
+    elif memory.form == "passage":
         touched = {message_of(memory.key)}
         for fact in statements_in(connection, memory):
             echoes = [

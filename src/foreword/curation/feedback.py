@@ -52,7 +52,7 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
         if feedback.memory_id:
             user, memory = live_memory(connection, access, feedback.memory_id, now, lock=True)
         if memory and receipt and memory.owner != receipt.owner:
-            raise Invalid("memory_id: belongs to another user than the receipt")
+            raise Invalid("memory_id: belongs to another user than the receipt, or to a collection")
         change, session = Change(connection, user, now, "feedback"), receipt.session if receipt else None
         keys = [memory.key] if memory else _recalled(change, receipt, turn) if receipt else []
         change.record(keys, feedback.verdict)
@@ -82,7 +82,7 @@ def _recalled(change: Change, receipt: ReceiptRow, turn: MessageRow | None) -> l
     for candidate in orjson.loads(receipt.reasons)["candidates"]:
         if candidate["via"] in ("ranker", "question") and candidate["decision"] in ("shown", "already_shown"):
             keys.append(parse_id(candidate["memory_id"]))
-    return sorted(memory.key for memory in change.rows(keys))
+    return sorted(memory.key for memory in change.rows(keys) if not memory.collection)
 
 
 def _withdraw(change: Change, memory: MemoryRow) -> list[int]:

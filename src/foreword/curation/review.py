@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, select
 
-from foreword.contracts.fields import Id, Paged, Request, Text
+from foreword.contracts.fields import CollectionName, Id, Paged, Request, Text
 from foreword.contracts.replies import Page
 from foreword.contracts.review import Accepted, Proposal
 from foreword.engine import Engine
@@ -19,10 +19,11 @@ from foreword.facts.succession import retire
 from foreword.forget.echoes import wording
 from foreword.forget.purge import queue_purge
 from foreword.graph.edges import add_edge
-from foreword.ingest.memories import NewMemory, write_memory
+from foreword.ingest.memories import MemoryFields, write_memory
 from foreword.language.normal_form import wording_digest
 from foreword.store.keys import parse_id, public_id
 from foreword.store.memories import Change, present, timestamp
+from foreword.store.owners import ensure_collection
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, ProposalRow, Role
@@ -30,6 +31,7 @@ from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import memories, messages, proposals, users
 from foreword.store.users import Access, ensure_user, owned_row, user_by_id
 from foreword.text.content import REMOVED
+from foreword.text.digests import digest
 from foreword.text.secrets import has_secret
 
 PREFIX = "prop"
@@ -42,6 +44,7 @@ class ProposalListing(Paged):
 class NewProposal(Request):
     user_id: Id
     text: Text
+    collection: CollectionName | None = None  # to be shared there, once accepted
 
 
 class Acceptance(Request):
@@ -68,11 +71,14 @@ def propose_memory(engine: Engine, access: Access, new: NewProposal) -> Proposal
     """For a writer that is not trusted, such as an agent. Proposing it again gives the one that waits."""
     if has_secret(new.text):
         raise Invalid("text: holds a credential")
-    now, normal = engine.clock(), wording_digest(new.text)
+    now, normal, body = engine.clock(), wording_digest(new.text), {"text": new.text}
+    if new.collection:
+        access.admit_collection(new.collection)
+        normal, body = digest(normal, new.collection), body | {"collection": new.collection}
     with engine.db.write() as connection:
         user = ensure_user(connection, access, new.user_id, now)
         reason = "it was proposed, and the user did not say it"
-        propose(Change(connection, user, now, "api"), "memory", normal, {"text": new.text}, reason)
+        propose(Change(connection, user, now, "api"), "memory", normal, body, reason)
         same = select(proposals).where(proposals.c.owner == user.id, proposals.c.digest == normal)
         if (proposal := fetch_one(connection, ProposalRow, same)) is None:
             raise Conflict("text: this was rejected or deleted before")
@@ -81,6 +87,7 @@ def propose_memory(engine: Engine, access: Access, new: NewProposal) -> Proposal
 
 def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> Accepted:
     with engine.db.write() as connection:
+        shared = _destination(engine, connection, access, id)
         change, proposal, body = _take(engine, connection, access, id)
         ledger, memory = Ledger(change), None
         reworded = acceptance.text if acceptance.text != body.get("text") else None
@@ -91,8 +98,8 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
         if proposal.type == "edge":
             add_edge(change, body["source"], body["type"], body["target"], proposal.message)
         elif proposal.type == "memory":
-            new = {"user_id": change.user.name, "text": reworded or body["text"]}
-            memory = write_memory(change, NewMemory.model_validate(new))
+            change = shared or change
+            memory = write_memory(change, MemoryFields.model_validate({"text": reworded or body["text"]}))
         elif proposal.type == "fact":
             message = _message(connection, proposal)
             assert message is not None  # a proposal is deleted with its message
@@ -118,6 +125,16 @@ def reject(engine: Engine, access: Access, id: str) -> None:
         change, proposal, _ = _take(engine, connection, access, id)
         refuse_digests(change, [proposal.digest])
         queue_purge(change)
+
+
+def _destination(engine: Engine, connection: Connection, access: Access, id: str) -> Change | None:
+    """The collection that a proposal is for, if any, which must be locked before its user is."""
+    _, proposal = owned_row(connection, access, ProposalRow, proposals.c.id, parse_id(id, PREFIX))
+    if (name := orjson.loads(proposal.body).get("collection")) is None:
+        return None
+    return Change(
+        connection, ensure_collection(connection, access, name, engine.clock()), engine.clock(), "review"
+    )
 
 
 def _take(
@@ -168,6 +185,7 @@ def _present(connection: Connection, proposal: ProposalRow, user_id: str) -> Pro
     return {
         "id": public_id(proposal.id, PREFIX),
         "user_id": user_id,
+        "collection": body.get("collection"),
         "type": proposal.type,
         "text": body["text"],
         "quote": body.get("quote"),

@@ -49,7 +49,7 @@ def without_expired(
     connection: Connection, user: User, horizon: Horizon, contents: dict[int, Content]
 ) -> dict[int, Content]:
     """Messages by key, as the expiry job will leave them: without the statements that have expired."""
-    if not contents or not horizon.may_hide(connection, user):
+    if not contents or not horizon.may_hide(connection, user, shared=True):
         return contents
     quoting = horizon.quoting_expired(connection, list(contents))
     shown = {key: unquoted(content) if key in quoting else content for key, content in contents.items()}

@@ -13,9 +13,9 @@ from foreword.contracts.replies import Erased
 from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.forget.purge import queue_purge
-from foreword.forget.removal import blank_messages, remove_derived
-from foreword.store.keys import session_range, turn_of, turns_after
-from foreword.store.memories import Change
+from foreword.forget.removal import blank_messages, forget_quotes, remove_derived, remove_memories
+from foreword.store.keys import public_id, session_range, turn_of, turns_after
+from foreword.store.memories import Change, document_passages
 from foreword.store.payloads import PurgeUser
 from foreword.store.rows import MessageRow, SessionRow
 from foreword.store.sql import among, fetch_one
@@ -70,10 +70,21 @@ def erase_user(change: Change) -> Erased:
         memories=_count(connection, user, memories),
         sessions=_count(connection, user, sessions),
     )
+    if user.collection:
+        held = connection.scalars(select(memories.c.key).filter_by(owner=user.id))
+        forget_quotes(change, [public_id(key) for key in held])
     connection.execute(users.delete().where(users.c.id == user.id))
     log_erasure(change)
     queue_purge(change, PurgeUser(owner=user.id))
     return counts
+
+
+def erase_document(change: Change, name: str, scope: str | None) -> bool:
+    """False if there is no such document."""
+    if passages := document_passages(change, name, scope):
+        remove_memories(change, passages, "deleted")
+        log_erasure(change, document=digest(change.user.tenant, name, scope))
+    return bool(passages)
 
 
 def erase_session(change: Change, session: SessionRow) -> Erased:
@@ -118,10 +129,20 @@ def take_back(change: Change, session: SessionRow, message: int, keep: bool) -> 
 
 
 def log_erasure(
-    change: Change, session: str | None = None, message: str | None = None, memory: int | None = None
+    change: Change,
+    session: str | None = None,
+    message: str | None = None,
+    memory: int | None = None,
+    document: str | None = None,
 ) -> None:
     tenant, user = change.user.tenant, change.user.name
-    entry = {"id": uuid.uuid4().hex, "tenant": tenant, "at": change.now, "memory": memory}
+    entry = {
+        "id": uuid.uuid4().hex,
+        "tenant": tenant,
+        "at": change.now,
+        "memory": memory,
+        "document_digest": document,
+    }
     names = {"user_digest": user, "session_digest": session, "message_digest": message}
     digests = {column: name and digest(tenant, name) for column, name in names.items()}
     change.connection.execute(erasures.insert(), entry | digests)

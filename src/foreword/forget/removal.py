@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, exists, or_, select
 
 from foreword.consolidate.summary import forget_observations, recount
 from foreword.forget.purge import queue_purge
@@ -32,7 +33,7 @@ from foreword.store.tables import (
     proposals,
     verdicts,
 )
-from foreword.store.users import revise
+from foreword.store.users import revise, user_by_id
 from foreword.text.content import (
     Content,
     blanked,
@@ -61,7 +62,8 @@ def remove_memories(
     forget_copies(change, keys)
     change.record(keys, action)
     connection.execute(memories.delete().where(among(memories.c.key, keys)))
-    forget_observations(change, {message_of(memory.key) for memory in removed if memory.form == "passage"})
+    said = [memory for memory in removed if memory.form == "passage" and not memory.document]
+    forget_observations(change, {message_of(memory.key) for memory in said})
     queue_purge(change, PurgeMemories(keys=keys))
 
 
@@ -75,18 +77,30 @@ def forget_copies(change: Change, keys: Sequence[int]) -> None:
 
 def forget_quotes(change: Change, ids: Sequence[str]) -> None:
     """Empty the stored tool results that name any of these public ids."""
-    connection = change.connection
-    quoting = select(messages).where(
-        messages.c.owner == change.user.id, messages.c.quotes_memory.is_not(None)
-    )
-    wanted, touched = set(ids), set()
-    for message in fetch(connection, MessageRow, quoting):
+    connection, wanted, touched = change.connection, set(ids), set()
+    quoting = select(messages).where(messages.c.quotes_memory.is_not(None))
+    if collection := change.user.collection:  # any user's may, and each entry names its collection
+        quoting = quoting.where(messages.c.content.contains(collection, autoescape=True))
+        readers = _lock_readers(change, quoting.filter_by(tenant=change.user.tenant), wanted)
+    else:
+        readers = [change.user.id]
+    for message in fetch(connection, MessageRow, quoting.where(among(messages.c.owner, readers))):
         if not wanted.isdisjoint(_PUBLIC_ID.findall(message.content)):
             _rewrite(change, message, unquoted(orjson.loads(message.content)))
             touched.add(message.session)
     for session in touched:
         recount(connection, session)
     revise(connection, change.user)
+
+
+def _lock_readers(change: Change, quoting: Select[*tuple[Any, ...]], ids: set[str]) -> list[int]:
+    """The users who hold any of these ids. A prompt of theirs that is under way is then void."""
+    held = change.connection.execute(quoting.with_only_columns(messages.c.owner, messages.c.content))
+    owners = sorted({owner for owner, content in held if not ids.isdisjoint(_PUBLIC_ID.findall(content))})
+    for owner in owners:
+        if reader := user_by_id(change.connection, owner, lock=True):
+            revise(change.connection, reader)
+    return owners
 
 
 def relink(change: Change, removed: dict[int, MemoryRow], restore_replaced: bool) -> None:

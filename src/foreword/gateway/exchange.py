@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import orjson
+from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.contracts.fields import Id, Request, validating
+from foreword.contracts.fields import Collections, Id, Request, validating
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.gateway.following import Entry, Follower, Place
@@ -38,6 +39,7 @@ class Chat(Request):
 
     user_id: Id
     session_id: Id | None = None
+    collections: Collections = Field(default_factory=list)
 
 
 class _Asked(ContextRequest):
@@ -63,6 +65,7 @@ def begin(
     marker = Marker(access.tenant, chat.user_id)
     sent, given, pointers = _read(marker, protocol, body)
     arguments: Json = {"system": sent.system, "tools": body.get("tools"), "model": body.get("model")}
+    arguments["collections"] = chat.collections
     with validating():
         asked = _Asked(user_id=chat.user_id, session_id="not yet known", format=protocol.format, **arguments)
 

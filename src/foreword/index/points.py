@@ -1,7 +1,9 @@
 """How a memory's row becomes a signature, and a signature a point in Qdrant."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
@@ -26,6 +28,8 @@ REFILL_BATCH = 1_000
 STANDING = "standing"
 FIRST_YEAR = 1900
 
+_PAGE = re.compile(r"page \d+")
+
 
 class Signable(NamedTuple):
     """The columns of a memory that its signature is made from."""
@@ -39,6 +43,8 @@ class Signable(NamedTuple):
     at: datetime
     form: Form
     utc_offset: int
+    document: str | None
+    section: str | None
 
 
 Signed = TypeVar("Signed", MemoryRow, Signable)
@@ -48,11 +54,19 @@ def entry_of(memory: MemoryRow | Signable) -> Entry:
     text = without_stamp(memory.text)
     if memory.slot:
         text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
+    if memory.document:  # a passage seldom repeats what its headings say it is about
+        text = f"{_title(memory.document, memory.section)}: {text}"
     if memory.quote:
         text = f"{text} {memory.quote}"
     return Entry(
         text, memory.role, memory.speaker, on_clock(memory.at, memory.utc_offset), memory.form != "passage"
     )
+
+
+def _title(document: str, section: str | None) -> str:
+    if section and not _PAGE.fullmatch(section):
+        return section.replace(" > ", ", ")
+    return re.sub(r"[\W_]+", " ", PurePosixPath(document).stem)
 
 
 def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:

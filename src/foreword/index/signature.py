@@ -157,7 +157,8 @@ def _sign(embedder: Embedder, entry: Entry) -> bytes:
     today = entry.at.date()
     named = periods(entry.text, today)
     traits = _ROLES.get(entry.role, 0) | sum(trait for trait, cue in _CUES.items() if cue.search(entry.text))
-    traits |= Trait.FACT * entry.is_fact | Trait.DATED * bool(named) | Trait.ASKS * asks(entry.text)
+    traits |= Trait.FACT * entry.is_fact | Trait.DATED * bool(named)
+    traits |= Trait.ASKS * (entry.role != "document" and asks(entry.text))  # a document answers its own
 
     words = words_to_embed(entry.text, *(MACHINE_GIST if traits & Trait.MACHINE else GIST))
     vectors = embedder.embed_stored(words)

@@ -1,7 +1,9 @@
 """What a message says and which secrets it holds, for the passages that are made of it."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -9,12 +11,15 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, bindparam, select
 
+from foreword.contracts.documents import MAX_DOCUMENT_CHARS
+from foreword.errors import Invalid, TooLarge
 from foreword.store.keys import message_key
 from foreword.store.rows import SessionRow
 from foreword.store.sql import among, to_json
 from foreword.store.tables import messages
-from foreword.text.content import Content, spoken, strip_echoes
+from foreword.text.content import Content, blocks_of, inner_blocks, spoken, strip_echoes
 from foreword.text.credentials import Span
+from foreword.text.pdf import pdf_pages
 from foreword.text.secrets import MAX_ECHOED, Masking
 
 # A session's later turns are searched for the secrets of its last few turns that had any.
@@ -52,7 +57,7 @@ def voices(role: str, content: Content, masking: Masking) -> list[Voice]:
 
 def _by_voice(role: str, content: Content) -> Iterator[tuple[str, str]]:
     """What a program put into a user's turn, between tags, is not the user's words."""
-    for whose, text in spoken(role, content):
+    for whose, text in (*spoken(role, content), *(("tool", text) for text in _pdf_texts(content))):
         position = 0
         while whose == "user" and (opening := _INJECTED.search(text, position)):
             if (end := text.find(f"</{opening[1]}>", opening.end())) < 0:
@@ -62,6 +67,19 @@ def _by_voice(role: str, content: Content) -> Iterator[tuple[str, str]]:
             yield "tool", text[opening.start() : end]
             position = end
         yield whose, text[position:]
+
+
+def _pdf_texts(content: Content) -> Iterator[str]:
+    """The model is sent the file itself, so one that cannot be read here is only not searchable."""
+    for block in blocks_of(content):
+        match block:
+            case {"type": "document", "source": {"type": "base64", "data": str(data)}}:
+                with suppress(Invalid, TooLarge, ValueError):
+                    title = block.get("title") or "PDF"
+                    pages = enumerate(pdf_pages(base64.b64decode(data), MAX_DOCUMENT_CHARS), 1)
+                    yield from (f"[{title}, page {number}] {text}" for number, text in pages if text)
+            case {"type": "tool_result"}:
+                yield from _pdf_texts(inner_blocks(block))
 
 
 def secrets_in(said: Iterable[Voice]) -> list[str]:

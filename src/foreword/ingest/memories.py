@@ -18,23 +18,27 @@ from foreword.language.statements import KEEP, columns_of
 from foreword.reader import read_if_ready
 from foreword.store.keys import loose_key, public_id
 from foreword.store.memories import SURE, Change, Edits, present
+from foreword.store.owners import Owned, ensure_owner
 from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
 from foreword.store.rows import Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_one, to_json
 from foreword.store.tables import memories
-from foreword.store.users import Access, ensure_user
+from foreword.store.users import Access
 from foreword.text.dates import offset_of
 
 
-class NewMemory(Request):
-    user_id: Id
+class MemoryFields(Request):
     text: Text
     kind: Kind | None = Field(None, description="Semantic by default, or procedural for an instruction.")
     slot: Id | None = Field(None, description="A name that holds one value: writing replaces.")
     at: LocalTime | None = Field(None, description="When it was true or said; now by default.")
     expires_at: Time | None = None
     metadata: Metadata = Field(default_factory=dict)
+
+
+class NewMemory(Owned, MemoryFields):
+    pass
 
 
 def classify(text: str, reading: Reading | None, kind: Kind | None) -> Edits:
@@ -48,12 +52,12 @@ def classify(text: str, reading: Reading | None, kind: Kind | None) -> Edits:
 def add_memory(engine: Engine, access: Access, new: NewMemory) -> Memory:
     now, reading = engine.clock(), read_if_ready(engine, new.text)
     with engine.db.write() as connection:
-        user = ensure_user(connection, access, new.user_id, now)
+        user = ensure_owner(connection, access, new, now)
         return present(write_memory(Change(connection, user, now, "api"), new, reading))
 
 
 def draft_of(
-    new: NewMemory, key: int, now: datetime, field: str = "at", reading: Reading | None = None
+    new: MemoryFields, key: int, now: datetime, field: str = "at", reading: Reading | None = None
 ) -> dict[str, Any]:
     if new.at and new.at > now + CLOCK_SKEW:
         raise Invalid(f"{field}: is in the future")
@@ -72,7 +76,7 @@ def queue_linking(change: Change, draft: dict[str, Any], lane: Lane) -> None:
         change.queue(LinkStatements(keys=[draft["key"]]), lane)
 
 
-def write_memory(change: Change, new: NewMemory, reading: Reading | None = None) -> MemoryRow:
+def write_memory(change: Change, new: MemoryFields, reading: Reading | None = None) -> MemoryRow:
     """Store the memory, unless an identical one exists. The user's lock makes simultaneous calls safe."""
     key = loose_key()
     draft = draft_of(new, key, change.now, reading=reading)
@@ -94,7 +98,7 @@ def write_memory(change: Change, new: NewMemory, reading: Reading | None = None)
     return change.rows([key])[0]
 
 
-def _renew(change: Change, twin: MemoryRow, new: NewMemory) -> MemoryRow:
+def _renew(change: Change, twin: MemoryRow, new: MemoryFields) -> MemoryRow:
     """Writing it again restarts its retention horizon. A slot takes the write's expiry, even none."""
     change.connection.execute(memories.update().where(memories.c.key == twin.key).values(used_at=change.now))
     expiry = new.expires_at if new.slot else new.expires_at or twin.expires_at

@@ -6,7 +6,7 @@ Lines that old receipts name are left as they are, and marked so that no later p
 
 import time
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import Any
@@ -22,6 +22,7 @@ from foreword.store import tables
 from foreword.store.keys import message_of, session_of, turn_of, turn_range
 from foreword.store.lines import observation_of
 from foreword.store.memories import Change
+from foreword.store.owners import find_collection
 from foreword.store.payloads import MaskStored
 from foreword.store.rows import LineRow, MemoryRow, SessionRow
 from foreword.store.sql import among, fetch, to_json
@@ -60,7 +61,18 @@ class _Found:
 
 def find_masked(engine: Engine, connection: Connection, access: Access, name: str) -> User | None:
     """`find_user` for a read that shows memories. Never call it inside a transaction."""
-    user = find_user(connection, access, name)
+    return once_masked(engine, connection, find_user(connection, access, name))
+
+
+def find_collections(
+    engine: Engine, connection: Connection, access: Access, names: Iterable[str]
+) -> list[User]:
+    """Those that exist, ready to be read, in an order that does not depend on the request."""
+    found = [find_collection(connection, access, name) for name in sorted(set(names))]
+    return [ready for each in found if (ready := once_masked(engine, connection, each))]
+
+
+def once_masked(engine: Engine, connection: Connection, user: User | None) -> User | None:
     if user and user.mask_after is not None:
         finish_masking(engine, user.id)
         return user_by_id(connection, user.id)
@@ -91,6 +103,7 @@ def _mask_batch(engine: Engine, owner: int) -> bool:
             return False
         found, watches, last = _search(connection, user)
         rest = [] if last else _changed_texts(connection, user)
+        passages = [] if last else _unmasked_passages(connection, user)
     with engine.db.write(durable=False) as connection:
         current = user_by_id(connection, owner, lock=True)
         if current is None or current.mask_after != user.mask_after:
@@ -102,6 +115,12 @@ def _mask_batch(engine: Engine, owner: int) -> bool:
             _mask_derived(change, key, message)
         for session in {session_of(key) for key in found}:
             _mask_summary(change, session, found)
+        for row in change.rows(passages):
+            mask = current.policy.masking.mask
+            change.update(row, "masked", text=mask(row.text), section=row.section and mask(row.section))
+        connection.execute(
+            tables.events.update().where(among(tables.events.c.memory, passages)).values(text=None)
+        )
         for statement in rest:
             connection.execute(statement)
         connection.execute(users.update().filter_by(id=owner).values(mask_after=last))
@@ -179,6 +198,15 @@ def _mask_summary(change: Change, session_id: int, found: dict[int, _Found]) -> 
         ]
         save_summary(change, session_id, summary)
         revise(connection, change.user)
+
+
+def _unmasked_passages(connection: Connection, user: User) -> list[int]:
+    """Of documents, which have no message to be found through."""
+    held = select(*memories.c["key", "text", "section"]).filter_by(owner=user.id)
+    rows = connection.execute(held.where(memories.c.document.is_not(None)))
+    return [
+        key for key, *texts in rows if any(text and user.policy.masking.mask(text) != text for text in texts)
+    ]
 
 
 def _changed_texts(connection: Connection, user: User) -> list[Any]:

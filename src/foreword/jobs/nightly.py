@@ -50,9 +50,10 @@ def _queue_compression(connection: Connection, user: User, now: datetime) -> Non
 
 
 def _queue_consolidation(connection: Connection, user: User, now: datetime) -> None:
-    Change(connection, user, now, "consolidate").queue(
-        ConsolidateUser(), "nightly", once=user.id, revive=True
-    )
+    if not user.collection:
+        Change(connection, user, now, "consolidate").queue(
+            ConsolidateUser(), "nightly", once=user.id, revive=True
+        )
 
 
 def _queue_expiry(connection: Connection, user: User, now: datetime) -> None:
@@ -87,7 +88,10 @@ def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> 
                     for step in _STAGES[job].plan(connection, user, now):
                         counts[step["action"]] += 1
                         if len(examples) < PLAN_EXAMPLES:
-                            examples.append({"user_id": user.name, **step})
+                            owner = (
+                                {"collection": user.collection} if user.collection else {"user_id": user.name}
+                            )
+                            examples.append(owner | step)
     else:
         with engine.db.write() as connection:
             start(connection, job, access.tenant, now)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from foreword.contracts.fields import Id, Request, Storable, Tokens
+from foreword.contracts.fields import Collections, Id, Request, Storable, Tokens
 from foreword.contracts.formats import Format
 from foreword.contracts.tools import MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL
 from foreword.errors import Invalid
@@ -38,6 +38,7 @@ class ContextRequest(Request):
     model: Id | None = None
     budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
     memory_tools: bool = Field(False, description="Add the read-only tools over memory and past results.")
+    collections: Collections = Field(default_factory=list, description="To pin and recall from, too.")
     preview: bool = Field(False, description="For evaluation: the session does not move, and nothing is use.")
 
 

@@ -12,7 +12,7 @@ from foreword import metrics
 from foreword.contracts.replies import Context, Tokens
 from foreword.engine import Engine
 from foreword.errors import DiskFull
-from foreword.ingest.remasking import find_masked
+from foreword.ingest.remasking import find_collections, find_masked
 from foreword.prompt.attachments import settle_attachments
 from foreword.prompt.caller import ContextRequest, settle_caller
 from foreword.prompt.continuity import finish
@@ -28,11 +28,11 @@ from foreword.prompt.window import settle_fresh_results
 from foreword.recall.search import Ask, Recalled, recall, useful
 from foreword.store.keys import message_key, public_id
 from foreword.store.lines import keep_lines
-from foreword.store.policy import policy_of
+from foreword.store.owners import hold_unchanged, unknown_among
 from foreword.store.rows import SessionRow
 from foreword.store.sql import to_json
 from foreword.store.tables import receipts, sessions
-from foreword.store.users import Access, User, ensure_session, find_session, find_user, user_by_id
+from foreword.store.users import Access, User, ensure_session, find_session, find_user, nobody, user_by_id
 from foreword.text.digests import ordered_digest
 
 __all__ = ["ContextRequest", "assemble"]
@@ -59,20 +59,23 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
     searched: dict[str, Recalled] = {}
     for _ in range(UNLOCKED_ATTEMPTS):
         with engine.db.read() as connection:
+            shared = find_collections(engine, connection, access, request.collections)
             user, session = _find(engine, connection, access, request)
             search = partial(_search, engine, connection, user, searched)
-            draft, context = plan(Loader(connection, user, engine.clock()), search, session, request)
+            draft, context = plan(Loader(connection, user, engine.clock(), shared), search, session, request)
         if not _needs_receipt(draft, access):
             return context
         with metrics.stage("receipt"), engine.db.write(durable=False) as connection:
-            current = user_by_id(connection, user.id, lock=True)
+            current = hold_unchanged(connection, shared) and user_by_id(connection, user.id, lock=True)
             if current and current.revision == user.revision and _record(connection, draft, context, request):
                 break
     else:
         with engine.db.write(durable=False) as connection:
+            if not hold_unchanged(connection, shared):
+                shared = [held for each in shared if (held := user_by_id(connection, each.id))]
             user, session = _find_locked(connection, access, request, engine.clock())
             search = partial(_search_again, connection, searched)
-            draft, context = plan(Loader(connection, user, engine.clock()), search, session, request)
+            draft, context = plan(Loader(connection, user, engine.clock(), shared), search, session, request)
             if not _needs_receipt(draft, access):
                 return context
             _record(connection, draft, context, request)
@@ -115,6 +118,7 @@ def plan(
         tokens=_count(draft),
         rebuilt=draft.rebuilt,
         degraded=bool(draft.recalled and draft.recalled.degraded),
+        **unknown_among(request.collections, loader.collections),
     )
 
 
@@ -140,7 +144,7 @@ def _find(
     if user and not session and not access.read_only:
         with engine.db.write(durable=False) as writing:
             return _find_locked(writing, access, request, engine.clock())
-    return user or _nobody(connection, access, request), session or no_session(access, engine.clock())
+    return user or nobody(connection, access, request.user_id), session or no_session(access, engine.clock())
 
 
 def _find_locked(
@@ -148,13 +152,7 @@ def _find_locked(
 ) -> tuple[User, SessionRow]:
     if user := find_user(connection, access, request.user_id, lock=True):
         return user, ensure_session(connection, user, request.session_id, now)
-    return _nobody(connection, access, request), no_session(access, now)
-
-
-def _nobody(connection: Connection, access: Access, request: ContextRequest) -> User:
-    """Asking about an unknown user, who may have been erased, stores nothing."""
-    policy = policy_of(connection, access.tenant)
-    return User(0, access.tenant, request.user_id, 0, policy, policy.retention, None)
+    return nobody(connection, access, request.user_id), no_session(access, now)
 
 
 def no_session(access: Access, now: datetime) -> SessionRow:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from foreword.contracts.receipts import Candidate
-from foreword.prompt.frames import PINNED, RECALLED
+from foreword.prompt.frames import PINNED, RECALLED, SHARED
 from foreword.prompt.layout import Layout
 from foreword.prompt.loader import Loader
 from foreword.prompt.stored import StoredMessage
@@ -42,4 +42,5 @@ class Draft:
     def memory_tokens(self) -> tuple[int, int]:
         """Pinned, and recalled."""
         recalled = sum(self.loader.block_tokens(RECALLED, ids) for ids in self.layout.recalled.values())
-        return self.loader.block_tokens(PINNED, self.layout.pinned), recalled
+        shared = self.loader.block_tokens(SHARED, self.layout.shared)
+        return shared + self.loader.block_tokens(PINNED, self.layout.pinned), recalled

@@ -25,6 +25,8 @@ class Layout(BaseModel):
     skill_tool: bool = False
     result_tool: bool = False  # the model can read what is left out of a tool's result
 
+    collections: list[int] = []  # the ids of those that it draws on
+    shared: list[int] = []  # what they pin, which is the same for every user
     pinned: list[int] = []
     pinned_overflow: bool = False  # some standing entries did not fit, so each turn looks for them
 
@@ -54,7 +56,7 @@ class Layout(BaseModel):
         return self.model_copy(update=containers | {"version": VERSION})
 
     def memory_lines(self) -> list[int]:
-        return [*self.pinned, *(id for ids in self.recalled.values() for id in ids)]
+        return [*self.shared, *self.pinned, *(id for ids in self.recalled.values() for id in ids)]
 
     def lines(self) -> list[int]:
         fixed = [id for id in (self.system, self.tools, self.skills) if id is not None]

@@ -41,6 +41,7 @@ class Loader:
     connection: Connection
     user: User
     now: datetime
+    collections: Sequence[User] = ()  # that the request names
     lines: dict[int, Line] = field(default_factory=dict)  # an id that is absent was erased, or has expired
     changed: set[int] = field(default_factory=set)  # lines whose memory was since edited or replaced
     new: list[Line] = field(default_factory=list)  # added since loading, and not yet stored
@@ -48,7 +49,7 @@ class Loader:
 
     def __post_init__(self) -> None:
         self.horizon = Horizon.at(self.now, self.user.retention)
-        self._may_hide = self.horizon.may_hide(self.connection, self.user)
+        self._may_hide = self.horizon.may_hide(self.connection, self.user, shared=True)
 
     def load_lines(self, ids: Sequence[int]) -> None:
         if not ids:

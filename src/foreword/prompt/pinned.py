@@ -10,7 +10,8 @@ from foreword.engine import Engine
 from foreword.ingest.remasking import find_masked
 from foreword.prompt.draft import Draft
 from foreword.prompt.entries import Block, repeats
-from foreword.prompt.frames import PINNED, frame_tokens, framed
+from foreword.prompt.frames import PINNED, SHARED, frame_tokens, framed, line_tokens
+from foreword.prompt.loader import Loader
 from foreword.recall.latest import Links
 from foreword.recall.rules import Rules
 from foreword.store.keys import session_range
@@ -50,6 +51,9 @@ def settle_pinned(draft: Draft, budget: int) -> None:
     if draft.previous and not reason:
         return
     allowance = pinned_allowance(loader.user.policy, budget)
+    layout.collections = [collection.id for collection in loader.collections]
+    layout.shared = [loader.add(line) for line in _choose_shared(loader, allowance // 2)]
+    allowance -= loader.block_tokens(SHARED, layout.shared)
     verbatim = range(layout.first, session_range(draft.session.id)[1])
     pinned = choose_pinned(loader.connection, loader.user, allowance, loader.horizon, verbatim)
     layout.pinned = [loader.add(line) for _, line in pinned.shown]
@@ -57,18 +61,31 @@ def settle_pinned(draft: Draft, budget: int) -> None:
     draft.unpinned = [row.key for row in pinned.left_out]
     if reason:
         draft.rebuild(reason)
-    if reason == "budget":
+    if reason in ("budget", "collections"):
         layout.recalled = {}
+
+
+def _choose_shared(loader: Loader, allowance: int) -> list[Line]:
+    """Nothing of the user's has a say, so that all users' prompts begin alike. Collections share the room."""
+    room, lines = allowance - frame_tokens(SHARED), list[Line]()
+    for number, collection in enumerate(loader.collections):
+        share = max(room, 0) // (len(loader.collections) - number) + frame_tokens(PINNED)
+        shown = choose_pinned(loader.connection, collection, share, loader.horizon).shown
+        lines += [line for _, line in shown]
+        room -= sum(line_tokens(line.text) for _, line in shown)
+    return lines
 
 
 def reason_to_repin(draft: Draft, budget: int) -> str | None:
     """A new budget waits for the next session if a new turn can go on within it."""
     layout = draft.layout
+    if layout.collections != [collection.id for collection in draft.loader.collections]:
+        return "collections"
     if budget != layout.budget and (not draft.is_new_turn or sum(draft.memory_tokens()) > budget):
         return "budget"
     if "upgrade" in draft.rebuilt:  # the block was sized for another renderer's frame and arithmetic
         return "upgrade"
-    return None if all(map(draft.loader.is_current, layout.pinned)) else "pinned"
+    return None if all(map(draft.loader.is_current, layout.shared + layout.pinned)) else "pinned"
 
 
 def pinned_allowance(policy: Choices, budget: int) -> int:

@@ -151,6 +151,7 @@ def ask_for(
         skipped=min(sum(1 + message.tokens // 250 for message in history), MAX_SKIPPED),
         standing=STANDING_CANDIDATES + len(layout.pinned) // 4 if layout.pinned_overflow else 0,
         session=session,
+        collections=loader.collections,
         for_model=True,
     )
 

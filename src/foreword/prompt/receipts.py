@@ -20,8 +20,8 @@ from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.rows import ReceiptRow
-from foreword.store.sql import to_json
-from foreword.store.tables import receipts, sessions
+from foreword.store.sql import among, to_json
+from foreword.store.tables import lines, receipts, sessions, users
 from foreword.store.users import Access, User, owned_row, require_session
 from foreword.text.content import REMOVED
 from foreword.text.digests import ordered_digest
@@ -55,6 +55,8 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
             raise NotFound("nothing has that id")
         layout, loader = Layout.model_validate_json(row.layout), Loader(connection, user, engine.clock())
         loader.load_lines(layout.lines())
+        if layout.collections and access.is_narrow:
+            _hide_ungranted(loader, access)
         messages = loader.messages(layout.anchor, layout.anchor) if layout.anchor else []
         messages += loader.messages(layout.first, layout.last)
     reasons = orjson.loads(row.reasons)
@@ -77,12 +79,20 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         "request": request,
         "redacted": ordered_digest(request) != digest,
         "skills": layout.skill_versions,
-        "pinned": [public_id(key) for id, key in shown if key and id in layout.pinned],
-        "recalled": [public_id(key) for id, key in shown if key and id not in layout.pinned],
+        "pinned": [public_id(key) for id, key in shown if key and id in layout.shared + layout.pinned],
+        "recalled": [public_id(key) for id, key in shown if key and id not in layout.shared + layout.pinned],
         "turns_left_out": max(turn_of(layout.first) - layout.summary_end, 0),
         "turns_excerpted": [turn_of(key) for key in layout.excerpted],
         **choices,
     }
+
+
+def _hide_ungranted(loader: Loader, access: Access) -> None:
+    """A wider key may have put a collection into this user's prompt."""
+    owners = select(lines.c.id, users.c.collection).join(users, users.c.id == lines.c.owner)
+    for id, collection in loader.connection.execute(owners.where(among(lines.c.id, list(loader.lines)))):
+        if collection and not access.may_read(collection):
+            del loader.lines[id]
 
 
 def list_receipts(engine: Engine, access: Access, listing: ReceiptListing) -> Page[ReceiptEntry]:

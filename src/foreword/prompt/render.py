@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from foreword.prompt.frames import PINNED, RECALLED, SUMMARY, Frame, framed
+from foreword.prompt.frames import PINNED, RECALLED, SHARED, SUMMARY, Frame, framed
 from foreword.prompt.layout import Layout
 from foreword.prompt.stored import StoredMessage
 from foreword.prompt.turns import Transcript, transcribe
@@ -42,11 +42,12 @@ def render(layout: Layout, lines: Mapping[int, str], messages: Sequence[StoredMe
 
     provider, tools = PROVIDERS[layout.format], stored(layout.tools)
     # Pinned memory is not in `system`, where the user's words would carry the operator's authority.
-    opening = block(PINNED, layout.pinned) + block(SUMMARY, layout.summary)
+    pinned = block(SHARED, layout.shared) + block(PINNED, layout.pinned)
+    opening = pinned + block(SUMMARY, layout.summary)
     recalled = {key: block(RECALLED, ids) for key, ids in layout.recalled.items()}
     transcript = Transcript(provider.allows_running_calls(tools))
     transcribe(transcript, provider, layout, messages, opening, recalled)
     turns = provider.mend(transcript.turns, tools)
-    prompt = Prompt(tools, stored(layout.system) + stored(layout.skills), turns, bool(layout.pinned), [])
+    prompt = Prompt(tools, stored(layout.system) + stored(layout.skills), turns, len(pinned), [])
     blocks = [(turn["role"], block) for turn in turns for block in turn["content"]]
     return Rendered(provider, prompt, blocks, transcript.placeholders)

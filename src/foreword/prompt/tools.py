@@ -6,15 +6,15 @@ from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
-from foreword.contracts.fields import Id, Request, Text, describe_problems
+from foreword.contracts.fields import Collections, Id, Request, Text, describe_problems
 from foreword.contracts.graph import Edge, Entity
 from foreword.contracts.replies import ToolResult
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable, Invalid, NotFound
 from foreword.graph.walk import DEFAULT_HOPS, MAX_HOPS, UNKNOWN, GraphView, present_entity
-from foreword.ingest.remasking import find_masked
+from foreword.ingest.remasking import find_collections, find_masked
 from foreword.prompt.frames import MORE, RECALLED, frame_tokens, framed, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import BEFORE_WANTED, NEAR_MISS
@@ -28,9 +28,9 @@ from foreword.store.keys import message_of, parse_id, public_id, turn_range
 from foreword.store.lines import escape, memory_line
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, SessionRow
-from foreword.store.sql import fetch, fetch_one
-from foreword.store.tables import evidence, memories, receipts
-from foreword.store.users import Access, User, find_session
+from foreword.store.sql import among, fetch, fetch_one
+from foreword.store.tables import evidence, memories, receipts, users
+from foreword.store.users import Access, User, find_session, nobody
 from foreword.text.dates import on_clock
 from foreword.text.excerpts import excerpt
 from foreword.text.tokens import estimate_tokens
@@ -47,6 +47,9 @@ NOTHING = "Nothing in memory matches."
 class ToolCall(Request):
     user_id: Id
     session_id: Id | None = Field(None, description="The session whose prompt offered the tool.")
+    collections: Collections | None = Field(
+        default=None, description="By default, those of the session's last prompt."
+    )
     name: str = Field(description="From the model's tool_use block, as is `input`.")
     input: Any
 
@@ -77,11 +80,20 @@ class _Tools:
     connection: Connection
     user: User
     session: SessionRow | None
+    collections: Sequence[User]
 
     def search(self, asked: _Search) -> str:
         now, session = self.engine.clock(), self.session.id if self.session else None
         at = on_clock(now, self.user.utc_offset)
-        ask = Ask(asked.query, at, SEARCH_RESULTS, NEAR_MISS, session=session, for_model=True)
+        ask = Ask(
+            asked.query,
+            at,
+            SEARCH_RESULTS,
+            NEAR_MISS,
+            session=session,
+            collections=self.collections,
+            for_model=True,
+        )
         recalled = recall(self.engine, self.connection, self.user, ask)
         if recalled.degraded:
             raise IndexUnavailable("memory cannot be searched just now")
@@ -96,7 +108,7 @@ class _Tools:
     def read_around(self, asked: _Around) -> str:
         """From live passages, so what was edited, deleted or has expired does not come back this way."""
         live = select(memories).where(
-            memories.c.owner == self.user.id,
+            memories.c.owner.in_([owner.id for owner in (self.user, *self.collections)]),
             memories.c.status != "withdrawn",
             Horizon.at(self.engine.clock(), self.user.retention).live(),
         )
@@ -105,6 +117,8 @@ class _Tools:
         )
         if memory is None:
             raise NotFound("nothing has that id")
+        if memory.document:
+            return self._read_document(live, memory, asked.turns)
         centre = memory.key if memory.form == "passage" else self._said_in(memory)
         nearest = [memory]
         if centre is not None:
@@ -132,6 +146,19 @@ class _Tools:
         horizon = Horizon.at(self.engine.clock(), self.user.retention)
         return read_result(self.connection, self.user, self.session, horizon, asked)
 
+    def _read_document(self, live: Select[*tuple[Any, ...]], passage: MemoryRow, reach: int) -> str:
+        centre = passage.position or 0
+        same = live.filter_by(owner=passage.owner, document=passage.document, scope=passage.scope)
+        rows = fetch(
+            self.connection,
+            MemoryRow,
+            same.where(memories.c.position.between(centre - reach, centre + reach)),
+        )
+        rows.sort(key=lambda row: abs((row.position or 0) - centre))
+        lines = _fitting([_cited(row, None) for row in rows])
+        in_order = sorted(zip((row.position or 0 for row in rows), lines, strict=False))
+        return _result([line for _, line in in_order], len(lines) < len(rows))
+
     def _links(self, rows: Sequence[MemoryRow]) -> Links:
         rules = Rules(Horizon.at(self.engine.clock(), self.user.retention))
         return Links(self.connection, [row.key for row in rows], rules.allowed)
@@ -153,9 +180,7 @@ class _Tools:
         return _result(kept, graph["truncated"] or len(kept) < len(lines))
 
     def read_skill(self, asked: _Skill) -> str:
-        last = self.session.last_receipt if self.session else None
-        layout = self.connection.scalar(select(receipts.c.layout).where(receipts.c.id == last))
-        versions = Layout.model_validate_json(layout).skill_versions if layout else {}
+        versions = _last_layout(self.connection, self.session).skill_versions
         if asked.name not in versions:
             raise NotFound(f"name: this session has no such skill. It has: {', '.join(versions) or 'none'}")
         text = read_skill(self.connection, self.user.tenant, asked.name, versions[asked.name], asked.path)
@@ -180,6 +205,15 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
     """The model's mistakes are results, since the model is who can correct them."""
     with engine.db.read() as connection:
         user = find_masked(engine, connection, access, call.user_id)
+        session = find_session(connection, user, call.session_id) if user and call.session_id else None
+        named = (
+            _session_collections(connection, access, session)
+            if call.collections is None
+            else call.collections
+        )
+        collections = find_collections(engine, connection, access, named)
+        if collections:
+            user = user or nobody(connection, access, call.user_id)
         try:
             if call.name not in _ANSWERS:
                 raise Invalid(f"name: there is no such tool. Foreword answers {', '.join(_ANSWERS)}")
@@ -187,15 +221,25 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
             asked = shape.model_validate(call.input)
             if user is None:
                 return {"content": "Nothing is remembered about this user.", "is_error": False}
-            session = find_session(connection, user, call.session_id) if call.session_id else None
             return {
-                "content": answer(_Tools(engine, access, connection, user, session), asked),
+                "content": answer(_Tools(engine, access, connection, user, session, collections), asked),
                 "is_error": False,
             }
         except ValidationError as error:
             return {"content": describe_problems(error.errors()), "is_error": True}
         except (Invalid, NotFound, IndexUnavailable) as error:
             return {"content": str(error), "is_error": True}
+
+
+def _last_layout(connection: Connection, session: SessionRow | None) -> Layout:
+    last = session.last_receipt if session else None
+    layout = connection.scalar(select(receipts.c.layout).where(receipts.c.id == last))
+    return Layout.model_validate_json(layout) if layout else Layout()
+
+
+def _session_collections(connection: Connection, access: Access, session: SessionRow | None) -> list[str]:
+    drawn_on = among(users.c.id, _last_layout(connection, session).collections)
+    return list(filter(access.may_read, connection.scalars(select(users.c.collection).where(drawn_on))))
 
 
 # Each line carries its id, which is how a removal finds the copy in a stored tool result.

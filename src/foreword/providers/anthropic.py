@@ -14,6 +14,7 @@ WAIT_TOOL = "wait_20261101"
 _CACHEABLE = ("text", "image", "document", "search_result", "container_upload", "compaction")
 _TEXT_FIELDS = ("type", "text", "citations")
 _NOT_SENT = (NATIVE, PAUSED, "index", "partial_json")  # ours, and what frameworks keep from a stream
+MAX_BREAKPOINTS = 4
 
 
 class Anthropic(Provider):
@@ -53,7 +54,9 @@ class Anthropic(Provider):
         for end in prompt.ends:
             if block := next(filter(_is_cacheable, blocks[end::-1]), None):
                 block["cache_control"] = SHORT_LIVED
-        for block in prompt.system[-1:] + (blocks[:1] if prompt.pinned else []):
+        # Where there are too many, the system's mark gives way: the next block is shared by all users too.
+        lasting = prompt.system[-1:] + blocks[: prompt.pinned]
+        for block in lasting[len(prompt.ends) - MAX_BREAKPOINTS :]:
             block["cache_control"] = LONG_LIVED
         tools = {"tools": prompt.tools} if prompt.tools else {}
         return {"system": prompt.system, "messages": prompt.turns, **tools}

@@ -17,7 +17,7 @@ class Prompt(NamedTuple):
     tools: list[Json]  # already in the provider's own shape
     system: list[Block]
     turns: list[Json]  # each a role and a list of blocks
-    pinned: bool  # the first block is the pinned memory
+    pinned: int  # how many of the first blocks are pinned memory: the collections', then the user's
     ends: list[
         int
     ]  # positions among the turns' blocks at which a later request will look for a cached prefix

@@ -18,11 +18,12 @@ from foreword.contracts.replies import (
 )
 from foreword.engine import Engine
 from foreword.forget.cutting import without_expired
-from foreword.ingest.remasking import find_masked
+from foreword.ingest.remasking import once_masked
 from foreword.recall.directory import session_entry
 from foreword.store.keys import public_id, session_range, turn_of
 from foreword.store.links import HAS_TWIN, entry_for, linked_from, linked_to
 from foreword.store.memories import live_memory, present, timestamp
+from foreword.store.owners import Owned, find_owner
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow
@@ -38,7 +39,8 @@ class UserListing(Paged):
     user_id: Id
 
 
-class MemoryListing(UserListing):
+class MemoryListing(Owned, Paged):
+    document: Id | None = None
     kind: Kind | None = None
     tier: Tier | None = None
     slot: Id | None = None
@@ -48,9 +50,10 @@ class MemoryListing(UserListing):
 
 def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Page[Memory]:
     with engine.db.read() as connection:
-        if (user := find_masked(engine, connection, access, listing.user_id)) is None:
+        if (user := once_masked(engine, connection, find_owner(connection, access, listing))) is None:
             return {"results": [], "next_cursor": None}
         wanted = {"owner": user.id, "kind": listing.kind, "tier": listing.tier, "slot": listing.slot}
+        wanted["document"] = listing.document
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))

@@ -66,7 +66,8 @@ def get_user(engine: Engine, access: Access, user_id: str) -> UserDetail:
 
 
 def _users(access: Access) -> Select[*tuple[Any, ...]]:
-    return select(users.c.id, users.c.name, users.c.created_at, _LAST_AT).where(access.covers(users))
+    people = access.covers(users), users.c.collection.is_(None)
+    return select(users.c.id, users.c.name, users.c.created_at, _LAST_AT).where(*people)
 
 
 def _entry(connection: Connection, user: _ActiveUser) -> UserEntry:

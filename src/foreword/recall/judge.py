@@ -53,9 +53,12 @@ def judge(
         except ModelFailed:
             metrics.FALLBACKS["reranker"].inc()
             return False
+        # A verdict holds the user's query, so none is kept on a collection's memory.
+        own = {r.memory.key: fresh[r.memory.key] for r in unjudged if not r.memory.collection}
         with engine.db.write(durable=False) as writing:
-            if (current := user_by_id(writing, user.id, lock=True)) and current.revision == user.revision:
-                store_verdicts(writing, user, "claude", query, session, fresh, engine.clock())
+            current = user_by_id(writing, user.id, lock=True)
+            if own and current and current.revision == user.revision:
+                store_verdicts(writing, user, "claude", query, session, own, engine.clock())
         scores |= fresh
     floor = min(scores.values())
     for result in found:

@@ -30,6 +30,8 @@ MAX_PERIODS = 4
 # People and machines are looked up apart, or long replies would crowd out what they reply to.
 PEOPLE = (["role:user", "role:app", "role:agent"], 96)
 MACHINES = (["role:assistant", "role:tool"], 16)
+DOCUMENTS = (["role:document"], 24)
+SHARED = (["role:document", "role:app"], 24)
 DATED_HITS = 30
 MAX_MONTHS = 36
 TOLD_NEXT_MONTH = 21  # what happens after this day may be told of in the next month
@@ -88,9 +90,12 @@ class Query:
     def dense(self) -> list[float]:
         return [*self.vector(self.emphasis * NAME_EMPHASIS**self.capitalised).tolist()]
 
-    def lookups(self, extra: int, labels: Sequence[Sequence[str]]) -> list[Lookup]:
+    def lookups(
+        self, extra: int, labels: Sequence[Sequence[str]], only: tuple[list[str], int] | None = None
+    ) -> list[Lookup]:
         vectors = self.dense, Sparse(self.terms, self.emphasis.tolist())
         scopes = [PEOPLE, MACHINES, *([(self.months(), DATED_HITS)] if self.periods else [])]
+        scopes = [only] if only else scopes
         return [
             Lookup(vector, hits + extra, [*labels, scope]) for scope, hits in scopes for vector in vectors
         ]

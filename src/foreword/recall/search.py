@@ -1,7 +1,7 @@
 """The read path, stage by stage. Searches, contexts and the agent's tools all recall through here."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any
@@ -11,38 +11,56 @@ from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
-from foreword.contracts.fields import Id, Kind, LocalTime, MetadataFilter, Request, Storable, Time, Tokens
+from foreword.contracts.fields import (
+    Collections,
+    Id,
+    Kind,
+    LocalTime,
+    MetadataFilter,
+    Request,
+    Storable,
+    Time,
+    Tokens,
+)
 from foreword.contracts.replies import Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
 from foreword.index.points import STANDING, labels_until, metadata_labels
 from foreword.index.protocol import Hits, Lookup
 from foreword.index.signature import asks
-from foreword.ingest.remasking import find_masked
+from foreword.ingest.remasking import find_collections, find_masked
 from foreword.language.heads import Want
 from foreword.reader import ready_reader
 from foreword.recall.candidates import load_pool, unindexed_candidates
 from foreword.recall.judge import judge
 from foreword.recall.latest import Links
-from foreword.recall.query import Query, read_query
-from foreword.recall.ranker import RELEVANT, Ranker
+from foreword.recall.query import DOCUMENTS, SHARED, Query, read_query
+from foreword.recall.ranker import RELEVANT, Ranker, Ranking
 from foreword.recall.recheck import Found, recheck
 from foreword.recall.results import present_results, with_latest_words
 from foreword.recall.rules import Rules
 from foreword.recall.wants import lookups_for, want_of, wanted_rows
 from foreword.store.keys import turns_after
+from foreword.store.owners import unknown_among
 from foreword.store.retention import Horizon
-from foreword.store.tables import signatures
-from foreword.store.users import Access, User, find_session
+from foreword.store.tables import memories, signatures
+from foreword.store.users import Access, User, find_session, nobody
 from foreword.text.dates import on_clock
 from foreword.text.terms import terms
 from foreword.text.tokens import estimate_tokens
 
 MAX_USES = 20
+MAX_REFERENCES = 8  # passages of documents and memories of collections, in one turn
+LEADING_REFERENCES = 2
 SEARCH_LINKS = 0.3  # the least strength of a link that a search follows
 STANDING_SIMILARITY = 0.2  # the embedder puts unrelated texts near 0
 
 _ANY_SIGNED = select(signatures.c.memory).where(signatures.c.owner == bindparam("owner")).limit(1)
+_ANY_DOCUMENT = (
+    select(memories.c.key)
+    .where(memories.c.owner == bindparam("owner"), memories.c.document.is_not(None))
+    .limit(1)
+)
 
 
 class Search(Request):
@@ -56,6 +74,9 @@ class Search(Request):
     kinds: Annotated[list[Kind], Field(min_length=1, max_length=3)] | None = None
     metadata: MetadataFilter | None = None
     session_id: Id | None = Field(None, description="The session that these results are useful in.")
+    collections: Collections = Field(
+        default_factory=list, description="To search along with the user's memory."
+    )
     explain: bool = False
     preview: bool = Field(False, description="Only looking: no result counts as used.")
 
@@ -74,6 +95,7 @@ class Ask:
     skipped: int = 0  # about how many memories that is
     standing: int = 0  # how many standing preferences to look for besides
     session: int | None = None
+    collections: Sequence[User] = ()
     explain: bool = False
     for_model: bool = False  # then recall fits the kind of question, and an earlier asking of it is no use
 
@@ -92,8 +114,11 @@ class Recalled:
 def search(engine: Engine, access: Access, request: Search) -> Results:
     now = engine.clock()
     with engine.db.read() as connection:
-        if (user := find_masked(engine, connection, access, request.user_id)) is None:
-            return {"results": []}
+        user = find_masked(engine, connection, access, request.user_id)
+        collections = find_collections(engine, connection, access, request.collections)
+        if user is None and not collections:
+            return {"results": [], **unknown_among(request.collections, collections)}
+        user = user or nobody(connection, access, request.user_id)
         session = find_session(connection, user, request.session_id) if request.session_id else None
         ask = Ask(
             request.query,
@@ -104,6 +129,7 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
             kinds=request.kinds,
             metadata=request.metadata,
             session=session.id if session else None,
+            collections=collections,
             explain=request.explain,
         )
         recalled = recall(engine, connection, user, ask)
@@ -117,7 +143,7 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
     )
     if not (access.read_only or request.preview):
         engine.uses.record(user, ask.session, useful([found for found, _ in chosen]), now)
-    return {"results": present_results(chosen, links)}
+    return {"results": present_results(chosen, links), **unknown_among(request.collections, collections)}
 
 
 def rules_of(ask: Ask, user: User, now: datetime) -> Rules:
@@ -136,13 +162,7 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
         engine, connection, user, ask, query, [*besides, *lookups_for(want, query)]
     )
     standing = extra.pop(0) if besides and extra else []
-    with metrics.stage("rank"):
-        keys = sorted(pool)
-        ranking = ranker.rank(query, keys, [pool[key] for key in keys])
-        order = np.argsort(-ranking.scores, kind="stable")[: int((ranking.scores >= ask.min_score).sum())]
-        scored = list(
-            zip(np.array(keys, np.int64)[order].tolist(), ranking.scores[order].tolist(), strict=True)
-        )
+    ranking, scored = _rank(ranker, query, pool, ask.min_score)
     with metrics.stage("recheck"):
         rules = rules_of(ask, user, engine.clock())
         found = recheck(connection, user, scored, ask.limit, rules.allowed, rules.outdated)
@@ -159,9 +179,9 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
     if ask.for_model:
         found = _without_earlier_askings(found, query)
     if ask.explain:
-        for result in found:
-            members = (keys.index(memory.key) for memory in (result.memory, *result.folded))
-            result.explain = ranking.explain(max(members, key=lambda position: ranking.scores[position]))
+        _explain(found, ranking, sorted(pool))
+    references, missed = _references(engine, connection, user, ask, query, rules)
+    found = _merged([result for result in found if not result.memory.document], references, ask)
     name = ranker.name
     if engine.settings.reranker == "claude" and judge(engine, connection, user, ask.text, ask.session, found):
         name += f"+{engine.settings.claude_model}"
@@ -169,11 +189,65 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
         [result for result in found if result.score >= ask.min_score],
         name,
         preferences,
-        degraded,
+        degraded or missed,
         want,
         wanted,
         ranking.shared.get("answerable", 0),
     )
+
+
+def _rank(ranker: Ranker, query: Query, pool: dict[int, bytes], min_score: float) -> tuple[Ranking, Hits]:
+    with metrics.stage("rank"):
+        keys = sorted(pool)
+        ranking = ranker.rank(query, keys, [pool[key] for key in keys])
+        order = np.argsort(-ranking.scores, kind="stable")[: int((ranking.scores >= min_score).sum())]
+        best = np.array(keys, np.int64)[order].tolist()
+        return ranking, list(zip(best, ranking.scores[order].tolist(), strict=True))
+
+
+def _explain(found: Sequence[Found], ranking: Ranking, keys: list[int]) -> None:
+    for result in found:
+        members = (keys.index(memory.key) for memory in (result.memory, *result.folded))
+        result.explain = ranking.explain(max(members, key=lambda position: ranking.scores[position]))
+
+
+def _references(
+    engine: Engine, connection: Connection, user: User, ask: Ask, query: Query, rules: Rules
+) -> tuple[list[Found], bool]:
+    """The best of the collections and of the user's documents, and whether Qdrant was out of reach.
+
+    A score falls with its rivals' merits, so these are scored apart: however large a handbook is, it lowers
+    the score of nothing that the user said.
+    """
+    owners = [*ask.collections, *([user] if connection.scalar(_ANY_DOCUMENT, {"owner": user.id}) else [])]
+    if not owners or (ask.for_model and query.small_talk):
+        return [], False
+    plain = replace(ask, skip=range(0), skipped=0 if ask.for_model else max(ask.limit - SHARED[1], 0))
+    gathered = [
+        gather(engine, connection, owner, plain, query, only=SHARED if owner.collection else DOCUMENTS)
+        for owner in owners
+    ]
+    pool = {key: signature for own, _, _ in gathered for key, signature in own.items()}
+    ranking, scored = _rank(ranker_of(user.ranker, engine.space), query, pool, ask.min_score)
+    limit, found = min(ask.limit, MAX_REFERENCES) if ask.for_model else ask.limit, []
+    for owner, (own, _, _) in zip(owners, gathered, strict=True):
+        theirs = [pair for pair in scored if pair[0] in own]
+        checked = recheck(connection, owner, theirs, limit, rules.allowed, rules.outdated)
+        found += [result for result in checked if owner.collection or result.memory.document]
+    if ask.explain:
+        _explain(found, ranking, sorted(pool))
+    return sorted(found, key=lambda result: -result.score)[:limit], any(missed for _, _, missed in gathered)
+
+
+def _merged(own: list[Found], references: list[Found], ask: Ask) -> list[Found]:
+    """By score. In a prompt, only the first few references may take room from the user's own memories."""
+    if not references:
+        return own
+    if not ask.for_model:
+        return sorted([*own, *references], key=lambda result: -result.score)[: ask.limit]
+    relevant = [result for result in references if result.score >= RELEVANT]
+    leading = sorted([*own, *relevant[:LEADING_REFERENCES]], key=lambda result: -result.score)
+    return [*leading, *relevant[LEADING_REFERENCES:]]
 
 
 def _without_earlier_askings(found: list[Found], query: Query) -> list[Found]:
@@ -195,7 +269,13 @@ def _without_earlier_askings(found: list[Found], query: Query) -> list[Found]:
 
 
 def gather(
-    engine: Engine, connection: Connection, user: User, ask: Ask, query: Query, besides: Sequence[Lookup] = ()
+    engine: Engine,
+    connection: Connection,
+    user: User,
+    ask: Ask,
+    query: Query,
+    besides: Sequence[Lookup] = (),
+    only: tuple[list[str], int] | None = None,
 ) -> tuple[dict[int, bytes], list[Hits], bool]:
     """The pool's signatures, the hits of the lookups `besides`, and whether Qdrant was out of reach."""
     labels = [[label] for label in metadata_labels(ask.metadata or {})]
@@ -203,7 +283,7 @@ def gather(
         labels.append([f"kind:{kind}" for kind in ask.kinds])
     if ask.as_of:
         labels.append(labels_until(ask.as_of))
-    lookups = query.lookups(ask.skipped + max(ask.limit - 100, 0) // 2, labels)
+    lookups = query.lookups(ask.skipped + max(ask.limit - 100, 0) // 2, labels, only)
     # Read first: a row indexed between the two reads is then in one of them.
     pool = unindexed_candidates(engine, connection, user, ask.text, ask.skip)
     try:

@@ -3,19 +3,21 @@
 import secrets
 from datetime import datetime
 
+import orjson
 from sqlalchemy import Connection, bindparam, func, literal, select
 from typing_extensions import TypedDict
 
 from foreword.contracts.local import new_key
 from foreword.errors import NotFound, Unauthorized
 from foreword.store.memories import timestamp
+from foreword.store.sql import to_json
 from foreword.store.tables import api_keys
 from foreword.store.users import Access
 from foreword.text.digests import digest
 
-_VALID = select(api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only, api_keys.c.scope).where(
-    api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
-)
+_VALID = select(
+    api_keys.c.tenant, api_keys.c.user_name, api_keys.c.read_only, api_keys.c.scope, api_keys.c.grants
+).where(api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None))
 
 
 class KeyEntry(TypedDict):
@@ -23,6 +25,8 @@ class KeyEntry(TypedDict):
     tenant: str
     user_id: str | None
     scope: str | None
+    reads: list[str]  # collections
+    writes: list[str]
     read_only: bool
     label: str
     created_at: str
@@ -33,7 +37,7 @@ def create_key(connection: Connection, access: Access, label: str, now: datetime
     """A new key's id, and the key itself, which cannot be read again."""
     id, key = f"key_{secrets.token_hex(6)}", new_key()
     reach = {"tenant": access.tenant, "user_name": access.user, "read_only": access.read_only}
-    reach["scope"] = access.scope
+    reach |= {"scope": access.scope, "grants": to_json({"reads": access.reads, "writes": access.writes})}
     connection.execute(
         api_keys.insert().values(id=id, digest=digest(key), label=label, created_at=now, **reach)
     )
@@ -47,6 +51,8 @@ def list_keys(connection: Connection) -> list[KeyEntry]:
             tenant=key.tenant,
             user_id=key.user_name,
             scope=key.scope,
+            reads=_granted(key.grants, "reads"),
+            writes=_granted(key.grants, "writes"),
             read_only=key.read_only,
             label=key.label,
             created_at=timestamp(key.created_at),
@@ -68,4 +74,9 @@ def access_of(connection: Connection, key: str) -> Access:
     found = connection.execute(_VALID, {"digest": digest(key)}).first()
     if found is None:
         raise Unauthorized("Authorization: the key is unknown or revoked")
-    return Access(*found)
+    reads, writes = (tuple(_granted(found.grants, right)) for right in ("reads", "writes"))
+    return Access(found.tenant, found.user_name, found.read_only, found.scope, reads, writes)
+
+
+def _granted(grants: str | None, right: str) -> list[str]:
+    return list(orjson.loads(grants)[right]) if grants else []

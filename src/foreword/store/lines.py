@@ -17,9 +17,11 @@ from foreword.store.sql import to_json
 from foreword.store.users import User
 from foreword.text.digests import digest
 
+# A line of a collection's memory is the collection's, or erasing one user would take it from the others.
 _KEEP = text(
     "INSERT INTO lines (id, tenant, owner, memory, version, session, observation, text) VALUES "
-    "(:id, :tenant, :owner, :memory, :version, :session, :observation, :text) ON CONFLICT (id) DO NOTHING"
+    "(:id, :tenant, coalesce((SELECT owner FROM memories WHERE key = CAST(:memory AS BIGINT)), :owner), "
+    ":memory, :version, :session, :observation, :text) ON CONFLICT (id) DO NOTHING"
 )
 
 
@@ -61,6 +63,8 @@ def tagged(text: str, at: datetime, role: str, speaker: str | None, *notes: str)
 
 
 def memory_line(memory: MemoryRow, *notes: str) -> Line:
+    places = {"from": memory.document, "at": memory.section, "in": memory.collection}
+    notes += tuple(f"{word} {to_json(place)}" for word, place in places.items() if place)
     notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
     notes += ("outdated",) if memory.status == "outdated" else ()
     words = f'{memory.text} (their words: "{memory.quote}")' if memory.quote else memory.text

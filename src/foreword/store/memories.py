@@ -43,14 +43,15 @@ STANDING_FORMS = ("instruction", "profile", "preference")
 _PINS = {"safety": Pin.SAFETY, "instruction": Pin.INSTRUCTION, "profile": Pin.IDENTITY, "fact": Pin.FACT}
 _PINS |= {"preference": Pin.OPEN, "task": Pin.OPEN}
 
-_SHOWN = {"text", "quote", "at", "status", "slot", "role"}
-_INDEXED = {"category", "text", "quote", "at", "kind", "form", "meta", "slot", "role"}
+_SHOWN = {"text", "section", "quote", "at", "status", "slot", "role"}
+_INDEXED = {"category", "text", "section", "quote", "at", "kind", "form", "meta", "slot", "role"}
 
 
 class Edits(TypedDict, total=False):
     """The columns of a memory that `Change.update` may set."""
 
     text: str
+    section: str | None
     quote: str | None
     digest: str
     kind: Kind
@@ -102,7 +103,7 @@ class Change:
         defaults = dict.fromkeys(memories.c.keys()) | self.user.owns
         defaults |= dict.fromkeys(("at", "created_at", "used_at", "moved_at"), self.now)
         defaults |= {"tier": "recent", "status": "current", "version": 1, "unindexed": True}
-        defaults["utc_offset"] = self.user.utc_offset
+        defaults |= {"utc_offset": self.user.utc_offset, "collection": self.user.collection}
         rows = [{**defaults, "meta": "{}", "sources": "[]", **draft} for draft in drafts]
         if not rows:
             return
@@ -133,7 +134,9 @@ class Change:
             values |= {"unindexed": True, "version": memory.version + 1}
             self.connection.execute(signatures.delete().where(signatures.c.memory == memory.key))
             self.queue_indexing([memory.key], "index")
-        if "status" in changed and memory.form == "passage":  # a summary may repeat it
+        if (
+            "status" in changed and memory.form == "passage" and not memory.document
+        ):  # a summary may repeat it
             session = session_of(memory.key)
             self.queue(MarkSummary(session=session), "index", once=session)
         if action:
@@ -176,10 +179,22 @@ class Change:
 def live_memory(
     connection: Connection, access: Access, memory_id: str, now: datetime, *, lock: bool = False
 ) -> tuple[User, MemoryRow]:
+    """A collection's memory is reached by a grant, and the lock needs one to write."""
+    named = select(memories.c.collection).filter_by(key=parse_id(memory_id), tenant=access.tenant)
+    if collection := connection.scalar(named):
+        if not access.may_read(collection):
+            raise NotFound("nothing has that id")
+        access.admit_collection(collection, write=lock)
+        access = Access(access.tenant)
     user, memory = owned_row(connection, access, MemoryRow, memories.c.key, parse_id(memory_id), lock=lock)
     if Horizon.at(now, user.retention).has_passed(memory):
         raise NotFound("nothing has that id")
     return user, memory
+
+
+def document_passages(change: Change, name: str, scope: str | None) -> list[MemoryRow]:
+    own = select(memories).filter_by(owner=change.user.id, document=name, scope=scope)
+    return fetch(change.connection, MemoryRow, own.order_by(memories.c.position))
 
 
 def timestamp(moment: datetime) -> str:
@@ -203,4 +218,7 @@ def present(memory: MemoryRow) -> Memory:
         "expires_at": timestamp(memory.expires_at) if memory.expires_at else None,
         "metadata": orjson.loads(memory.meta),
         "sources": orjson.loads(memory.sources),
+        "collection": memory.collection,
+        "document": memory.document,
+        "section": memory.section,
     }

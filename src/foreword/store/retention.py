@@ -11,15 +11,17 @@ from foreword.store.keys import IS_MEMORY_OF_MESSAGE, IS_PASSAGE_OF_MESSAGE
 from foreword.store.policy import Retention
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among
-from foreword.store.tables import evidence, memories, messages
+from foreword.store.tables import evidence, memories, messages, users
 from foreword.store.users import User
 
 _QUOTED_ID = re.compile(r"mem_([0-7][0-9a-f]{15})")
-_ANY_DUE = (
-    select(memories.c.key)
-    .where(memories.c.owner == bindparam("owner"), memories.c.expires_at <= bindparam("now"))
-    .limit(1)
+_DUE = select(memories.c.key).where(memories.c.expires_at <= bindparam("now"))
+_OWN_DUE = _DUE.where(memories.c.owner == bindparam("owner"))
+_COLLECTIONS = select(users.c.id).where(
+    users.c.tenant == bindparam("tenant"), users.c.collection.is_not(None)
 )
+_ANY_DUE = _OWN_DUE.limit(1)
+_ANY_DUE_OR_SHARED = _OWN_DUE.union_all(_DUE.where(memories.c.owner.in_(_COLLECTIONS))).limit(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,20 +42,22 @@ class Horizon:
 
     def has_passed(self, memory: MemoryRow) -> bool:
         """Whether a loaded memory has expired. Checking here, not in SQL, lets requests reuse statements."""
+        if memory.expires_at is not None and memory.expires_at <= self.now:
+            return True
         cutoff = self.unused_since.get(memory.tier) if self.unused_since else None
-        return (
-            (memory.expires_at is not None and memory.expires_at <= self.now)
-            or (cutoff is not None and memory.used_at <= cutoff)
+        return memory.collection is None and (  # a user's horizons are for their own memories
+            (cutoff is not None and memory.used_at <= cutoff)
             or (self.received_by is not None and memory.created_at <= self.received_by)
         )
 
     def clauses(self) -> list[ColumnElement[bool]]:
         """The same rules as `has_passed`, as one SQL condition for each. Every one has an index."""
         found = [and_(memories.c.expires_at.is_not(None), memories.c.expires_at <= self.now)]
+        own = memories.c.collection.is_(None)
         for tier, cutoff in self.unused_since.items():
-            found.append(and_(memories.c.tier == tier, memories.c.used_at <= cutoff))
+            found.append(and_(memories.c.tier == tier, memories.c.used_at <= cutoff, own))
         if self.received_by:
-            found.append(memories.c.created_at <= self.received_by)
+            found.append(and_(memories.c.created_at <= self.received_by, own))
         return found
 
     def live(self) -> ColumnElement[bool]:
@@ -78,11 +82,15 @@ class Horizon:
         old = [messages.c.created_at <= cutoff for cutoff in cutoffs]  # an image alone makes no memory
         return and_(messages.c.digest.is_not(None), or_(had_memories, *old), self.uncited())
 
-    def may_hide(self, connection: Connection, user: User) -> bool:
-        """Whether any of the user's data might have expired. It is cheap, and spares most reads a filter."""
+    def may_hide(self, connection: Connection, user: User, *, shared: bool = False) -> bool:
+        """Whether any of the user's data might have expired, or with `shared` any collection's.
+
+        It is cheap, and spares most reads a filter.
+        """
         if self.unused_since or self.received_by:
             return True
-        return connection.scalar(_ANY_DUE, {"owner": user.id, "now": self.now}) is not None
+        wanted = {"owner": user.id, "tenant": user.tenant, "now": self.now}
+        return connection.scalar(_ANY_DUE_OR_SHARED if shared else _ANY_DUE, wanted) is not None
 
     def touched_among(self, connection: Connection, keys: Sequence[int]) -> set[int]:
         """Those of the messages that have an expired passage."""

@@ -14,7 +14,7 @@ Form = Literal["passage", "fact", "profile", "preference", "instruction"]
 Category = Literal["safety", "profile", "instruction", "preference", "fact", "task", "done", "event"]
 LinkKind = Literal["later", "cut", "twin", "states", "context", "refusal", "withdrew"]
 Status = Literal["current", "outdated", "withdrawn"]
-Role = Literal["user", "assistant", "tool", "app", "agent"]  # whose words a memory holds
+Role = Literal["user", "assistant", "tool", "app", "agent", "document"]  # whose words a memory holds
 MessageRole = Literal["user", "assistant", "system"]
 Step = Literal["request", "reply", "result", "system"]
 Job = Literal["index", "extract", "compress", "consolidate", "expire", "purge", "reindex"]
@@ -40,6 +40,7 @@ class UserRow(NamedTuple):
     utc_offset: int
     chosen_retention: str | None
     mask_after: int | None
+    collection: str | None
 
 
 class SessionRow(NamedTuple):
@@ -111,6 +112,10 @@ class MemoryRow(NamedTuple):
     change: float | None
     subject: str | None
     scope: str | None
+    collection: str | None
+    document: str | None
+    section: str | None
+    position: int | None
 
     @property
     def local_at(self) -> datetime:

@@ -54,11 +54,13 @@ class Keys(Tenanted, table=True):
     created_at: datetime
     revoked_at: datetime | None = None
     scope: str | None = None
+    grants: str | None = None  # the collections that it reads, and those that it writes
 
 
 class Users(Tenanted, table=True):
     __table_args__ = (
         UniqueConstraint("tenant", "name"),
+        _partial("ix_users_collections", "tenant", "collection", where=column("collection").is_not(None)),
         _partial("ix_users_unmasked", "tenant", where=column("mask_after").is_not(None)),
         NEVER_REUSED,
     )
@@ -71,6 +73,7 @@ class Users(Tenanted, table=True):
     utc_offset: int = 0  # in minutes, of their latest dated message
     chosen_retention: str | None = None  # by a key bound to the user, so it only shortens the horizons
     mask_after: int | None = Field(default=None, sa_type=Big)  # later messages may have unmasked passages
+    collection: str | None = None  # its name, if the row is a collection: see `store/owners.py`
 
 
 class Owned(Tenanted):
@@ -158,6 +161,9 @@ class Memories(Tenanted, table=True):
         _partial("ix_memories_by_category", "owner", "category", "at", where=column("category").is_not(None)),
         _partial("ix_memories_by_subject", "owner", "subject", "at", where=column("subject").is_not(None)),
         _partial("ix_memories_by_scope", "owner", "scope", where=column("scope").is_not(None)),
+        _partial(
+            "ix_memories_by_document", "owner", "document", "position", where=column("document").is_not(None)
+        ),
         _partial("ix_memories_replaced", "replaced_by", where=column("replaced_by").is_not(None)),
     )
     key: int = given_key()
@@ -190,6 +196,10 @@ class Memories(Tenanted, table=True):
     change: float | None = Field(sa_type=Double)  # the chance that it reports a change
     subject: str | None  # a digest of what it gives a value to, if a replacement rule can tell
     scope: str | None
+    collection: str | None  # its owner's name, if that is a collection
+    document: str | None  # the name of the document that it is a passage of
+    section: str | None
+    position: int | None  # in the document
 
 
 class OfMemory(Owned):
@@ -384,6 +394,7 @@ class Erasures(Tenanted, table=True):
     session_digest: str | None
     message_digest: str | None
     memory: int | None = Field(sa_type=Big)
+    document_digest: str | None
 
 
 class Ticks(Base, table=True):

@@ -20,7 +20,11 @@ class TenantEntry(TypedDict):
 
 def list_tenants(connection: Connection, now: datetime) -> list[TenantEntry]:
     names = connection.scalars(union(*(select(table.c.tenant) for table in (tenants, api_keys, users)))).all()
-    sizes = dict(connection.execute(select(users.c.tenant, func.count()).group_by(users.c.tenant)).all())
+    sizes = dict(
+        connection.execute(
+            select(users.c.tenant, func.count()).filter_by(collection=None).group_by(users.c.tenant)
+        ).all()
+    )
     return [
         TenantEntry(
             tenant=name,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select
 
 from foreword.errors import Forbidden, NotFound
-from foreword.store.policy import Policy, Retention, parse_policy
+from foreword.store.policy import Policy, Retention, parse_policy, policy_of
 from foreword.store.rows import SessionRow
 from foreword.store.sql import R, among, fetch, fetch_one, upsert
 from foreword.store.tables import sessions, tenants, users
@@ -25,6 +25,20 @@ class Access:
     user: str | None = None
     read_only: bool = False
     scope: str | None = None
+    reads: tuple[str, ...] = ()  # the collections that it is granted
+    writes: tuple[str, ...] = ()
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it reaches only the collections that it is granted."""
+        return bool(self.user is not None or self.scope is not None or self.reads or self.writes)
+
+    def may_read(self, collection: str) -> bool:
+        return not self.is_narrow or collection in (*self.reads, *self.writes)
+
+    def admit_collection(self, collection: str, *, write: bool = False) -> None:
+        if not self.may_read(collection) or (write and self.is_narrow and collection not in self.writes):
+            raise Forbidden(f"collection: this key may not {'write to' if write else 'read'} {collection}")
 
     def admit(self, user_id: str) -> None:
         if self.user is not None and self.user != user_id:
@@ -66,6 +80,7 @@ class User:
     ranker: str | None
     utc_offset: int = 0
     mask_after: int | None = None  # set while secrets wait to be masked
+    collection: str | None = None  # its name, if it is no user but a collection
 
     @property
     def owns(self) -> dict[str, object]:
@@ -84,12 +99,13 @@ class _UserWithTenant(NamedTuple):
     utc_offset: int
     chosen_retention: str | None
     mask_after: int | None
+    collection: str | None
 
 
 _USER = (
     select(users.c.id, users.c.tenant, users.c.name, users.c.revision, users.c.retention)
     .add_columns(tenants.c.policy, tenants.c.ranker, users.c.utc_offset)
-    .add_columns(users.c.chosen_retention, users.c.mask_after)
+    .add_columns(users.c.chosen_retention, users.c.mask_after, users.c.collection)
     .outerjoin(tenants, tenants.c.tenant == users.c.tenant)
 )
 _BY_NAME = _USER.where(users.c.tenant == bindparam("tenant"), users.c.name == bindparam("name"))
@@ -105,12 +121,14 @@ _SESSION = select(sessions).where(
 def _user(row: _UserWithTenant | None) -> User | None:
     if row is None:
         return None
-    id, tenant, name, revision, own_retention, stored_policy, ranker, utc_offset, chosen, mask_after = row
-    policy = parse_policy(stored_policy)
-    retention = Retention.model_validate_json(own_retention) if own_retention else policy.retention
-    if chosen:
-        retention = retention.shortened(Retention.model_validate_json(chosen))
-    return User(id, tenant, name, revision, policy, retention, ranker, utc_offset, mask_after)
+    policy = parse_policy(row.policy)
+    retention = Retention.model_validate_json(row.retention) if row.retention else policy.retention
+    if row.collection:
+        retention = Retention()
+    elif row.chosen_retention:
+        retention = retention.shortened(Retention.model_validate_json(row.chosen_retention))
+    named = row.id, row.tenant, row.name, row.revision
+    return User(*named, policy, retention, row.ranker, row.utc_offset, row.mask_after, row.collection)
 
 
 def find_user(connection: Connection, access: Access, name: str, *, lock: bool = False) -> User | None:
@@ -127,6 +145,12 @@ def user_by_id(connection: Connection, id: int, *, lock: bool = False) -> User |
 def users_by_id(connection: Connection, ids: Sequence[int]) -> list[User]:
     rows = fetch(connection, _UserWithTenant, _BY_IDS, {"ids": ids})
     return [user for row in rows if (user := _user(row))]
+
+
+def nobody(connection: Connection, access: Access, name: str) -> User:
+    """Asking about an unknown user, who may have been erased, stores nothing."""
+    policy = policy_of(connection, access.tenant)
+    return User(0, access.tenant, name, 0, policy, policy.retention, None)
 
 
 def ensure_user(connection: Connection, access: Access, name: str, now: datetime) -> User:

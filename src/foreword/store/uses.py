@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, case, select
 
 from foreword.store.database import UNREACHABLE, Database
-from foreword.store.sql import among, upsert
+from foreword.store.sql import among, unindexed, upsert
 from foreword.store.tables import memories, uses
 from foreword.store.users import User, user_by_id
 
@@ -34,7 +34,7 @@ def store_uses(
     connection: Connection, user: User, occasion: Occasion, scores: Mapping[int, float], now: datetime
 ) -> None:
     """Keep each memory's best score on the occasion, and restart its retention horizon."""
-    wanted = among(memories.c.key, list(scores))
+    wanted = among(memories.c.key, list(scores)) & (unindexed(memories.c.owner) == user.id)  # no collection's
     keys = connection.scalars(select(memories.c.key).where(wanted)).all()
     if not keys:
         return

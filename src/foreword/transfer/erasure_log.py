@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 from foreword.contracts.fields import Id, Request, Time, validating
 from foreword.curation.corrections import delete
 from foreword.forget.erasure import erase_message, erase_session, erase_user
+from foreword.forget.removal import remove_memories
 from foreword.store.memories import Change
 from foreword.store.rows import MemoryRow, MessageRow, SessionRow, UserRow
 from foreword.store.sql import R, fetch
@@ -28,6 +29,7 @@ class Erasure(Request):
     session_digest: Id | None
     message_digest: Id | None
     memory: Annotated[int, Field(ge=0, lt=2**63)] | None
+    document_digest: Id | None = None
 
 
 class Revocation(Request):
@@ -92,6 +94,17 @@ def _erase(connection: Connection, owner: int, erasure: Erasure) -> bool:
         found = existed(MemoryRow, memories, (memories.c.key == erasure.memory) & (memories.c.owner == owner))
         if found:
             delete(change, found[0])
+        return bool(found)
+    if erasure.document_digest is not None:
+        passages = existed(
+            MemoryRow, memories, (memories.c.owner == owner) & memories.c.document.is_not(None)
+        )
+        found = [
+            row
+            for row in passages
+            if digest(erasure.tenant, row.document, row.scope) == erasure.document_digest
+        ]
+        remove_memories(change, found, "deleted")
         return bool(found)
     if erasure.session_digest is None:
         erase_user(change)

@@ -17,7 +17,16 @@ from foreword.store.users import find_session
 from foreword.store.uses import Occasion
 from foreword.text.dates import offset_of
 from foreword.transfer.names import find_messages, keys_of, owners_of
-from foreword.transfer.records import HELD_COLUMNS, READ_COLUMNS, Event, Fact, Held, Linked, Replacement
+from foreword.transfer.records import (
+    DOCUMENT_COLUMNS,
+    HELD_COLUMNS,
+    READ_COLUMNS,
+    Event,
+    Fact,
+    Held,
+    Linked,
+    Replacement,
+)
 
 T = TypeVar("T")
 Numbered: TypeAlias = Sequence[tuple[str, T]]  # records of one user, each with its field in the request
@@ -84,7 +93,9 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         else:
             columns = {
                 "key": key,
-                **fact.model_dump(include={"kind", "form", "slot", "quote", "digest", *READ_COLUMNS}),
+                **fact.model_dump(
+                    include={"kind", "form", "slot", "quote", "digest", *READ_COLUMNS, *DOCUMENT_COLUMNS}
+                ),
             }
             if fact.slot and fact.status == "current":
                 if fact.slot in slots:

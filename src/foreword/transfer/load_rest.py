@@ -60,7 +60,10 @@ def load_edges(change: Change, lines: Numbered[Edge]) -> Counts:
 def load_proposals(change: Change, lines: Numbered[Proposal]) -> Counts:
     rows = []
     for _, new in lines:
-        body, [message] = new.body.model_dump(exclude={"proposes"}), _message_keys(change, [new.message])
+        body, [message] = (
+            new.body.model_dump(exclude={"proposes"}, exclude_none=True),
+            _message_keys(change, [new.message]),
+        )
         sides = body if new.body.proposes == "replacement" else {}
         names = {*sides.values(), new.memory} - {None}
         keys = _memory_keys(change, names)

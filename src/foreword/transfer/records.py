@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from foreword.contracts.documents import MAX_DOCUMENT_PASSAGES
 from foreword.contracts.fields import (
     MAX_MESSAGE_CHARS,
+    CollectionName,
     Id,
     Kind,
     LocalTime,
@@ -19,7 +21,7 @@ from foreword.contracts.fields import (
     Time,
 )
 from foreword.contracts.graph import NewEdge, NewEntity
-from foreword.ingest.memories import NewMemory
+from foreword.ingest.memories import MemoryFields
 from foreword.ingest.notes import NewNotes
 from foreword.ingest.shapes import Message
 from foreword.store.keys import MAX_PASSAGES
@@ -63,7 +65,7 @@ class NewMessage(Record, Message):
     session_id: Id
 
 
-class ForeignMemory(Record, NewMemory):
+class ForeignMemory(Record, MemoryFields):
     """A memory from another product."""
 
     slot: None = None
@@ -194,8 +196,12 @@ class Fact(Record, Held):
     worth: Chance | None = None
     change: Chance | None = None
     subject: Digest | None = None
+    document: Id | None = None
+    section: Words | None = None
+    position: Annotated[int, Field(ge=0, lt=MAX_DOCUMENT_PASSAGES)] | None = None
 
 
+DOCUMENT_COLUMNS = ("document", "section", "position")
 READ_COLUMNS = ("category", "worth", "change", "subject")
 
 
@@ -246,6 +252,7 @@ class Edge(Record):
 class ProposedMemory(Request):
     proposes: Literal["memory"]
     text: Text
+    collection: CollectionName | None = None
 
 
 class ProposedFact(Request):

@@ -61,7 +61,7 @@ from foreword.store.users import User
 from foreword.text.content import blanked, unquoted
 from foreword.text.dates import on_clock
 from foreword.transfer.names import names_of, sources_of
-from foreword.transfer.records import HELD_COLUMNS, READ_COLUMNS
+from foreword.transfer.records import DOCUMENT_COLUMNS, HELD_COLUMNS, READ_COLUMNS
 
 Json = dict[str, Any]
 Citing = TypeVar("Citing", EdgeRow, ProposalRow)
@@ -72,7 +72,7 @@ _earlier = events.alias()
 _NUMBER = select(func.count()).where(_earlier.c.memory == events.c.memory, _earlier.c.id <= events.c.id)
 
 MESSAGES = select(messages.c.key, func.length(messages.c.content).label("size"))
-FACTS = select(memories).where(memories.c.form != "passage")
+FACTS = select(memories).where((memories.c.form != "passage") | memories.c.document.is_not(None))
 EVENTS = select(
     *events.c["id", "memory", "action", "actor", "at", "detail", "text"],
     _NUMBER.scalar_subquery().label("number"),
@@ -176,6 +176,8 @@ class Renderer:
                 "id": names[row.key],
                 **_given(row, "text", "kind", "form", "slot", "quote"),
             }
+            if row.document:
+                fact |= _given(row, *DOCUMENT_COLUMNS)
             yield fact | held | _given(row, "digest", *READ_COLUMNS) | {"evidence": quotes}
 
     def replacements(self, connection: Connection, rows: Sequence[Replaced]) -> Iterator[Json]:

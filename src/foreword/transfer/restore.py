@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Table, func, select, text
+from sqlalchemy import ColumnElement, Connection, Table, func, select, text
 from typing_extensions import TypedDict
 
 from foreword.engine import wall_clock
@@ -64,7 +64,7 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
                 _empty(target)
                 copy_tables(source, target)
                 restored = Restored(
-                    users=_count(source, users),
+                    users=_count(source, users, users.c.collection.is_(None)),
                     messages=_count(source, messages),
                     memories=_count(source, memories),
                     erased_again=erased,
@@ -74,8 +74,8 @@ def restore(settings: Settings, file: Path, log: Sequence[Entry], *, replace: bo
     return restored
 
 
-def _count(connection: Connection, table: Table) -> int:
-    return connection.execute(select(func.count()).select_from(table)).scalar_one()
+def _count(connection: Connection, table: Table, *chosen: ColumnElement[bool]) -> int:
+    return connection.execute(select(func.count()).select_from(table).where(*chosen)).scalar_one()
 
 
 @contextmanager
