@@ -11,6 +11,8 @@ from foreword.index.signature import unpack, word_likeness
 TERM_BUCKETS = 1 << 15
 IMAGINED = 10  # unrelated statements counted besides the real ones, which keeps a small pool's figures sane
 RAREST = 3
+UNFAMILIAR = 0.78  # the mean rarity of terms in a language that the examples hardly have
+SHORT_TERMS = 6
 
 
 class Side(NamedTuple):
@@ -66,6 +68,10 @@ def _shared_terms(rarity: Vectors, terms: Sequence[set[int]]) -> Vectors:
         for term in each:
             counts[term] = counts.get(term, 0) + 1
     general = dict(zip(counts, rarity[np.array(list(counts), np.int64) % TERM_BUCKETS].tolist(), strict=True))
+    if sum(general[term] * count for term, count in counts.items()) > UNFAMILIAR * sum(counts.values()):
+        # In another language even the commonest words look rare, and long texts share them by chance.
+        trust = min(SHORT_TERMS / max(len(own), 1), 1)
+        general = {term: trust * rare for term, rare in general.items()}
     weight = {term: general[term] / max(count - 1, 1) ** 0.5 for term, count in counts.items()}
     own_mass, rows = sum(weight[term] for term in own), []
     for other in others:
