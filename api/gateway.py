@@ -37,6 +37,7 @@ from foreword.ingest.policies import get_policy
 from foreword.logs import describe
 from foreword.store.database import UNREACHABLE
 from foreword.store.users import Access
+from foreword.traces.spans import current
 
 T = TypeVar("T")
 CHAT_HEADERS = {
@@ -96,20 +97,22 @@ class Gateway:
         forward = partial(upstream_request, request, str(base_url), path)
         if request.method != "POST" or (protocol := PROTOCOLS.get((vendor, path))) is None:
             return relay(forward(await request.body()), {})
+        current.get().note("foreword.format", protocol.format)
         chat, raw = _chat(request, access), await request.body()
         body = _parsed(raw)
         if details := protocol.ask_for_history(body):
             return refusal(404, "the gateway holds no threads: send the whole history", details=details)
         try:
             deadline = time.monotonic() + (patience := self._settings.gateway_seconds)
-            started = self._start(begin, self._engine, access, chat, protocol, body, deadline)
-            exchange, prompt = await asyncio.wait_for(started, patience)
+            with metrics.stage("gateway"):
+                started = self._start(begin, self._engine, access, chat, protocol, body, deadline)
+                exchange, prompt = await asyncio.wait_for(started, patience)
         except Exception as error:  # noqa: BLE001 - whatever is wrong with memory, the chat must go on
             plain = protocol.without_memory(body)
             return relay(
                 forward(raw if plain is body else orjson.dumps(plain)), {"X-Foreword-Skipped": _skip(error)}
             )
-        metrics.GATEWAY_REQUESTS["used"].inc()
+        _count("used")
         headers = {"X-Foreword-Receipt": exchange.receipt_id} if exchange.receipt_id else {}
         return relay(
             forward(prompt), headers, Listener(protocol.stream, partial(self._store, access, exchange))
@@ -141,7 +144,8 @@ class Gateway:
 
         def store() -> None:
             try:
-                finish(self._engine, access, exchange, reply)
+                with metrics.stage("reply"):
+                    finish(self._engine, access, exchange, reply)
             except Exception as error:  # noqa: BLE001 - the caller has paid for this reply
                 metrics.FALLBACKS["reply"].inc()
                 log.warning("a reply was not stored: %s", describe(error))
@@ -184,6 +188,11 @@ def _parsed(raw: bytes) -> Json:
     return body
 
 
+def _count(memory: str) -> None:
+    metrics.GATEWAY_REQUESTS[memory].inc()
+    current.get().note("foreword.memory", memory)
+
+
 def _skip(error: Exception) -> str:
     """Counts a request that goes on without memory, and names the reason."""
     if isinstance(error, NotFound):
@@ -193,7 +202,7 @@ def _skip(error: Exception) -> str:
     else:
         reason = "slow" if isinstance(error, TimeoutError | Conflict) else "down"
         metrics.FALLBACKS["memory"].inc()
-    metrics.GATEWAY_REQUESTS[reason].inc()
+    _count(reason)
     expected = isinstance(error, (ForewordError, TimeoutError, *UNREACHABLE))
     log.warning("a request goes on without memory: %s", describe(error), exc_info=not expected)
     return reason

@@ -14,6 +14,7 @@ from foreword.api.access import Caller
 from foreword.contracts.tools import FORGET_TOOL, HOST_INSTRUCTIONS
 from foreword.curation import host_tools
 from foreword.store.database import UNREACHABLE
+from foreword.traces.spans import span
 
 VERSION = version("foreword")
 
@@ -45,12 +46,16 @@ class Exchange(Response):
 
     async def _call_tool(self, _context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         engine, access = self._caller.engine, self._caller.access
-        try:
-            result = await run_in_threadpool(
-                host_tools.answer, engine, access, self._user_id, call.name, call.arguments or {}
-            )
-        except UNREACHABLE:  # the SDK would pass on the driver's message
-            result = {"content": "Memory is out of reach just now.", "is_error": True}
+        name = f"tools/call {call.name}" if call.name in host_tools.NAMES else "tools/call"
+        with span(name, "server", [str((call.meta or {}).get("traceparent"))]) as traced:
+            try:
+                result = await run_in_threadpool(
+                    host_tools.answer, engine, access, self._user_id, call.name, call.arguments or {}
+                )
+            except UNREACHABLE:  # the SDK would pass on the driver's message
+                result = {"content": "Memory is out of reach just now.", "is_error": True}
+            if result["is_error"]:
+                traced.fail("tool_error")
         text = types.TextContent(type="text", text=result["content"])
         return types.CallToolResult(content=[text], is_error=result["is_error"])
 

@@ -13,10 +13,12 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from foreword.api.middleware import RELAYED
+from foreword import metrics
+from foreword.api.middleware import RELAYED, note_status
 from foreword.api.problems import problem
 from foreword.gateway.marks import Json
 from foreword.gateway.streams import Stream
+from foreword.traces.spans import current, span
 
 Headers = list[tuple[bytes, bytes]]
 KEY = "X-Foreword-Key"
@@ -100,10 +102,11 @@ class Relay(Response):
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        relaying, leaving = (
-            asyncio.create_task(self._relay(scope, receive, send)),
-            asyncio.create_task(left()),
-        )
+        async def relay() -> None:
+            with span("upstream", "client"):
+                await self._relay(scope, receive, send)
+
+        relaying, leaving = asyncio.create_task(relay()), asyncio.create_task(left())
         try:
             await asyncio.wait([relaying, leaving], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -113,23 +116,31 @@ class Relay(Response):
                 await relaying
 
     async def _relay(self, scope: Scope, receive: Receive, send: Send) -> None:
+        traced, outcomes = current.get(), metrics.UPSTREAM_ANSWERS
         try:
             upstream = await self._client.send(self._request, stream=True)
         except httpx2.HTTPError as error:
             cause = f"the upstream cannot be reached: {type(error).__name__}"
             log.warning(cause)
+            traced.fail(error)
+            outcomes["unreachable"].inc()
             return await refusal(502, cause)(scope, receive, send)
         async with aclosing(upstream):
+            note_status(traced, status := upstream.status_code, fails_from=400)
             if upstream.has_redirect_location:  # an SDK would follow it, with Foreword's key
                 cause = "the upstream answered with a redirect: check its URL"
+                outcomes["unreachable"].inc()
                 return await refusal(502, cause)(scope, receive, send)
+            outcomes["failed" if status >= 500 else "refused" if status >= 400 else "answered"].inc()
             scope[RELAYED] = True
             headers = _end_to_end(upstream.headers.raw) + self._own_headers
-            await send({"type": "http.response.start", "status": upstream.status_code, "headers": headers})
+            await send({"type": "http.response.start", "status": status, "headers": headers})
             try:
                 last = await self._pass_on(upstream, send)
             except httpx2.HTTPError as error:  # left unended, so the caller too sees that it was cut off
                 log.warning("the upstream's answer broke off: %s", type(error).__name__)
+                traced.fail(error)
+                outcomes["broken"].inc()
                 return None
         return await send({"type": "http.response.body", "body": last})
 

@@ -8,7 +8,9 @@ from tests.services import PgBouncer, Postgres
 from tests.standins.anthropic import MessagesStandIn
 
 for name in list(os.environ):
-    if name.startswith(("ANTHROPIC_", "OPENAI_", "FOREWORD_")) and not name.startswith("FOREWORD_TEST_"):
+    if name.startswith(("ANTHROPIC_", "OPENAI_", "OTEL_", "FOREWORD_")) and not name.startswith(
+        "FOREWORD_TEST_"
+    ):
         del os.environ[name]
 
 

@@ -1,6 +1,7 @@
 """Threads that serve until they are told to stop, and outlast any error."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from functools import partial
 from typing import Self
 
 from kombu.exceptions import OperationalError as BrokerUnreachable
-from redis import RedisError
 
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
@@ -18,7 +18,7 @@ from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
 from foreword.workers.ticks import pull_back
 
-OUTAGES = (*UNREACHABLE, BrokerUnreachable, RedisError, IndexUnavailable, OSError)
+OUTAGES = (*UNREACHABLE, BrokerUnreachable, IndexUnavailable, OSError)
 STOP_SECONDS = 5
 log = logging.getLogger(__name__)
 
@@ -62,8 +62,13 @@ class Chores:
                 log_failure(name, error)
 
 
+def _is_outage(error: Exception) -> bool:
+    redis = sys.modules.get("redis")  # only a fleet loads it, and it brings in OpenTelemetry's SDK
+    return isinstance(error, OUTAGES) or (redis is not None and isinstance(error, redis.RedisError))
+
+
 def log_failure(name: str, error: Exception) -> None:
-    if isinstance(error, OUTAGES):
+    if _is_outage(error):
         log.warning("the %s will run again: %s", name, describe(error))
     else:
         log.error("the %s failed, and will run again", name, exc_info=error)

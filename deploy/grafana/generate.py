@@ -30,8 +30,8 @@ def counted(series: str, labels: str) -> str:
     return f"sum by ({labels}) ({rate(series)})"
 
 
-def quantile(share: float, histogram: str, label: str) -> str:
-    return f"histogram_quantile({share}, {counted(f'{histogram}_bucket', f'{label}, le')})"
+def quantile(share: float, histogram: str, label: str, only: str = "") -> str:
+    return f"histogram_quantile({share}, {counted(f'{histogram}_bucket{only}', f'{label}, le')})"
 
 
 JOBS = [
@@ -59,6 +59,18 @@ JOBS = [
     ),
     Panel("Busy worker processes", "short", stored("job_duration_seconds_sum", "job"), "{{job}}"),
     Panel("Items handled", "ops", stored("job_items_total", "job, item"), "{{job}} {{item}}"),
+    Panel("Backlog by kind", "short", "max by (kind) (foreword_work_backlog)", "{{kind}}"),
+    Panel(
+        "Age of the oldest work by kind", "s", "max by (kind) (foreword_work_backlog_age_seconds)", "{{kind}}"
+    ),
+    Panel("Successful runs by kind", "ops", stored('work_runs_total{outcome="success"}', "kind"), "{{kind}}"),
+    Panel(
+        "Retries and failures by kind",
+        "ops",
+        stored('work_runs_total{outcome!="success"}', "kind"),
+        "{{kind}}",
+    ),
+    Panel("Busy worker processes by kind", "short", stored("work_seconds_total", "kind"), "{{kind}}"),
     Panel("Database reachable", "bool_yes_no", "foreword_database_up", "{{instance}}"),
 ]
 REQUESTS = [
@@ -70,6 +82,14 @@ REQUESTS = [
     Panel("Reads that went on without a part", "reqps", counted("fallbacks_total", "part"), "{{part}}"),
     Panel("Processor", "percentunit", rate("process_cpu_seconds_total"), "{{instance}}"),
     Panel("Resident memory", "bytes", "foreword_process_resident_memory_bytes", "{{instance}}"),
+]
+GATEWAY_STAGES = '{stage=~"gateway|reply"}'
+GATEWAY = [
+    Panel("Requests by use of memory", "reqps", counted("gateway_requests_total", "memory"), "{{memory}}"),
+    Panel("The upstreams' answers", "reqps", counted("upstream_answers_total", "outcome"), "{{outcome}}"),
+    Panel("Time added, p50", "s", quantile(0.5, "stage_seconds", "stage", GATEWAY_STAGES), "{{stage}}"),
+    Panel("Time added, p99", "s", quantile(0.99, "stage_seconds", "stage", GATEWAY_STAGES), "{{stage}}"),
+    Panel("Replies not stored", "ops", counted('fallbacks_total{part="reply"}', "part"), "{{part}}"),
 ]
 MEMORY = [
     Panel("Memories by tier", "short", "sum by (tier) (max by (tier, kind) (foreword_memories))", "{{tier}}"),
@@ -108,6 +128,7 @@ MEMORY = [
 DASHBOARDS = {
     "jobs": ("Jobs", JOBS),
     "requests": ("Request path", REQUESTS),
+    "gateway": ("Gateway", GATEWAY),
     "memory": ("Memory health and cost", MEMORY),
 }
 

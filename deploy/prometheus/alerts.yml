@@ -42,15 +42,27 @@ groups:
           runbook: docs/operations.md#forewordjobfailing
 
       - alert: ForewordBacklogOld
-        # Jobs that go through every user or memory take long by design.
+        # Kinds of work that go through every user or memory take long by design.
         expr: >-
-          max by (job) (foreword_job_backlog_age_seconds{job=~"index|extract|compress"}) > 15 * 60
+          max by (job) (
+            foreword_work_backlog_age_seconds{job=~"index|extract|compress", kind!~"reread|reweigh|mask_stored"}
+          ) > 15 * 60
           or max by (job) (foreword_job_backlog_age_seconds) > 3 * 3600
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Work of the {{ $labels.job }} job has waited too long.
           runbook: docs/operations.md#forewordbacklogold
+
+      - alert: ForewordForgettingLate
+        expr: >-
+          max by (kind) (foreword_work_backlog_age_seconds{kind=~"withdraw|purge_memories|purge_user"}) > 10 * 60
+          or max by (kind) (foreword_work_backlog_age_seconds{kind=~"mask_stored|scrub_database"}) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Work of the kind {{ $labels.kind }}, which removes or hides what users said, is late.
+          runbook: docs/operations.md#forewordforgettinglate
 
       # A job that never ran reports 0. That counts only once the fleet is old enough to have run it.
       - alert: ForewordNightMissed
@@ -89,6 +101,44 @@ groups:
         annotations:
           summary: More than 1 in 100 {{ $labels.operation }} calls takes over half a second.
           runbook: docs/operations.md#forewordslowreads
+
+      - alert: ForewordGatewayWithoutMemory
+        expr: >-
+          sum(rate(foreword_gateway_requests_total{memory!="used"}[5m]))
+          / sum(rate(foreword_gateway_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 1 in 20 gateway requests goes on without memory.
+          runbook: docs/operations.md#forewordgatewaywithoutmemory
+
+      - alert: ForewordGatewayRepliesLost
+        expr: >-
+          sum(rate(foreword_fallbacks_total{part="reply"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway cannot store replies.
+          runbook: docs/operations.md#forewordgatewayreplieslost
+
+      - alert: ForewordGatewayUpstreamFailing
+        expr: >-
+          sum(rate(foreword_upstream_answers_total{outcome=~"failed|unreachable|broken"}[5m]))
+          / sum(rate(foreword_upstream_answers_total{outcome!="broken"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 1 in 10 requests to the upstreams fails.
+          runbook: docs/operations.md#forewordgatewayupstreamfailing
+
+      - alert: ForewordGatewaySlow
+        expr: >-
+          histogram_quantile(0.95, sum by (le) (rate(foreword_stage_seconds_bucket{stage="gateway"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway adds over half a second to more than 1 in 20 requests.
+          runbook: docs/operations.md#forewordgatewayslow
 
       - record: foreword:cache_hit_rate:1h
         expr: >-

@@ -76,10 +76,12 @@ tests:
               summary: Work of the compress job was given up on.
               runbook: docs/operations.md#forewordjobfailing
 
-  - name: indexing is late sooner than consolidation
+  - name: indexing is late sooner than consolidation, or than reading a store again
     interval: 1m
     input_series:
-      - {series: 'foreword_job_backlog_age_seconds{job="index"}', values: 0+60x30 0x200}
+      - {series: 'foreword_work_backlog_age_seconds{job="index", kind="index_memories"}', values: 0+60x30 0x200}
+      - {series: 'foreword_work_backlog_age_seconds{job="extract", kind="reread"}', values: 0+60x100 0x130}
+      - {series: 'foreword_job_backlog_age_seconds{job="extract"}', values: 0+60x100 0x130}
       - {series: 'foreword_job_backlog_age_seconds{job="consolidate"}', values: 0+60x230}
     alert_rule_test:
       - {alertname: ForewordBacklogOld, eval_time: 14m}
@@ -163,3 +165,93 @@ tests:
             exp_annotations:
               summary: Claude reads much less of each prompt from its cache than over the last day.
               runbook: docs/operations.md#forewordcachehitratefalling
+
+  - name: a request to forget is late sooner than masking
+    interval: 1m
+    input_series:
+      - {series: 'foreword_work_backlog_age_seconds{job="extract", kind="withdraw"}', values: 0+60x30}
+      - {series: 'foreword_work_backlog_age_seconds{job="index", kind="mask_stored"}', values: 0+60x30}
+    alert_rule_test:
+      - {alertname: ForewordForgettingLate, eval_time: 10m}
+      - alertname: ForewordForgettingLate
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: withdraw}
+            exp_annotations:
+              summary: Work of the kind withdraw, which removes or hides what users said, is late.
+              runbook: docs/operations.md#forewordforgettinglate
+
+  - name: masking a store may take an hour
+    interval: 1m
+    input_series:
+      - {series: 'foreword_work_backlog_age_seconds{job="index", kind="mask_stored"}', values: 0+60x80}
+    alert_rule_test:
+      - {alertname: ForewordForgettingLate, eval_time: 60m}
+      - alertname: ForewordForgettingLate
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: mask_stored}
+            exp_annotations:
+              summary: Work of the kind mask_stored, which removes or hides what users said, is late.
+              runbook: docs/operations.md#forewordforgettinglate
+
+  - name: the share of chats without memory grows from 1 in 100 to 1 in 6
+    interval: 1m
+    input_series:
+      - {series: 'foreword_gateway_requests_total{memory="used"}', values: 0+100x41}
+      - {series: 'foreword_gateway_requests_total{memory="slow"}', values: 0+1x20 40+20x20}
+    alert_rule_test:
+      - {alertname: ForewordGatewayWithoutMemory, eval_time: 20m}
+      - alertname: ForewordGatewayWithoutMemory
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: More than 1 in 20 gateway requests goes on without memory.
+              runbook: docs/operations.md#forewordgatewaywithoutmemory
+
+  - name: one reply that is not stored is no outage
+    interval: 1m
+    input_series:
+      - {series: 'foreword_fallbacks_total{part="reply"}', values: 0 1x20 2+3x20}
+    alert_rule_test:
+      - {alertname: ForewordGatewayRepliesLost, eval_time: 12m}
+      - alertname: ForewordGatewayRepliesLost
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The gateway cannot store replies.
+              runbook: docs/operations.md#forewordgatewayreplieslost
+
+  - name: requests that an upstream refuses are the application's concern
+    interval: 1m
+    input_series:
+      - {series: 'foreword_upstream_answers_total{outcome="answered"}', values: 0+100x41}
+      - {series: 'foreword_upstream_answers_total{outcome="refused"}', values: 0+50x41}
+      - {series: 'foreword_upstream_answers_total{outcome="unreachable"}', values: 0x20 50+50x20}
+    alert_rule_test:
+      - {alertname: ForewordGatewayUpstreamFailing, eval_time: 20m}
+      - alertname: ForewordGatewayUpstreamFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than 1 in 10 requests to the upstreams fails.
+              runbook: docs/operations.md#forewordgatewayupstreamfailing
+
+  - name: one gateway request in five turns slow
+    interval: 1m
+    input_series:
+      - {series: 'foreword_stage_seconds_bucket{stage="gateway", le="0.5"}', values: 0+100x20 2080+80x20}
+      - {series: 'foreword_stage_seconds_bucket{stage="gateway", le="2.5"}', values: 0+100x41}
+      - {series: 'foreword_stage_seconds_bucket{stage="gateway", le="+Inf"}', values: 0+100x41}
+    alert_rule_test:
+      - {alertname: ForewordGatewaySlow, eval_time: 20m}
+      - alertname: ForewordGatewaySlow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The gateway adds over half a second to more than 1 in 20 requests.
+              runbook: docs/operations.md#forewordgatewayslow

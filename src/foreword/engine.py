@@ -21,6 +21,7 @@ from foreword.store.spaces import is_empty, note_space, require_space
 from foreword.store.sql import fetch
 from foreword.store.tables import spaces
 from foreword.store.uses import UseLog
+from foreword.traces.switch import exporting
 from foreword.traffic import Traffic
 
 Clock = Callable[[], datetime]
@@ -41,6 +42,7 @@ class Engine(ExitStack):
         self.clock = clock
         self.traffic = Traffic()
         with ExitStack() as opened:
+            opened.enter_context(exporting())
             self.holds_folder = not settings.fleet and hold_folder(settings, opened)
             if not (settings.fleet or self.holds_folder or reindexing):
                 raise Unavailable(f"the data folder {settings.data} is held by another Foreword process")

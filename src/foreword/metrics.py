@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
+from foreword.traces.spans import span
+
 REGISTRY = CollectorRegistry()
 ProcessCollector(namespace="foreword", registry=REGISTRY)
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-STAGES = ("embed", "query", "load", "rank", "recheck", "judge", "assemble", "receipt")
+STAGES = ("embed", "query", "load", "rank", "recheck", "judge", "assemble", "receipt", "gateway", "reply")
 OPERATIONS = ("messages", "search", "context", "other")
 REBUILDS = (
     "caller",
@@ -63,6 +65,12 @@ GATEWAY_REQUESTS = _counter(
     "memory",
     ("used", "down", "slow", "unreadable", "unknown"),
 )
+UPSTREAM_ANSWERS = _counter(
+    "upstream_answers",
+    "How upstreams answered the gateway. An answer that broke off is counted again as broken.",
+    "outcome",
+    ("answered", "refused", "failed", "unreachable", "broken"),
+)
 
 
 def count_prompt(uncached: int | None, written: int | None, read: int | None) -> None:
@@ -73,5 +81,6 @@ def count_prompt(uncached: int | None, written: int | None, read: int | None) ->
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     started = time.perf_counter()
-    yield
+    with span(name):
+        yield
     STAGE_SECONDS[name].observe(time.perf_counter() - started)

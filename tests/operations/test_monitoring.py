@@ -9,8 +9,9 @@ import httpx2
 import yaml
 
 from tests.fleet.harness import Fleet
-from tests.harness import Service
+from tests.harness import KEY, Service
 from tests.services import Prometheus, eventually
+from tests.standins.anthropic import API_KEY, MODEL
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 PANELS = [
@@ -35,9 +36,12 @@ def converse(fleet):
     usage = {"input_tokens": 5, "cache_read_input_tokens": 90_000, "cache_creation_input_tokens": 100}
     fleet.say({"role": "assistant", "content": "Noted.", "usage": usage}, session="s2")
     fleet.ask("What colour is my boat?", "s2")
+    chat = {"model": MODEL, "max_tokens": 9, "messages": [{"role": "user", "content": "Hello."}]}
+    headers = {"X-Foreword-Key": KEY, "X-Foreword-User": "bo", "X-Api-Key": API_KEY}
+    fleet.http.post("/gateway/anthropic/v1/messages", json=chat, headers=headers).raise_for_status()
 
 
-def test_a_folder_moves_to_a_fleet_where_every_panel_has_data(tmp_path, postgres, foreword):
+def test_a_folder_moves_to_a_fleet_where_every_panel_has_data(tmp_path, postgres, foreword, claude):
     with Service(tmp_path / "data") as folder:
         folder.say("My kayak is yellow.", "The walrus ate my hat.")
         folder.settle()
@@ -45,7 +49,14 @@ def test_a_folder_moves_to_a_fleet_where_every_panel_has_data(tmp_path, postgres
         assert foreword("backup", tmp_path / "move.db", data=folder.data).status == 0
 
     with (
-        Fleet(postgres=postgres, workers=0, beats=0, lease_seconds=3) as fleet,
+        Fleet(
+            postgres=postgres,
+            workers=0,
+            beats=0,
+            lease_seconds=3,
+            anthropic_upstream=claude.url,
+            gateway_seconds=30,
+        ) as fleet,
         watching(fleet) as prometheus,
     ):
         fleet.api.terminate()

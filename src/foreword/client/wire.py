@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -48,6 +49,16 @@ def given(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _trace_headers() -> dict[str, str]:
+    """The application's current span, if it uses OpenTelemetry."""
+    headers: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(headers)
+    return headers
+
+
 @dataclass(repr=False)
 class Wire:
     url: str
@@ -83,6 +94,7 @@ class Wire:
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             raise errors.Invalid("the API key holds a character that no key has")
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        headers |= _trace_headers()
         try:
             return httpx2.Request(
                 method,

@@ -106,3 +106,4 @@ _ANSWERS: dict[str, Callable[[Engine, Access, str, object], str]] = {
     tools.REMEMBER_TOOL["name"]: _remember,
     tools.FORGET_TOOL["name"]: _forget,
 }
+NAMES = {*_ANSWERS, *(tool["name"] for tool in READING)}

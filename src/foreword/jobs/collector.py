@@ -17,7 +17,8 @@ from foreword.engine import Engine
 from foreword.jobs.status import backlog
 from foreword.queue.lease import DURATION_BUCKETS
 from foreword.store.database import UNREACHABLE
-from foreword.store.tables import memories, proposals, tallies
+from foreword.store.payloads import KINDS
+from foreword.store.tables import memories, proposals, tallies, work
 from foreword.store.work import JOBS
 
 ITEMS = {
@@ -32,8 +33,17 @@ ITEMS = {
 # Counting the memories reads them all, so the next count waits this many times as long as the last took.
 CENSUS_REST = 500
 PURPOSES = ("extract", "compress", "rerank")
+OUTCOMES = ("success", "retry", "failed")
+WORK = [(payload.job, kind) for kind, payload in KINDS.items()]
 _COUNTERS: list[tuple[str, str, list[str], list[tuple[str, ...]]]] = [
-    ("job_runs", "Attempts at work.", ["job", "outcome"], [*product(JOBS, ("success", "retry", "failed"))]),
+    ("job_runs", "Attempts at work.", ["job", "outcome"], [*product(JOBS, OUTCOMES)]),
+    (
+        "work_runs",
+        "Attempts at each kind of work.",
+        ["job", "kind", "outcome"],
+        [(*each, outcome) for each in WORK for outcome in OUTCOMES],
+    ),
+    ("work_seconds", "Time spent on each kind of work.", ["job", "kind"], [*WORK]),
     ("job_items", "What jobs handled.", ["job", "item"], [(j, item) for j in JOBS for item in ITEMS[j]]),
     (
         "claude_calls",
@@ -60,7 +70,7 @@ class StoreCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            stored = [*self._jobs(), self._memories()]
+            stored = [*self._jobs(), *self._work(), self._memories()]
         except UNREACHABLE:
             stored = []
         yield GaugeMetricFamily("foreword_database_up", "Whether SQL answered this scrape.", bool(stored))
@@ -82,6 +92,22 @@ class StoreCollector(Collector):
         for group in product(get_args(Tier), get_args(Kind)):
             gauge.add_metric(group, self._census.get(group, 0))
         return gauge
+
+    def _work(self) -> Iterator[Metric]:
+        waiting = select(work.c.kind, func.count(), func.min(work.c.created_at)).where(~work.c.failed)
+        with self._engine.db.read() as connection:
+            rows = connection.execute(waiting.group_by(work.c.kind)).all()
+        now = self._engine.clock()
+        counts = {kind: count for kind, count, _ in rows}
+        ages = {kind: max((now - oldest).total_seconds(), 0) for kind, _, oldest in rows}
+        for name, description, figures in (
+            ("backlog", "Work of each kind, queued or running.", counts),
+            ("backlog_age_seconds", "Age of the oldest such work.", ages),
+        ):
+            gauge = GaugeMetricFamily(f"foreword_work_{name}", description, labels=["job", "kind"])
+            for job, kind in WORK:
+                gauge.add_metric([job, kind], figures.get(kind, 0))
+            yield gauge
 
     def _jobs(self) -> Iterator[Metric]:
         total = case(

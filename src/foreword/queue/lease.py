@@ -27,6 +27,7 @@ from foreword.store.sql import among, fetch
 from foreword.store.tables import work
 from foreword.store.tallies import tally
 from foreword.store.work import EVERY_TENANT
+from foreword.traces.spans import current, span
 
 TURN_ROWS = 64
 MAX_ATTEMPTS = 6
@@ -105,7 +106,14 @@ class _Turn:
         until = time.monotonic() + TURN_SECONDS
         try:
             for rows in groups.values():
-                self._run(run, rows)
+                causes = [cause for row in rows for cause in (row.causes or "").split()]
+                with span(f"job {rows[0].kind}", "consumer", causes) as traced:
+                    traced.note("foreword.job", rows[0].job)
+                    traced.note("foreword.job_id", rows[0].id)
+                    traced.note("foreword.queue", rows[0].lane)
+                    traced.note("foreword.items", len(rows))
+                    traced.note("foreword.attempt", max(row.attempts for row in rows))
+                    self._run(run, rows)
                 if time.monotonic() > until:
                     break
         finally:
@@ -143,6 +151,7 @@ class _Turn:
         if isinstance(result, Exception):
             change = self._changes[row.id] = self._retry_or_fail(row, result)
             outcome = "failed" if change["failed"] else "retry"
+            current.get().fail(result)
         else:
             for item, count in result.handled.items():
                 self._counts["job_items", f"{job},{item}"] += count
@@ -151,6 +160,8 @@ class _Turn:
         self._counts["job_runs", f"{job},{outcome}"] += 1
         self._counts["job_duration", f"{job},{bucket}"] += 1
         self._counts["job_seconds", job] += seconds
+        self._counts["work_runs", f"{job},{row.kind},{outcome}"] += 1
+        self._counts["work_seconds", f"{job},{row.kind}"] += seconds
 
     def _retry_or_fail(self, row: WorkRow, error: Exception) -> dict[str, object]:
         cause = describe(error)

@@ -264,6 +264,7 @@ class WorkRow(NamedTuple):
     lease: str | None
     failed: bool
     error: str | None
+    causes: str | None
 
 
 class SpaceRow(NamedTuple):

@@ -374,6 +374,7 @@ class Work(Tenanted, table=True):
     lease: str | None = None
     failed: bool = False
     error: str | None = None
+    causes: str | None = None  # the `traceparent` of each span that queued it, with spaces between
 
 
 class Tallies(Tenanted, table=True):

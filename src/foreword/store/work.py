@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import get_args
 
-from sqlalchemy import Connection, case
+from sqlalchemy import Connection, case, func
 
 from foreword.store.database import QUEUED
 from foreword.store.payloads import CompressSession, Payload
@@ -11,10 +11,12 @@ from foreword.store.rows import Job, Lane
 from foreword.store.sql import upsert
 from foreword.store.tables import work
 from foreword.store.users import User
+from foreword.traces.spans import TRACEPARENT_CHARS, current
 
 JOBS: tuple[Job, ...] = get_args(Job)
 LANES: tuple[Lane, ...] = get_args(Lane)
 EVERY_TENANT = ""
+MAX_CAUSES = 16  # of work that is merged; the latest are kept
 
 _INSERT = work.insert().inline()
 
@@ -37,10 +39,14 @@ def enqueue(
     name = None if once is None else f"{payload.kind}:{once}"
     values: dict[str, object] = {"tenant": tenant, "owner": owner, "lane": lane, "name": name}
     values |= {**payload.columns(), "created_at": now, "due_at": now}
+    values["causes"] = cause = current.get().traceparent()
     if name is None:
         connection.execute(_INSERT, values)
     else:
         again: dict[str, object] = {"requests": work.c.requests + 1}
+        if cause:
+            joined = f"{cause} " + func.coalesce(work.c.causes, "")
+            again["causes"] = func.substr(joined, 1, MAX_CAUSES * (TRACEPARENT_CHARS + 1))
         if revive:
             again |= {"failed": False, "attempts": case((work.c.failed, 0), else_=work.c.attempts)}
         merge = upsert(connection, work).on_conflict_do_update(index_elements=["name"], set_=again)
