@@ -1,5 +1,7 @@
 """No statement is shown without the latest word on it."""
 
+import pytest
+
 from tests.facts.conversation import assistant, entries, facts, month, say_by_month, texts
 from tests.harness import extends
 
@@ -79,3 +81,13 @@ def test_like_things_are_not_each_others_later_word(sqlite_service):
     say_by_month(sqlite_service, "Plan A costs 40 euros.", "Plan B costs 65 euros.")
     for plan in "AB":
         assert sqlite_service.search(f"What does plan {plan} cost?")[0]["text"].startswith(f"Plan {plan}")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [("I have a cat", "I moved to Leeds"), ("The office closes at six", "We now use Postgres")],
+)
+def test_a_change_is_not_the_latest_word_on_the_only_other_statement(service, said):
+    say_by_month(service, *said)
+    assert not any("later" in result for result in service.search(said[0]))
+    assert service.search(said[0])[0]["text"] == said[0]

@@ -11,7 +11,7 @@ from foreword.index.points import category_label
 from foreword.index.protocol import Lookup
 from foreword.index.signature import index_vectors
 from foreword.language.heads import CATEGORIES, Reader
-from foreword.language.pairs import Side, describe_pairs
+from foreword.language.pairs import Side, chances_of_one_subject, describe_pairs
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch_pairs, unindexed
 from foreword.store.tables import memories, signatures
@@ -57,5 +57,5 @@ def nearest_statements(
     if not (others := [(row, signature) for row, signature in near if comparable(fact, row)]):
         return []
     features = describe_pairs(reader.heads.subjects, side(*own[0]), [side(*other) for other in others])
-    chances = reader.heads.link.chances(features)[:, 1].tolist()
+    chances = chances_of_one_subject(reader.heads.link, features).tolist()
     return sorted(zip((row for row, _ in others), chances, strict=True), key=lambda pair: -pair[1])

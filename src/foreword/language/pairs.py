@@ -7,12 +7,15 @@ import numpy as np
 
 from foreword.index.embedder import Vectors, unit
 from foreword.index.signature import unpack, word_likeness
+from foreword.language.network import Network
 
 TERM_BUCKETS = 1 << 15
 IMAGINED = 10  # unrelated statements counted besides the real ones, which keeps a small pool's figures sane
 RAREST = 3
 UNFAMILIAR = 0.78  # the mean rarity of terms in a language that the examples hardly have
 SHORT_TERMS = 6
+
+_PROJECTED, _RAREST_SHARED = 2, 8  # columns of a pair's description
 
 
 class Side(NamedTuple):
@@ -58,6 +61,13 @@ def describe_pairs(subjects: Subjects, statement: Side, others: Sequence[Side]) 
         np.full(len(others), np.log(len(others)) / 4),
     ]
     return np.array(columns, np.float32).T
+
+
+def chances_of_one_subject(link: Network, features: Vectors) -> Vectors:
+    """The head favours the nearest, however far that is, so a pair needs something in common too."""
+    closeness = np.interp(features[:, _PROJECTED], (0.15, 0.35), (0, 1))
+    in_common = np.where(features[:, _RAREST_SHARED] > 0.3, 1, closeness)
+    return (link.chances(features)[:, 1] * in_common).astype(np.float32)
 
 
 def _shared_terms(rarity: Vectors, terms: Sequence[set[int]]) -> Vectors:
