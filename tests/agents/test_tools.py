@@ -18,7 +18,7 @@ def use(service, tool, user="ada", session="s1", **given):
 
 
 def id_of(service, words):
-    return next(m["id"] for m in service.memories() if words in m["text"] and m["form"] == "passage")
+    return next(m["id"] for m in service.memories(kind="episodic") if words in m["text"])
 
 
 def test_the_model_searches_and_the_result_is_neither_remembered_nor_kept_after_a_delete(service, claude):

@@ -34,11 +34,11 @@ def test_a_reply_keeps_its_blocks_exactly_and_counts_once(client, claude, sqlite
     else:
         reply = claude.client().messages.create(**asked)
 
-    before = sqlite_service.metric("foreword_prompt_tokens_total", cache="none")
+    before = sqlite_service.metric("foreword_prompt_tokens_total")
     assert chat.add(reply) == {"ids": [reply.id], "stored": 1, "duplicates": 0}
     assert chat.add(reply)["duplicates"] == 1
-    counted = sqlite_service.metric("foreword_prompt_tokens_total", cache="none") - before
-    assert counted == reply.usage.input_tokens > 0
+    counted = sqlite_service.metric("foreword_prompt_tokens_total") - before
+    assert counted == reply.usage.input_tokens + reply.usage.cache_creation_input_tokens > 0
     assert turns(client)[1] == ("assistant", scripted.content(claude.requests[0]))
 
     assert [chat.handles(block) for block in reply.content] == [False, False, True]

@@ -51,5 +51,5 @@ def test_a_fact_and_its_passage_are_pinned_once(service):
     for session in "abc":
         service.ask(QUESTION, session)
     service.run("consolidate")
-    assert {memory["form"] for memory in service.memories(tier="consolidated")} == {"fact", "passage"}
+    assert [memory["form"] for memory in service.memories(tier="consolidated")] == ["fact"]
     assert service.get("profile", user_id="ada")["text"].count("Thursdays") == 1

@@ -18,10 +18,10 @@ DAY = date(2026, 3, 1)
 COMPLAINT = 1 << 40
 OLD_WORK = [  # job, owner, name, payload; then the new kind and name
     ("index", 1, None, '{"keys":[4]}', "index_memories", None),
-    ("extract", 1, None, '{"keys":[4]}', "index_facts", None),
+    ("extract", 1, None, '{"keys":[4]}', "link_statements", None),
     ("extract", 1, None, '{"messages":[4]}', "extract_facts", None),
-    ("extract", 1, None, '{"memory":4}', "compare_memory", None),
-    ("extract", 1, None, '{"reply":4}', "mark_reply", None),
+    ("extract", 1, None, '{"memory":4}', None, None),  # reading again links every fact
+    ("extract", 1, None, '{"reply":4}', "link_reply", None),
     ("compress", 1, "compress:7", '{"session":7}', "compress_session", "compress_session:7"),
     ("compress", 1, 'compress:{"remark":7}', '{"remark":7}', "mark_summary", "mark_summary:7"),
     ("compress", None, "compress:tenant:", '{"after":9}', "start_compression", "start_compression:tenant:"),
@@ -88,6 +88,7 @@ def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, databa
             work = connection.execute(tables.work.select().where(tables.work.c.id <= len(OLD_WORK))).all()
             uses = connection.execute(tables.uses.select().order_by("score")).all()
             assert connection.scalar(sa.select(tables.refusals.c.version)) == 1
-    assert {row.id: (row.kind, row.name) for row in work} == {n: old[4:] for n, old in enumerate(OLD_WORK, 1)}
+    kept = {n: old[4:] for n, old in enumerate(OLD_WORK, 1) if old[4]}
+    assert {row.id: (row.kind, row.name) for row in work} == kept
     assert all(payloads.read_payload(row.kind, row.payload).job == row.job for row in work)
     assert [(use.session, use.day, use.complaint) for use in uses] == list(OLD_OCCASIONS.values())

@@ -125,9 +125,9 @@ def test_the_end_of_a_long_reply_is_as_findable_as_its_start(ada):
 
 
 def test_the_later_of_two_near_repeats_comes_first(ada):
-    ada.say("The gate code is 4411.", session="a", at="2024-01-05T09:00:00Z")
-    ada.say("The gate code is 9062.", session="b", at="2024-04-05T09:00:00Z")
-    assert "9062" in ada.best("What is the gate code?")
+    ada.say("The parking bay is 4411.", session="a", at="2024-01-05T09:00:00Z")
+    ada.say("The parking bay is 9062.", session="b", at="2024-04-05T09:00:00Z")
+    assert "9062" in ada.best("Which is the parking bay?")
 
 
 def test_having_asked_before_does_not_hide_the_answer(ada):

@@ -59,7 +59,10 @@ def read_content(
         try:
             blocks.append(_block(part, f"{field}[{number}]", format, reply))
         except _Unreadable:
-            storable(part)
+            try:
+                storable(part)
+            except ValueError as error:
+                raise ValueError(f"{field}[{number}] {error}") from None
             if format in (None, "anthropic"):
                 raise
             blocks.append(native_block("native_part", format, part))
