@@ -38,6 +38,7 @@ from foreword.text.excerpts import excerpt
 from foreword.text.secrets import has_secret
 
 VERBATIM_CHARS = 2_500
+LOOP_VERBATIM_CHARS = 1_500
 VERBATIM_MESSAGES = 2
 BATCH_CHARS = 100_000
 BATCH_MESSAGES = 2_000
@@ -156,10 +157,11 @@ def _older_messages(connection: Connection, session: SessionRow) -> list[_Size]:
     if load <= (COMPRESS_LOOP_ABOVE_CHARS if is_loop else COMPRESS_ABOVE_CHARS):
         return []
     cuts: dict[str, int] = {}
+    verbatim = LOOP_VERBATIM_CHARS if is_loop else VERBATIM_CHARS
     steps, taken = [row.step for row in rows], 0
     for position in range(1, len(rows) - VERBATIM_MESSAGES + 1):
         taken += rows[position - 1].load
-        if cuts and (load - taken < VERBATIM_CHARS or taken > BATCH_CHARS):
+        if cuts and (load - taken < verbatim or taken > BATCH_CHARS):
             break
         if taken and is_boundary(steps, position):
             cuts[rows[position].step] = position

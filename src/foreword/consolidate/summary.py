@@ -27,7 +27,7 @@ from foreword.store.tables import lines, memories, messages, sessions
 from foreword.text.content import Block, blocks_of
 
 COMPRESS_ABOVE_CHARS = 20_000
-COMPRESS_LOOP_ABOVE_CHARS = 8_000  # every call of a tool pays for the whole history again
+COMPRESS_LOOP_ABOVE_CHARS = 6_000  # every call of a tool pays for the whole history again
 SUMMARY_CHARS = 4_000
 OUTDATED = " outdated"
 

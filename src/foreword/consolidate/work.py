@@ -120,7 +120,8 @@ def _prose(turn: Turn, blocks: Sequence[Block]) -> str:
         text = text.partition(f"{call['name']}({{")[0]
     thoughts = (value for call in calls if "think" in call["name"] for value in call["input"].values())
     kept = "\n".join(each for each in thoughts if isinstance(each, str) and squeezed(to_json(each)) in live)
-    return "\n".join([text, *(said for said in split_sentences(kept) if conclusiveness(said) == 2)])
+    sentences = (clipped(sentence, SENTENCE_CHARS) for sentence in split_sentences(kept))
+    return "\n".join([text, *(sentence for sentence in sentences if conclusiveness(sentence) == 2)])
 
 
 def _sort_sentences(prose: str) -> tuple[dict[int, list[str]], list[str]]:
