@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from benchmarks.replaying import replay
-from tests.harness import prompt_text
+from tests.harness import prompt_text, using
+from tests.pipeline.test_compression import observed, summarising
 from tests.prompt.formats import FORMATS, accepted, extends
 
 TASK = "The cart total flickers at checkout. Find out why and fix it."
@@ -177,6 +178,16 @@ def test_a_secret_in_a_call_stays_out_of_the_summary(sqlite_service):
     service.settle()
     summary = service.get("sessions/s1", user_id="ada")["summary"]
     assert 'write_file(path="a.env")' in summary and TOKEN[:8] not in summary
+
+
+def test_a_loop_with_little_talk_is_summarised_without_the_model(start, claude):
+    service = start(**using(claude))
+    claude.respond = summarising(lambda turns: observed())
+    service.say(TASK)
+    for number in range(1, 9):
+        service.say(*work(number, 1_500))
+    service.settle()
+    assert "a race in useCart" in service.get("sessions/s1", user_id="ada")["summary"]
 
 
 def test_a_later_session_recalls_how_a_problem_was_solved(sqlite_service):

@@ -106,7 +106,10 @@ def compress_session(engine: Engine, item: Item[CompressSession]) -> Outcome:
     chars = sum(message.chars for message in older)
     limit = min(SUMMARY_CHARS, max(chars // 4, 200))
     notes, talk = observe_work(turns, contents) if contents else ([], turns)
-    said = _ask_claude(engine, user, talk, limit) if by_claude and talk else extract_observations(talk, limit)
+    is_long = sum(len(turn.text) for turn in talk) > limit  # what fits as it is needs no model
+    said = (
+        _ask_claude(engine, user, talk, limit) if by_claude and is_long else extract_observations(talk, limit)
+    )
     observations = with_task_first(said, [(row.key, row.step) for row in older]) + notes
 
     with engine.db.write() as connection:
