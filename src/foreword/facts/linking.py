@@ -150,7 +150,8 @@ def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
     )
     if sizes[0] <= TERSE_TERMS and sizes[1] <= 2 * TERSE_TERMS:
         sure = prod(min(worth / SURE, 1) for worth in worths)
-        if (later.change or 0) >= CORRECTS or same_frame(earlier.text, later.text):
+        restricts = (earlier.category, later.category) == ("preference", "safety")
+        if (later.change or 0) >= CORRECTS or restricts or same_frame(earlier.text, later.text):
             return sqrt(same_subject) * sure
         if later.category not in ("task", "done"):
             return min(same_subject * sure / 2, HINT)

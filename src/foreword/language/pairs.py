@@ -64,10 +64,12 @@ def describe_pairs(subjects: Subjects, statement: Side, others: Sequence[Side]) 
 
 
 def chances_of_one_subject(link: Network, features: Vectors) -> Vectors:
-    """The head favours the nearest, however far that is, so a pair needs something in common too."""
-    closeness = np.interp(features[:, _PROJECTED], (0.15, 0.35), (0, 1))
-    in_common = np.where(features[:, _RAREST_SHARED] > 0.3, 1, closeness)
-    return (link.chances(features)[:, 1] * in_common).astype(np.float32)
+    """The head weighs rivals, and is erratic among few. So closeness of subject bounds it on both sides."""
+    projected = features[:, _PROJECTED]
+    in_common = np.where(features[:, _RAREST_SHARED] > 0.3, 1, np.interp(projected, (0.15, 0.35), (0, 1)))
+    least = (projected == projected.max()) * np.interp(projected, (0.25, 0.55), (0, 0.6))
+    chances: Vectors = np.maximum(link.chances(features)[:, 1] * in_common, least).astype(np.float32)
+    return chances
 
 
 def _shared_terms(rarity: Vectors, terms: Sequence[set[int]]) -> Vectors:
