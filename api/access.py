@@ -90,9 +90,17 @@ async def _reader(
 Reader = Annotated[Caller, Depends(_reader)]
 
 
-async def _writer(caller: Reader) -> Caller:
+async def _scoped_writer(caller: Reader) -> Caller:
     if caller.access.read_only:
         raise Forbidden("Authorization: this key is read-only")
+    return caller
+
+
+ScopedWriter = Annotated[Caller, Depends(_scoped_writer)]  # for a call that keeps a key to its scope
+
+
+async def _writer(caller: ScopedWriter) -> Caller:
+    caller.access.admit_change(None)
     return caller
 
 

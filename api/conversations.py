@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from foreword.api.access import Reader, Writer
+from foreword.api.access import Reader, ScopedWriter
 from foreword.contracts.fields import Id
 from foreword.contracts.replies import (
     Context,
@@ -12,6 +12,7 @@ from foreword.contracts.replies import (
     Page,
     Profile,
     Results,
+    Scopes,
     SessionDetail,
     SessionEntry,
     Stored,
@@ -42,20 +43,20 @@ def assemble_context(caller: Reader, body: ContextRequest) -> Response:
 
 
 @router.post("/messages", response_model=Stored)
-def store_messages(caller: Writer, body: NewMessages) -> Response:
+def store_messages(caller: ScopedWriter, body: NewMessages) -> Response:
     """Answers once all the messages are durable. A retry with the same ids stores nothing twice."""
     return caller.answer(add_messages, body)
 
 
 @router.post("/rewind", response_model=Erased)
-def rewind_session(caller: Writer, body: Rewind) -> Response:
+def rewind_session(caller: ScopedWriter, body: Rewind) -> Response:
     """Take a session back to a message, and forget what came after it."""
     return caller.answer(rewind, body)
 
 
 @router.post("/erase", response_model=Erased)
-def erase_data(caller: Writer, body: Erase) -> Response:
-    """Erase a message, a session or a user, with all that was derived from it."""
+def erase_data(caller: ScopedWriter, body: Erase) -> Response:
+    """Erase a message, a session, a scope or a user, with all that was derived from it."""
     return caller.answer(erase, body)
 
 
@@ -70,10 +71,16 @@ def read_user(caller: Reader, user_id: Id) -> Response:
     return caller.answer(directory.get_user, user_id)
 
 
+@router.get("/scopes", response_model=Scopes)
+def list_scopes(caller: Reader, user_id: Id) -> Response:
+    """The user's scopes by name, each with how much it holds."""
+    return caller.answer(browse.list_scopes, user_id)
+
+
 @router.get("/profile", response_model=Profile)
-def read_profile(caller: Reader, user_id: Id) -> Response:
-    """The pinned block that a new session would get, as data and as text."""
-    return caller.answer(profile, user_id)
+def read_profile(caller: Reader, user_id: Id, scope: Id | None = None) -> Response:
+    """The pinned block that a new session in the scope would get, as data and as text."""
+    return caller.answer(profile, user_id, scope)
 
 
 @router.get("/sessions", response_model=Page[SessionEntry])

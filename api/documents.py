@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from foreword.api.access import Reader, Writer
+from foreword.api.access import Reader, ScopedWriter
 from foreword.contracts.documents import CollectionEntry, DocumentEntry, DocumentStored
 from foreword.contracts.fields import CollectionName, Paged
 from foreword.contracts.replies import Erased, Page
@@ -15,7 +15,7 @@ router = APIRouter(tags=["documents"])
 
 
 @router.put("/documents", response_model=DocumentStored)
-def put_document(caller: Writer, body: NewDocument) -> Response:
+def put_document(caller: ScopedWriter, body: NewDocument) -> Response:
     """Putting it again replaces it, and embeds only what changed."""
     return caller.answer(documents.put_document, body)
 
@@ -26,7 +26,7 @@ def list_documents(caller: Reader, listing: Annotated[documents.DocumentListing,
 
 
 @router.delete("/documents", status_code=204)
-def delete_document(caller: Writer, named: Annotated[DocumentName, Query()]) -> Response:
+def delete_document(caller: ScopedWriter, named: Annotated[DocumentName, Query()]) -> Response:
     return caller.answer(documents.delete_document, named)
 
 
@@ -37,6 +37,6 @@ def list_collections(caller: Reader, paged: Annotated[Paged, Query()]) -> Respon
 
 
 @router.delete("/collections/{name}", response_model=Erased)
-def erase_collection(caller: Writer, name: CollectionName) -> Response:
+def erase_collection(caller: ScopedWriter, name: CollectionName) -> Response:
     """With its memories and documents, and their copies in every user's prompts."""
     return caller.answer(documents.erase_collection, name)

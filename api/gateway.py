@@ -43,6 +43,7 @@ T = TypeVar("T")
 CHAT_HEADERS = {
     "user_id": "X-Foreword-User",
     "session_id": "X-Foreword-Session",
+    "scope": "X-Foreword-Scope",
     "collections": "X-Foreword-Collections",
 }
 METHODS = ["GET", "POST", "DELETE"]
@@ -175,6 +176,7 @@ def _chat(request: Request, access: Access) -> Chat:
     access.admit(chat.user_id)
     for name in chat.collections:
         access.admit_collection(name)
+    chat.scope = access.own_scope(chat.scope, "X-Foreword-Scope")
     return chat
 
 

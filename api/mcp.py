@@ -22,10 +22,10 @@ VERSION = version("foreword")
 class Exchange(Response):
     """The SDK reads the request and writes the reply itself."""
 
-    def __init__(self, caller: Caller, user_id: str) -> None:
+    def __init__(self, caller: Caller, user_id: str, scope: str | None) -> None:
         super().__init__()
         self._caller = caller
-        self._user_id = user_id
+        self._host = host_tools.Host(caller.engine, caller.access, user_id, scope)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         server: Server[Any] = Server(
@@ -45,12 +45,11 @@ class Exchange(Response):
         return types.ListToolsResult(tools=[types.Tool(**tool, annotations=_hints(tool)) for tool in offered])
 
     async def _call_tool(self, _context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        engine, access = self._caller.engine, self._caller.access
         name = f"tools/call {call.name}" if call.name in host_tools.NAMES else "tools/call"
         with span(name, "server", [str((call.meta or {}).get("traceparent"))]) as traced:
             try:
                 result = await run_in_threadpool(
-                    host_tools.answer, engine, access, self._user_id, call.name, call.arguments or {}
+                    host_tools.answer, self._host, call.name, call.arguments or {}
                 )
             except UNREACHABLE:  # the SDK would pass on the driver's message
                 result = {"content": "Memory is out of reach just now.", "is_error": True}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from foreword.api.access import Reader, Writer
+from foreword.api.access import Reader, ScopedWriter
 from foreword.contracts.replies import History, Memory, Page
 from foreword.curation import corrections
 from foreword.ingest.memories import NewMemory, add_memory
@@ -14,7 +14,7 @@ router = APIRouter(prefix="/memories", tags=["memories"])
 
 
 @router.post("", response_model=Memory)
-def store_memory(caller: Writer, body: NewMemory) -> Response:
+def store_memory(caller: ScopedWriter, body: NewMemory) -> Response:
     """Adding the same memory again gives the one that is stored."""
     return caller.answer(add_memory, body)
 
@@ -37,10 +37,10 @@ def read_history(caller: Reader, memory_id: str) -> Response:
 
 
 @router.patch("/{memory_id}", response_model=Memory)
-def edit_memory(caller: Writer, memory_id: str, body: corrections.MemoryEdit) -> Response:
+def edit_memory(caller: ScopedWriter, memory_id: str, body: corrections.MemoryEdit) -> Response:
     return caller.answer(corrections.edit_memory, memory_id, body)
 
 
 @router.delete("/{memory_id}", status_code=204)
-def delete_memory(caller: Writer, memory_id: str) -> Response:
+def delete_memory(caller: ScopedWriter, memory_id: str) -> Response:
     return caller.answer(corrections.delete_memory, memory_id)

@@ -26,6 +26,8 @@ async def serve_mcp(
     caller: Reader,
     user_id: Annotated[Id | None, Query()] = None,
     x_foreword_user: Annotated[Id | None, Header()] = None,
+    scope: Annotated[Id | None, Query()] = None,
+    x_foreword_scope: Annotated[Id | None, Header()] = None,
 ) -> Response:
     """Streamable HTTP. It keeps no session, so any process can answer."""
     if not (user := user_id or x_foreword_user or caller.access.user):
@@ -33,5 +35,5 @@ async def serve_mcp(
     caller.access.admit(user)
     # The SDK takes a second to import, which neither the start nor other requests should wait for.
     exchange = await run_in_threadpool(import_module, "foreword.api.mcp")
-    response: Response = exchange.Exchange(caller, user)
+    response: Response = exchange.Exchange(caller, user, caller.access.own_scope(scope or x_foreword_scope))
     return response

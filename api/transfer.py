@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from foreword.api.access import Reader, Writer
+from foreword.api.access import Reader, ScopedWriter
 from foreword.contracts.fields import Id
 from foreword.contracts.replies import Imported
 from foreword.transfer.export import export_user
@@ -18,12 +18,12 @@ JSON_LINES = "application/x-ndjson"
     response_class=Response,
     responses={200: {"content": {JSON_LINES: {"schema": {"type": "string"}}}}},
 )
-def export(caller: Reader, user_id: Id) -> Response:
-    """All that is held about a user, as JSON Lines. It is whole if its last record is of the type `end`."""
-    return StreamingResponse(export_user(caller.engine, caller.access, user_id), media_type=JSON_LINES)
+def export(caller: Reader, user_id: Id, scope: Id | None = None) -> Response:
+    """All that a user or one of their scopes holds, as JSON Lines. It is whole if it closes with `end`."""
+    return StreamingResponse(export_user(caller.engine, caller.access, user_id, scope), media_type=JSON_LINES)
 
 
 @router.post("/import", response_model=Imported)
-def import_batch(caller: Writer, body: Batch) -> Response:
+def import_batch(caller: ScopedWriter, body: Batch) -> Response:
     """Stores all of the records or none. A repeat stores nothing twice."""
     return caller.answer(import_records, body)

@@ -102,11 +102,11 @@ class Service:
     def post(self, path, **body):
         return self.call("POST", path, json=body)
 
-    def say(self, *messages, user="ada", session="s1", **fields):
+    def say(self, *messages, user="ada", session="s1", scope=None, **fields):
         """Each message is a dict, or the content of a user's turn. Gives their ids."""
         turns = [fields | (m if isinstance(m, dict) else {"content": m}) for m in messages]
         turns = [{"role": "user"} | turn for turn in turns]
-        return self.post("messages", user_id=user, session_id=session, messages=turns)["ids"]
+        return self.post("messages", user_id=user, session_id=session, scope=scope, messages=turns)["ids"]
 
     def remember(self, text, user="ada", **fields):
         return self.post("memories", user_id=user, text=text, **fields)

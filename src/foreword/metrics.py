@@ -16,6 +16,7 @@ STAGES = ("embed", "query", "load", "rank", "recheck", "judge", "assemble", "rec
 OPERATIONS = ("messages", "search", "context", "other")
 REBUILDS = (
     "caller",
+    "scopes",
     "summary",
     "budget",
     "ceiling",

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from foreword.index.edge import EdgeIndex
-from foreword.index.protocol import Lookup, Sparse
+from foreword.index.protocol import SCOPED, Lookup, Range, Sparse
 from foreword.index.server import ServerIndex
 from foreword.store.keys import MAX_KEY
 from tests.index.points import SIZE, direction, keys_of, point, terms
@@ -126,3 +126,18 @@ def test_threads_each_find_what_they_just_wrote(index):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(write_then_read, range(4)))
+
+
+def test_a_view_takes_its_scopes_and_every_point_that_has_none(index):
+    index.upsert([point(1), point(2, labels=[SCOPED, "scope:a"]), point(3, labels=[SCOPED, "scope:b"])])
+    assert keys_of(index) == {1, 2, 3}
+    assert keys_of(index, scopes=[]) == {1}
+    assert keys_of(index, scopes=["scope:a", "scope:c"]) == {1, 2}
+
+
+def test_a_range_takes_the_points_within_it_and_those_from_before_numbers(index):
+    rank = "n" + "0" * 32
+    index.upsert([point(1), point(2, at=[1.5]), point(3, at=[2.0], **{rank: [1.0, 7.0]})])
+    assert keys_of(index, ranges=[Range("at", {"gt": 1.5})]) == {1, 3}
+    assert keys_of(index, ranges=[Range(rank, {"gte": 7.0})]) == {1, 3}
+    assert keys_of(index, ranges=[Range(rank, {"gt": 1.0, "lt": 7.0})]) == {1}

@@ -31,7 +31,7 @@ def index(qdrant):
 def test_the_collection_is_laid_out_for_many_tenants(qdrant, index):
     collection = qdrant.collections["memories"]
     assert (collection.config.hnsw_config.m, collection.config.hnsw_config.payload_m) == (0, 16)
-    assert set(collection.indexes) == {"owner", "labels"}
+    assert set(collection.indexes) == {"owner", "labels", "numbers.at"}
     assert collection.indexes["owner"].is_tenant
 
 

@@ -41,20 +41,27 @@ def skill(description):
     return {"files": {"SKILL.md": base64.b64encode(manifest.encode()).decode()}}
 
 
-def furnish(service):
+def furnish(service, scope=None):
     """Fill the default tenant. Gives the calls, in an order in which their owner can make them all."""
-    message, reply = service.say(f"My {SECRET} is called Dot.", {"role": "assistant", "content": "Noted."})
+    message, reply = service.say(
+        f"My {SECRET} is called Dot.", {"role": "assistant", "content": "Noted."}, scope=scope
+    )
     service.say("Hello.", user=SECRET)
-    service.say("Hello.", session=SECRET)
-    old, memory = (service.remember(f"Keeps {count} {SECRET}", slot="tank")["id"] for count in ("two", "six"))
-    loose = service.remember("Feeds them at noon")["id"]
-    later = service.remember("Feeds them at dusk")["id"]
+    service.say("Hello.", session=SECRET, scope=scope)
+    old, memory = (
+        service.remember(f"Keeps {count} {SECRET}", slot="tank", scope=scope)["id"]
+        for count in ("two", "six")
+    )
+    loose = service.remember("Feeds them at noon", scope=scope)["id"]
+    later = service.remember("Feeds them at dusk", scope=scope)["id"]
+    service.remember("Has a net.", scope=scope or SECRET)
     accepted, rejected = (
-        service.post("review", **ADA, text=f"{verb} {SECRET}")["id"] for verb in ("Sells", "Eats")
+        service.post("review", **ADA, scope=scope, text=f"{verb} {SECRET}")["id"]
+        for verb in ("Sells", "Eats")
     )
     graph = service.post("graph", **ADA, entities=[{"name": "Dot"}], edges=[edge(SECRET)])
     service.call("PUT", "notes", json=ADA | {"text": SECRET, "version": 0})
-    for owner in (ADA, SHARED):
+    for owner in (ADA | {"scope": scope}, SHARED):
         service.call(
             "PUT", "documents", json=owner | {"name": "care.md", "text": f"A {SECRET} needs warm water."}
         )
@@ -109,6 +116,7 @@ def furnish(service):
         Call("GET /v1/inspector/subjects", ADA, shows=SECRET),
         Call("POST /v1/inspector/trial", ADA | {"question": "What do I keep?"}, shows=SECRET),
         Call("GET /v1/inspector/runs", shows='"to_consolidated":7373', tenant_only=True),
+        Call("GET /v1/scopes", ADA, shows=scope or SECRET),
         Call("GET /v1/profile", ADA, shows=f"six {SECRET}"),
         Call("GET /v1/sessions", shows=SECRET),
         Call("GET /v1/sessions", ADA, shows=SECRET),
@@ -169,6 +177,7 @@ def furnish(service):
         Call("PUT /v1/retention", ADA | {"recent_days": 9}),
         Call("POST /v1/rewind", TALK | {"message_id": reply}),
         Call("POST /v1/erase", TALK | {"message_id": message}),
+        Call("POST /v1/erase", ADA | {"scope": scope or SECRET}),
         Call("POST /v1/erase", ADA),
     ]
 

@@ -20,6 +20,8 @@ from qdrant_client import models
 
 MAX_BODY = 32 << 20
 OPAQUE = re.compile(r"[!-~]{1,128}")
+NUMBER_FIELD = re.compile(r"at|[nt][0-9a-f]{32}")
+CLAUSES = ("must", "should", "must_not")
 COMPLETED = {"operation_id": 0, "status": "completed"}
 
 
@@ -42,24 +44,31 @@ def _only(model, *implemented):
 def _filter(source):
     _require(source and source.must, "a filter on one owner is required")
     _only(source, "must")
-    conditions = []
-    for condition in source.must:
-        if isinstance(condition, models.HasIdCondition):
-            conditions.append(edge.HasIdCondition(set(condition.has_id)))
-            continue
-        _only(condition, "key", "match")
-        if condition.key == "owner":
-            _only(condition.match, "value")
-            match = edge.MatchValue(condition.match.value)
-        else:
-            _only(condition.match, "any")
-            match = edge.MatchAny(condition.match.any)
-        conditions.append(edge.FieldCondition(condition.key, match=match))
     _require(
         any(getattr(each, "key", None) == "owner" for each in source.must),
         "a filter on one owner is required",
     )
-    return edge.Filter(must=conditions)
+    return _condition(source)
+
+
+def _condition(source):
+    if isinstance(source, models.Filter):
+        _only(source, *CLAUSES)
+        clauses = {name: listed for name in CLAUSES if (listed := getattr(source, name))}
+        return edge.Filter(**{name: [*map(_condition, listed)] for name, listed in clauses.items()})
+    if isinstance(source, models.HasIdCondition):
+        return edge.HasIdCondition(set(source.has_id))
+    if isinstance(source, models.IsEmptyCondition):
+        return edge.IsEmptyCondition(source.is_empty.key)
+    if source.key.startswith("numbers."):
+        _only(source, "key", "range")
+        return edge.FieldCondition(source.key, range=edge.RangeFloat(**source.range.model_dump()))
+    _only(source, "key", "match")
+    if source.key == "owner":
+        _only(source.match, "value")
+        return edge.FieldCondition(source.key, match=edge.MatchValue(source.match.value))
+    _only(source.match, "any")
+    return edge.FieldCondition(source.key, match=edge.MatchAny(source.match.any))
 
 
 class Collection:
@@ -87,9 +96,12 @@ class Collection:
         self._folder.cleanup()
 
     def index(self, request):
-        _require(isinstance(request.field_schema, models.KeywordIndexParams), "only keyword indexes")
+        if isinstance(request.field_schema, models.FloatIndexParams):
+            schema = edge.FloatIndexParams()
+        else:
+            _require(isinstance(request.field_schema, models.KeywordIndexParams), "not an index of ours")
+            schema = edge.KeywordIndexParams(is_tenant=request.field_schema.is_tenant)
         self.indexes[request.field_name] = request.field_schema
-        schema = edge.KeywordIndexParams(is_tenant=request.field_schema.is_tenant)
         return self._update(edge.UpdateOperation.create_field_index(request.field_name, schema))
 
     def upsert(self, request):
@@ -129,7 +141,10 @@ class Collection:
     def _point(self, point):
         _require(isinstance(point.id, int) and 0 <= point.id < 1 << 64, "not a valid point id")
         payload = point.payload or {}
-        _require(set(payload) == {"owner", "labels"}, "a payload holds an owner and labels, and no more")
+        _require(set(payload) - {"numbers"} == {"owner", "labels"}, "a payload holds these and no more")
+        for name, numbers in payload.get("numbers", {}).items():
+            is_opaque = NUMBER_FIELD.fullmatch(name) and all(isinstance(n, int | float) for n in numbers)
+            _require(is_opaque, "a payload holds no text")
         values = [payload["owner"], *payload["labels"]]
         _require(all(isinstance(v, str) and OPAQUE.fullmatch(v) for v in values), "a payload holds no text")
         vectors = {name: self._vector(name, vector) for name, vector in point.vector.items()}
@@ -141,7 +156,7 @@ class Collection:
         _require(isinstance(request.query, models.NearestQuery), "only nearest queries")
         _only(request.query, "nearest")
         params = request.params or models.SearchParams()
-        _only(params, "idf", "acorn")  # this engine builds no graph, so ACORN changes nothing
+        _only(params, "idf", "acorn", "exact")  # this engine builds no graph, so it is always exact
         idf = params.idf and edge.IdfParams(_filter(params.idf.corpus))
         query = edge.QueryRequest(
             request.limit,

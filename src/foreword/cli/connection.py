@@ -22,6 +22,12 @@ Collections = Annotated[
     list[str] | None, typer.Option("--collection", metavar="NAME", help="Draw on it too. May be repeated.")
 ]
 SessionId = Annotated[str, typer.Option("--session", "-s", metavar="ID", help="Which conversation.")]
+Scope = Annotated[
+    str | None, typer.Option("--scope", metavar="ID", help="Only this part of a user's memory.")
+]
+Scopes = Annotated[
+    list[str] | None, typer.Option("--scope", metavar="ID", help="A scope to see; may repeat.")
+]
 Limit = Annotated[int, typer.Option(help="How many to show.")]
 Cursor = Annotated[str | None, typer.Option(help="Go on from where the last page ended.")]
 

@@ -24,6 +24,9 @@ app.add_typer(tenants, name="tenants")
 def create(
     tenant: Annotated[str, typer.Option(metavar="ID", help="A new name makes a new tenant.")] = "default",
     user: Annotated[str | None, typer.Option(metavar="ID", help="Reach only this user.")] = None,
+    scope: Annotated[
+        str | None, typer.Option(metavar="ID", help="Write to this scope, and read no other.")
+    ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Change no memory.")] = False,
     read: Annotated[list[str] | None, typer.Option(metavar="COLLECTION", help="Grant reading it.")] = None,
     write: Annotated[list[str] | None, typer.Option(metavar="COLLECTION", help="Grant writing too.")] = None,
@@ -43,14 +46,14 @@ def create(
     from foreword.store.access import create_key
     from foreword.store.users import Access
 
-    _check_ids({"--tenant": tenant, "--user": user, "--label": label})
+    _check_ids({"--tenant": tenant, "--user": user, "--scope": scope, "--label": label})
     with validating():
         TypeAdapter(dict[str, list[CollectionName] | None]).validate_python(
             {"--read": read, "--write": write}
         )
     if write and read_only:
         raise Invalid("--write: a read-only key cannot write")
-    access = Access(tenant, user, read_only, reads=tuple(read or ()), writes=tuple(write or ()))
+    access = Access(tenant, user, read_only, scope, reads=tuple(read or ()), writes=tuple(write or ()))
     with opened(data, create=True) as database, database.write() as connection:
         id, key = create_key(connection, access, label or "", wall_clock())
     if as_json:
@@ -79,6 +82,7 @@ def list_keys(data: Folder = None, as_json: Json = False) -> None:
         reach += "".join(
             [*(f", reads {name}" for name in key["reads"]), *(f", writes {name}" for name in key["writes"])]
         )
+        reach += f", scope {key['scope']}" if key["scope"] else ""
         show(f"{key['id']}  {key['created_at'][:10]}  {rights:10}  {reach}  {key['label']}".rstrip())
 
 

@@ -14,12 +14,13 @@ from foreword.contracts.tools import HOST_INSTRUCTIONS
 from foreword.errors import ForewordError
 
 
-async def serve(client: Foreword, user_id: str) -> None:
+async def serve(client: Foreword, user_id: str, scope: str | None) -> None:
     """Until standard input closes."""
 
     async def relay(method: str, **params: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        reply = await asyncio.to_thread(client.call, "POST", "mcp", body=request, query={"user_id": user_id})
+        query = {"user_id": user_id, "scope": scope}
+        reply = await asyncio.to_thread(client.call, "POST", "mcp", body=request, query=query)
         if "error" in reply:
             raise MCPError(reply["error"]["code"], reply["error"]["message"])
         return reply["result"]

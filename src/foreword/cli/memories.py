@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, connect
+from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, Scope, connect
 from foreword.cli.output import fields, listing, report, table
 from foreword.errors import Invalid
 
@@ -29,6 +29,7 @@ def add(
     collection: Collection = None,
     kind: Kind = None,
     slot: Slot = None,
+    scope: Scope = None,
     expires_at: Expiry = None,
     data: Data = None,
     as_json: Json = False,
@@ -39,7 +40,7 @@ def add(
     """
     with connect(data) as client:
         memory = client.add_memory(
-            user, text, collection=collection, kind=kind, slot=slot, expires_at=_time(expires_at)
+            user, text, collection=collection, kind=kind, slot=slot, scope=scope, expires_at=_time(expires_at)
         )
     report(memory, as_json, memory["id"])
 
@@ -52,6 +53,7 @@ def list_memories(
     tier: Literal["recent", "consolidated", "archived"] | None = None,
     status: Literal["current", "outdated", "withdrawn", "any"] = "current",
     slot: Slot = None,
+    scope: Scope = None,
     limit: Limit = 50,
     cursor: Cursor = None,
     data: Data = None,
@@ -69,10 +71,11 @@ def list_memories(
             tier=tier,
             status=status,
             slot=slot,
+            scope=scope,
             limit=limit,
             cursor=cursor,
         )
-    listing(page, as_json, "id", "kind", "tier", "slot", "text")
+    listing(page, as_json, "id", "kind", "tier", "scope", "slot", "text")
 
 
 @memories.command()

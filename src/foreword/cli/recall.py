@@ -6,8 +6,20 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from foreword.cli.connection import Collections, Cursor, Data, Json, Limit, SessionId, UserId, connect
+from foreword.cli.connection import (
+    Collections,
+    Cursor,
+    Data,
+    Json,
+    Limit,
+    Scope,
+    Scopes,
+    SessionId,
+    UserId,
+    connect,
+)
 from foreword.cli.output import emit, fields, listing, report, table
+from foreword.errors import Invalid
 
 app = typer.Typer()
 receipts = typer.Typer(
@@ -29,6 +41,10 @@ def search(
     kind: Literal["episodic", "semantic", "procedural"] | None = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help='What "last week" counts from.')] = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Answer as things stood then.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only from then on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only up to then.")] = None,
+    metadata: Annotated[str | None, typer.Option(metavar="JSON", help='As in {"rank": {"gte": 3}}.')] = None,
+    scopes: Scopes = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
     data: Data = None,
     as_json: Json = False,
@@ -37,6 +53,10 @@ def search(
 
     Example: foreword search "where does she live" --user ada
     """
+    try:
+        conditions = json.loads(metadata) if metadata else None
+    except ValueError:
+        raise Invalid("--metadata: must be a JSON object") from None
     with connect(data) as client:
         reply = client.search(
             user,
@@ -47,6 +67,10 @@ def search(
             at=at,
             as_of=as_of,
             collections=collections,
+            since=since,
+            until=until,
+            metadata=conditions,
+            scopes=scopes,
             explain=explain,
             preview=True,
         )
@@ -70,6 +94,7 @@ def context(
     collections: Collections = None,
     system: Annotated[str | None, typer.Option(help="The application's system prompt.")] = None,
     budget: Budget = None,
+    scopes: Scopes = None,
     record: Annotated[
         bool, typer.Option("--record", help="Move the session on and count as use, as a real turn does.")
     ] = False,
@@ -82,20 +107,20 @@ def context(
     """
     with connect(data) as client:
         reply = client.session(user, session).context(
-            system=system, collections=collections, budget_tokens=budget, preview=not record
+            system=system, scopes=scopes, collections=collections, budget_tokens=budget, preview=not record
         )
     figures = fields({"tokens": reply.tokens, "receipt": reply.receipt_id})
     report(vars(reply), as_json, "\n".join([*_prompt(reply.request), "", figures]))
 
 
 @app.command()
-def profile(user: UserId, data: Data = None, as_json: Json = False) -> None:
+def profile(user: UserId, scope: Scope = None, data: Data = None, as_json: Json = False) -> None:
     """Show what a new session would have pinned.
 
     Example: foreword profile --user ada
     """
     with connect(data) as client:
-        reply = client.get_profile(user)
+        reply = client.get_profile(user, scope=scope)
     report(reply, as_json, reply["text"] or "(nothing is pinned)")
 
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
-from foreword.cli.connection import Data, Json, UserId, connect
+from foreword.cli.connection import Data, Json, Scope, UserId, connect
 from foreword.cli.output import printable, report
 from foreword.errors import ForewordError, Invalid, Unavailable
 
@@ -47,6 +47,9 @@ def import_files(
     files: Files,
     user: DefaultUser = None,
     session: DefaultSession = None,
+    scope: Annotated[
+        str | None, typer.Option(metavar="ID", help="For new messages and memories with none.")
+    ] = None,
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="For times that name none: UTC, Europe/Paris.")
     ] = None,
@@ -83,6 +86,7 @@ def import_files(
         failed = before["jobs"]["index"]["failed"]
         try:
             records = _records(files, lambda: Transcript(user, session, times), progress)
+            records = records if scope is None else _in_scope(records, scope)
             for batch in send(_sampled(records, sample), client.import_records):
                 counts.update(batch)
         except ForewordError as error:
@@ -99,7 +103,7 @@ def import_files(
 
 
 @app.command()
-def export(user: UserId, data: Data = None) -> None:
+def export(user: UserId, scope: Scope = None, data: Data = None) -> None:
     """Write all that is held about a user to standard output, as JSON Lines.
 
     \b
@@ -111,7 +115,7 @@ def export(user: UserId, data: Data = None) -> None:
     line, on_screen = "{}", sys.stdout.isatty()
     with connect(data) as client, _progress() as progress:
         task = progress.add_task("Exporting", total=None, visible=not on_screen)
-        for line in client.export(user):
+        for line in client.export(user, scope=scope):
             sys.stdout.buffer.write(f"{printable(line) if on_screen else line}\n".encode())
             progress.advance(task, len(line))
     if json.loads(line).get("type") != "end":
@@ -187,6 +191,13 @@ def _sampled(records: Iterator["Entry"], sample: list[str]) -> Iterator["Entry"]
                 del sample[::2]
                 stride = 2 * stride + 1  # odd, since users speak every other turn
         yield record
+
+
+def _in_scope(records: Iterator["Entry"], scope: str) -> Iterator["Entry"]:
+    for entry in records:
+        if entry.value["type"] not in ("new_message", "new_memory"):
+            raise Invalid(f"{entry.place}: an export keeps its own scopes: leave out --scope")
+        yield entry._replace(value=entry.value | {"scope": entry.value.get("scope") or scope})
 
 
 def _wait_for_index(client: "Foreword", progress: "Progress") -> int:

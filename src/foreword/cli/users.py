@@ -1,12 +1,12 @@
-"""`foreword users`, `sessions`, `erase` and `retention`: who is remembered, and for how long."""
+"""`foreword users`, `scopes`, `sessions`, `erase` and `retention`: who is remembered, and for how long."""
 
 import json
 from typing import Annotated
 
 import typer
 
-from foreword.cli.connection import AnyUser, Cursor, Data, Json, Limit, UserId, connect
-from foreword.cli.output import fields, listing, report, show
+from foreword.cli.connection import AnyUser, Cursor, Data, Json, Limit, Scope, UserId, connect
+from foreword.cli.output import fields, listing, report, show, table
 from foreword.errors import Invalid, NotFound
 
 app = typer.Typer()
@@ -23,9 +23,21 @@ def users(limit: Limit = 100, cursor: Cursor = None, data: Data = None, as_json:
 
 
 @app.command()
+def scopes(user: UserId, data: Data = None, as_json: Json = False) -> None:
+    """List a user's scopes.
+
+    Example: foreword scopes --user ada
+    """
+    with connect(data) as client:
+        reply = client.list_scopes(user)
+    report(reply, as_json, table(reply["results"], "scope", "sessions", "memories"))
+
+
+@app.command()
 def sessions(
     session_id: Annotated[str | None, typer.Argument(help="Show this one's summary and turns.")] = None,
     user: AnyUser = None,
+    scope: Scope = None,
     limit: Limit = 100,
     cursor: Cursor = None,
     data: Data = None,
@@ -37,8 +49,8 @@ def sessions(
     """
     if session_id is None:
         with connect(data) as client:
-            page = client.list_sessions(user, limit=limit, cursor=cursor)
-        listing(page, as_json, "last_at", "user_id", "session_id")
+            page = client.list_sessions(user, scope=scope, limit=limit, cursor=cursor)
+        listing(page, as_json, "last_at", "user_id", "session_id", "scope")
         return
     if user is None:
         raise Invalid("--user is needed to show a session")
@@ -55,28 +67,30 @@ def sessions(
 @app.command()
 def erase(
     user: UserId,
+    scope: Scope = None,
     session: Annotated[str | None, typer.Option("--session", "-s", metavar="ID", help="Only this.")] = None,
     message: Annotated[str | None, typer.Option(metavar="ID", help="Only this, of that session.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Erase a user, session or message, and all derived from it.
+    """Erase a user, scope, session or message, and all derived from it.
 
     Example: foreword erase --user ada --session trip --yes
     """
     with connect(data) as client:
         kept = client.get_user(user)  # which fails for a misspelt id, where erasing would succeed
         what = f"user {user!r}"
+        what = what if scope is None else f"scope {scope!r} of {what}"
         if session is not None:
             what = f"session {session!r} of {what}"
             what = what if message is None else f"message {message!r} in {what}"
-        else:
+        elif scope is None:
             what += " (sessions: {sessions:,}, messages: {messages:,}, memories: {memories:,})".format(**kept)
         if not yes:
             typer.confirm(f"Erase {what}? It cannot be undone.", abort=True, err=True)
-        erased = client.erase(user, session_id=session, message_id=message)
-    if session is not None and not any(erased.values()):
+        erased = client.erase(user, scope=scope, session_id=session, message_id=message)
+    if (session, scope) != (None, None) and not any(erased.values()):
         raise NotFound(f"nothing was erased: there is no {what}")
     report(erased, as_json, fields(erased))
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Page,
         Profile,
         Results,
+        Scopes,
         SessionDetail,
         SessionEntry,
         SkillEntry,
@@ -70,11 +71,17 @@ class Calls:
 
     @operation
     def add_messages(
-        self, user_id: str, session_id: str, turns: Turns, *, bulk: bool = False
+        self, user_id: str, session_id: str, turns: Turns, *, scope: str | None = None, bulk: bool = False
     ) -> Steps[Stored]:
         messages = as_messages(turns)
         return self._send(
-            "POST", "messages", user_id=user_id, session_id=session_id, messages=messages, bulk=bulk
+            "POST",
+            "messages",
+            user_id=user_id,
+            session_id=session_id,
+            scope=scope,
+            messages=messages,
+            bulk=bulk,
         )
 
     @operation
@@ -85,9 +92,16 @@ class Calls:
 
     @operation
     def erase(
-        self, user_id: str, *, session_id: str | None = None, message_id: str | None = None
+        self,
+        user_id: str,
+        *,
+        scope: str | None = None,
+        session_id: str | None = None,
+        message_id: str | None = None,
     ) -> Steps[Erased]:
-        return self._send_once("POST", "erase", user_id=user_id, session_id=session_id, message_id=message_id)
+        return self._send_once(
+            "POST", "erase", user_id=user_id, scope=scope, session_id=session_id, message_id=message_id
+        )
 
     @operation
     def list_users(self, **finding: Unpack[o.Finding]) -> Steps[Page[UserEntry]]:
@@ -98,14 +112,18 @@ class Calls:
         return self._get("user", user_id=user_id)
 
     @operation
-    def get_profile(self, user_id: str) -> Steps[Profile]:
-        return self._get("profile", user_id=user_id)
+    def list_scopes(self, user_id: str) -> Steps[Scopes]:
+        return self._get("scopes", user_id=user_id)
+
+    @operation
+    def get_profile(self, user_id: str, *, scope: str | None = None) -> Steps[Profile]:
+        return self._get("profile", user_id=user_id, scope=scope)
 
     @operation
     def list_sessions(
-        self, user_id: str | None = None, **finding: Unpack[o.Finding]
+        self, user_id: str | None = None, *, scope: str | None = None, **finding: Unpack[o.Finding]
     ) -> Steps[Page[SessionEntry]]:
-        return self._get("sessions", user_id=user_id, **finding)
+        return self._get("sessions", user_id=user_id, scope=scope, **finding)
 
     @operation
     def get_session(self, user_id: str, session_id: str, **paging: Unpack[o.Paging]) -> Steps[SessionDetail]:
@@ -212,8 +230,12 @@ class Calls:
         return self._get("review", user_id=user_id, **paging)
 
     @operation
-    def propose(self, user_id: str, text: str, *, collection: str | None = None) -> Steps[Proposal]:
-        return self._send_once("POST", "review", user_id=user_id, text=text, collection=collection)
+    def propose(
+        self, user_id: str, text: str, *, scope: str | None = None, collection: str | None = None
+    ) -> Steps[Proposal]:
+        return self._send_once(
+            "POST", "review", user_id=user_id, text=text, scope=scope, collection=collection
+        )
 
     @operation
     def accept(self, review_id: str, text: str | None = None) -> Steps[Accepted]:
@@ -258,9 +280,17 @@ class Calls:
 
     @operation
     def run_tool(
-        self, user_id: str, name: str, input: Mapping[str, Any], *, session_id: str | None = None
+        self,
+        user_id: str,
+        name: str,
+        input: Mapping[str, Any],
+        *,
+        session_id: str | None = None,
+        scopes: Sequence[str] | None = None,
     ) -> Steps[ToolResult]:
-        return self._send("POST", "tools", user_id=user_id, session_id=session_id, name=name, input=input)
+        return self._send(
+            "POST", "tools", user_id=user_id, session_id=session_id, scopes=scopes, name=name, input=input
+        )
 
     @operation
     def list_receipts(

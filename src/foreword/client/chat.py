@@ -34,12 +34,22 @@ class Context:
 
 
 class _Session:
-    def __init__(self, http: httpx2.Client | httpx2.AsyncClient, wire: Wire, user_id: str, session_id: str):
+    def __init__(
+        self,
+        http: httpx2.Client | httpx2.AsyncClient,
+        wire: Wire,
+        user_id: str,
+        session_id: str,
+        scope: str | None,
+    ):
         self._http: Any = http
         self._wire, self.user_id, self.session_id = wire, user_id, session_id
+        self.scope = scope
 
     def _post(self, path: str, /, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
         body = {"user_id": self.user_id, "session_id": self.session_id, **given(body)}
+        if self.scope and path in ("context", "search"):  # before its first message, it has no scope there
+            body["scopes"] = [self.scope, *body.get("scopes", ())]
         return self._wire.send("POST", path, body, repeatable=repeatable)
 
     @operation
@@ -49,7 +59,7 @@ class _Session:
         Text and blocks are the user's turn, unless `role` says otherwise or the blocks are the model's.
         `format` is needed only for blocks of a type that Foreword does not know.
         """
-        return self._post("messages", messages=as_messages(turns, role), format=format)
+        return self._post("messages", messages=as_messages(turns, role), format=format, scope=self.scope)
 
     @operation
     def context(self, **options: Unpack[ContextOptions]) -> Steps[Context]:
@@ -59,7 +69,7 @@ class _Session:
 
     @operation
     def search(self, query: str, **options: Unpack[SearchOptions]) -> Steps[Results]:
-        """Searches all of the user's memory. What is relevant counts as used in this session."""
+        """Searches the memory that this session sees. What is relevant counts as used in this session."""
         return self._post("search", query=query, **options)
 
     @operation

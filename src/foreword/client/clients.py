@@ -60,12 +60,12 @@ class Foreword(_Client, Blocking):
 
     _http_type = httpx2.Client
 
-    def session(self, user_id: str, session_id: str) -> Chat:
-        return Chat(self._http, self._wire, user_id, session_id)
+    def session(self, user_id: str, session_id: str, *, scope: str | None = None) -> Chat:
+        return Chat(self._http, self._wire, user_id, session_id, scope)
 
-    def export(self, user_id: str) -> Iterator[str]:
-        """All that is held about a user, as lines of JSON."""
-        return self.stream_lines("export", {"user_id": user_id})
+    def export(self, user_id: str, *, scope: str | None = None) -> Iterator[str]:
+        """All that is held about a user or in one of their scopes, as lines of JSON."""
+        return self.stream_lines("export", {"user_id": user_id, "scope": scope})
 
     def stream_lines(self, path: str, query: Mapping[str, Any] | None = None) -> Iterator[str]:
         """The lines of a GET's reply as they arrive, without their ends."""
@@ -95,11 +95,11 @@ class AsyncForeword(_Client, Awaiting):
 
     _http_type = httpx2.AsyncClient
 
-    def session(self, user_id: str, session_id: str) -> AsyncChat:
-        return AsyncChat(self._http, self._wire, user_id, session_id)
+    def session(self, user_id: str, session_id: str, *, scope: str | None = None) -> AsyncChat:
+        return AsyncChat(self._http, self._wire, user_id, session_id, scope)
 
-    def export(self, user_id: str) -> AsyncIterator[str]:
-        return self.stream_lines("export", {"user_id": user_id})
+    def export(self, user_id: str, *, scope: str | None = None) -> AsyncIterator[str]:
+        return self.stream_lines("export", {"user_id": user_id, "scope": scope})
 
     async def stream_lines(self, path: str, query: Mapping[str, Any] | None = None) -> AsyncIterator[str]:
         request, lines = self._wire.request("GET", path, query=query), _Lines()

@@ -26,6 +26,7 @@ class ContextOptions(TypedDict, total=False):
     system: str | Sequence[Mapping[str, Any]] | None
     tools: Sequence[Mapping[str, Any]] | None
     model: str | None
+    scopes: Sequence[str] | None
     budget_tokens: int | None
     collections: Sequence[str] | None
     memory_tools: bool
@@ -38,6 +39,9 @@ class SearchOptions(TypedDict, total=False):
     min_score: float | None
     at: Time | None
     as_of: Time | None
+    since: Time | None
+    until: Time | None
+    scopes: Sequence[str] | None
     kinds: Sequence[Kind] | None
     metadata: Mapping[str, Any] | None
     collections: Sequence[str] | None
@@ -54,6 +58,7 @@ class _MemoryFields(TypedDict, total=False):
 class MemoryOptions(_MemoryFields, total=False):
     collection: str | None
     slot: str | None
+    scope: str | None
     at: Time | None
 
 
@@ -74,6 +79,7 @@ class MemoryFilters(Paging, total=False):
     kind: Kind | None
     tier: Literal["recent", "consolidated", "archived"] | None
     slot: str | None
+    scope: str | None
     contains: str | None
     status: Literal["current", "outdated", "withdrawn", "any"] | None
 

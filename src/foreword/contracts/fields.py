@@ -24,6 +24,7 @@ MAX_MESSAGES = 1_000
 MAX_BODY_BYTES = 32 * 2**20
 MAX_MEMORY_CHARS = 20_000
 MAX_METADATA_BYTES = 16_384
+MAX_MESSAGE_METADATA_BYTES = 2_048  # each of a message's passages has a copy
 MAX_DEPTH = 64
 MAX_ID_CHARS = 256
 MAX_COLLECTIONS = 8  # in one read
@@ -73,9 +74,9 @@ def _in_range(moment: datetime) -> datetime:
     return moment
 
 
-def _small(metadata: dict[str, Any]) -> dict[str, Any]:
-    if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
-        raise ValueError(f"must be at most {MAX_METADATA_BYTES:,} bytes of JSON")
+def _small(metadata: dict[str, Any], most: int = MAX_METADATA_BYTES) -> dict[str, Any]:
+    if len(orjson.dumps(metadata)) > most:
+        raise ValueError(f"must be at most {most:,} bytes of JSON")
     return metadata
 
 
@@ -88,6 +89,7 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), Storable
 LocalTime = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_in_range)]
 Time = Annotated[LocalTime, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Metadata = Annotated[dict[str, Any], Storable, AfterValidator(_small)]
+MessageMetadata = Annotated[Metadata, AfterValidator(lambda given: _small(given, MAX_MESSAGE_METADATA_BYTES))]
 MetadataFilter = Annotated[dict[str, Any], Field(max_length=32), Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]

@@ -32,6 +32,7 @@ class Memory(TypedDict):
     quote: str | None
     at: str
     slot: str | None
+    scope: str | None
     expires_at: str | None
     metadata: dict[str, Any]
     sources: list[Source]
@@ -146,9 +147,20 @@ class UserDetail(UserEntry):
     edges: int
 
 
+class ScopeEntry(TypedDict):
+    scope: str
+    sessions: int
+    memories: int
+
+
+class Scopes(TypedDict):
+    results: list[ScopeEntry]
+
+
 class SessionEntry(TypedDict):
     user_id: str
     session_id: str
+    scope: str | None
     created_at: str
     last_at: str
     length: int  # in turns
@@ -161,7 +173,9 @@ class TurnEntry(TypedDict):
     id: str
     role: str
     name: str | None
+    author: Literal["agent"] | None
     content: Any
+    metadata: dict[str, Any]
     at: str
     summarised: bool
     removed: bool

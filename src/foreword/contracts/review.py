@@ -13,6 +13,7 @@ class Proposal(TypedDict):
     id: str
     user_id: str
     collection: str | None  # where it goes if accepted, in place of the user's memory
+    scope: str | None
     type: ProposalType
     text: str
     quote: str | None

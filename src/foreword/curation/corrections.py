@@ -27,7 +27,7 @@ from foreword.ingest.memories import classify
 from foreword.reader import read_if_ready
 from foreword.store.keys import is_loose, message_of, public_id
 from foreword.store.links import Link, add_links, entry_for, linked_to
-from foreword.store.memories import Change, Edits, live_memory, present
+from foreword.store.memories import Change, Edits, admit_edit, live_memory, present
 from foreword.store.payloads import LinkStatements
 from foreword.store.rows import EvidenceRow, MemoryRow
 from foreword.store.sql import among, fetch, to_json
@@ -57,6 +57,7 @@ def edit_memory(engine: Engine, access: Access, memory_id: str, edit: MemoryEdit
     reading = read_if_ready(engine, edit.text) if edit.text else None
     with engine.db.write() as connection:
         user, named = live_memory(connection, access, memory_id, engine.clock(), lock=True)
+        admit_edit(access, named)
         change, memory = Change(connection, user, engine.clock(), "api"), entry_for(connection, named)
         if edit.if_text not in (None, named.text):
             raise Conflict("if_text: the memory has been changed since it was read")
@@ -140,6 +141,7 @@ def _other_copies(change: Change, fact: MemoryRow) -> list[Copy]:
 def delete_memory(engine: Engine, access: Access, memory_id: str) -> None:
     with engine.db.write() as connection:
         user, memory = live_memory(connection, access, memory_id, engine.clock(), lock=True)
+        admit_edit(access, memory)
         delete(Change(connection, user, engine.clock(), "api"), memory)
 
 
@@ -181,7 +183,7 @@ def _cut(change: Change, found: Sequence[Copy]) -> set[int]:
 
 def _refuse(change: Change, fact: MemoryRow) -> None:
     quotes = change.connection.scalars(select(evidence.c.quote).filter_by(memory=fact.key))
-    refuse_wordings(change, [fact.text, *quotes])
+    refuse_wordings(change, [fact.text, *quotes], fact.scope)
 
 
 def _drop_facts_of(change: Change, passage: MemoryRow, remaining: str) -> None:

@@ -20,7 +20,7 @@ from foreword.prompt.receipts import find_receipt
 from foreword.recall.judge import QUERY_CHARS, store_verdicts
 from foreword.store.keys import message_of, parse_id, public_id, session_range
 from foreword.store.links import entry_for, linked_to
-from foreword.store.memories import Change, live_memory
+from foreword.store.memories import Change, admit_edit, live_memory
 from foreword.store.rows import MemoryRow, MessageRow, ReceiptRow
 from foreword.store.sql import among, fetch_one
 from foreword.store.tables import lines, messages, proposals
@@ -51,6 +51,8 @@ def give_feedback(engine: Engine, access: Access, feedback: Feedback) -> Noted:
             turn = _request_behind(connection, receipt)
         if feedback.memory_id:
             user, memory = live_memory(connection, access, feedback.memory_id, now, lock=True)
+            if not helpful:
+                admit_edit(access, memory)
         if memory and receipt and memory.owner != receipt.owner:
             raise Invalid("memory_id: belongs to another user than the receipt, or to a collection")
         change, session = Change(connection, user, now, "feedback"), receipt.session if receipt else None
@@ -101,7 +103,9 @@ def _withdraw(change: Change, memory: MemoryRow) -> list[int]:
     for row in change.rows(list(gone)):
         change.update(row, "withdrawn", status="withdrawn", replaced_by=None, valid_until=None)
     if facts:
-        refuse_wordings(change, [words for fact in facts for words in (fact.text, wording(fact))])
+        refuse_wordings(
+            change, [words for fact in facts for words in (fact.text, wording(fact))], memory.scope
+        )
     for fact in facts:
         longer = [copy for copy in copies(connection, fact) if copy.passage.key not in gone]
         cut_from_passages(change, longer, "deleted")

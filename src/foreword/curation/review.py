@@ -1,5 +1,6 @@
 """The review queue: listing, proposing, accepting and rejecting."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +14,7 @@ from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, NotFound
 from foreword.facts.ledger import Ledger, Said
 from foreword.facts.proposals import propose
-from foreword.facts.refusals import refuse_digests
+from foreword.facts.refusals import refuse_digests, within
 from foreword.facts.speech import MESSAGES, SourceMessage
 from foreword.facts.succession import retire
 from foreword.forget.echoes import wording
@@ -45,6 +46,7 @@ class NewProposal(Request):
     user_id: Id
     text: Text
     collection: CollectionName | None = None  # to be shared there, once accepted
+    scope: Id | None = None
 
 
 class Acceptance(Request):
@@ -54,7 +56,7 @@ class Acceptance(Request):
 def list_proposals(engine: Engine, access: Access, listing: ProposalListing) -> Page[Proposal]:
     if listing.user_id:
         access.admit(listing.user_id)
-        access = Access(access.tenant, listing.user_id)
+        access = replace(access, user=listing.user_id)
     waiting = select(proposals).where(access.covers(proposals))
     with engine.db.read() as connection:
         found = page(connection, ProposalRow, waiting, [proposals.c.id], listing, lambda p: p)
@@ -71,14 +73,15 @@ def propose_memory(engine: Engine, access: Access, new: NewProposal) -> Proposal
     """For a writer that is not trusted, such as an agent. Proposing it again gives the one that waits."""
     if has_secret(new.text):
         raise Invalid("text: holds a credential")
-    now, normal, body = engine.clock(), wording_digest(new.text), {"text": new.text}
+    scope = access.own_scope(new.scope)
+    now, normal, body = engine.clock(), within(scope, wording_digest(new.text)), {"text": new.text}
     if new.collection:
         access.admit_collection(new.collection)
         normal, body = digest(normal, new.collection), body | {"collection": new.collection}
     with engine.db.write() as connection:
         user = ensure_user(connection, access, new.user_id, now)
         reason = "it was proposed, and the user did not say it"
-        propose(Change(connection, user, now, "api"), "memory", normal, body, reason)
+        propose(Change(connection, user, now, "api"), "memory", normal, body, reason, scope=scope)
         same = select(proposals).where(proposals.c.owner == user.id, proposals.c.digest == normal)
         if (proposal := fetch_one(connection, ProposalRow, same)) is None:
             raise Conflict("text: this was rejected or deleted before")
@@ -99,7 +102,8 @@ def accept(engine: Engine, access: Access, id: str, acceptance: Acceptance) -> A
             add_edge(change, body["source"], body["type"], body["target"], proposal.message)
         elif proposal.type == "memory":
             change = shared or change
-            memory = write_memory(change, MemoryFields.model_validate({"text": reworded or body["text"]}))
+            fields = {"text": reworded or body["text"], "scope": None if shared else proposal.scope}
+            memory = write_memory(change, MemoryFields.model_validate(fields))
         elif proposal.type == "fact":
             message = _message(connection, proposal)
             assert message is not None  # a proposal is deleted with its message
@@ -186,6 +190,7 @@ def _present(connection: Connection, proposal: ProposalRow, user_id: str) -> Pro
         "id": public_id(proposal.id, PREFIX),
         "user_id": user_id,
         "collection": body.get("collection"),
+        "scope": proposal.scope,
         "type": proposal.type,
         "text": body["text"],
         "quote": body.get("quote"),

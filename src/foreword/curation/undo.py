@@ -10,7 +10,7 @@ from foreword.facts.succession import restore
 from foreword.forget.removal import relink
 from foreword.store.keys import public_id
 from foreword.store.links import cut_link, entry_for, linked_from, linked_to
-from foreword.store.memories import Change, live_memory, present
+from foreword.store.memories import Change, admit_edit, live_memory, present
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import links, memories
@@ -21,6 +21,7 @@ def undo(engine: Engine, access: Access, memory_id: str) -> Memory:
     """Given either side of a replacement or a withdrawal, make the older current again. Gives that memory."""
     with engine.db.write() as connection:
         user, named = live_memory(connection, access, memory_id, engine.clock(), lock=True)
+        admit_edit(access, named)
         change, memory = Change(connection, user, engine.clock(), "api"), entry_for(connection, named)
         older = _bring_back(change, memory) if memory.status == "withdrawn" else _unreplace(change, memory)
         if not older:
@@ -34,6 +35,7 @@ def unlink(engine: Engine, access: Access, memory_id: str, other_id: str) -> Non
     with engine.db.write() as connection:
         user, one = live_memory(connection, access, memory_id, engine.clock(), lock=True)
         _, other = live_memory(connection, access, other_id, engine.clock())
+        admit_edit(access, one if one.scope else other)
         change = Change(connection, user, engine.clock(), "api")
         earlier, later = sorted((entry_for(connection, row) for row in (one, other)), key=said_order)
         if earlier.owner != later.owner or not cut_link(change, earlier.key, later.key):

@@ -103,5 +103,5 @@ def enter_heard(ledger: Ledger, heard: Sequence[Heard], lane: Lane) -> None:
         for quote, reading in each.statements:
             is_there = any(quote in passage for passage in speech.passages.values())
             is_entered = any(key == message.key and (quote in old or old in quote) for key, old in cited)
-            if is_there and not is_entered and not is_refused_wording(change, quote):
+            if is_there and not is_entered and not is_refused_wording(change, quote, message.scope):
                 ledger.enter(Said(message, quote, reading))

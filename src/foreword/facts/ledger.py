@@ -29,6 +29,7 @@ OCCURRENCES = ("event", "task", "done")  # said again, these have happened again
 _SAME_WORDS = (
     select(memories)
     .where(memories.c.owner == bindparam("owner"), memories.c.digest == bindparam("digest"))
+    .where(memories.c.scope.is_not_distinct_from(bindparam("scope")))
     .order_by(memories.c.at.desc())
     .limit(MOST_TWINS)
 )
@@ -102,6 +103,7 @@ class Ledger:
         """The memory with these words, unless something else was said on its subject in between."""
         connection, message = self.change.connection, said.message
         wanted = {"owner": self.change.user.id, "digest": wording_digest(said.text or said.quote)}
+        wanted["scope"] = message.scope
         alike = [
             fact
             for fact in fetch(connection, MemoryRow, _SAME_WORDS, wanted)
@@ -135,6 +137,8 @@ class Ledger:
             "quote": said.quote if text != said.quote and said.role == "user" else None,
             "role": said.role,
             "speaker": message.speaker,
+            "scope": message.scope,
+            "meta": message.meta or "{}",
             "at": message.at,
             "utc_offset": message.utc_offset,
             "created_at": message.created_at,

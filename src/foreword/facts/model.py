@@ -16,6 +16,7 @@ from foreword.facts.extraction import Heard, enter_heard
 from foreword.facts.ledger import Ledger, said_order
 from foreword.facts.nearest import nearest_statements
 from foreword.facts.proposals import propose
+from foreword.facts.refusals import within
 from foreword.facts.speech import Speech, load_speech
 from foreword.facts.succession import comparable, follow, retire
 from foreword.forget.echoes import wording
@@ -194,4 +195,5 @@ def _propose_edge(change: Change, edge: _Edge, speech: Speech, statement: Statem
         digest("edge", *map(fold, parts.values())),
         {"text": text, "quote": statement.quote, **parts},
     )
-    return bool(propose(change, "edge", identity, body, "conversation only proposes edges", message=key))
+    reason, scope = "conversation only proposes edges", speech.message.scope
+    return bool(propose(change, "edge", within(scope, identity), body, reason, message=key, scope=scope))

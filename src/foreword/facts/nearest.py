@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 from foreword.engine import Engine
 from foreword.facts.ledger import said_order
 from foreword.facts.succession import comparable
-from foreword.index.points import category_label
+from foreword.index.points import category_label, scope_labels
 from foreword.index.protocol import Lookup
 from foreword.index.signature import index_vectors
 from foreword.language.heads import CATEGORIES, Reader
@@ -15,6 +15,7 @@ from foreword.language.pairs import Side, chances_of_one_subject, describe_pairs
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch_pairs, unindexed
 from foreword.store.tables import memories, signatures
+from foreword.store.views import EVERY_SCOPE, View
 
 NEAREST = 24  # by meaning, and as many by shared terms
 
@@ -35,12 +36,20 @@ def signed_rows(
 
 
 def nearest_rows(
-    engine: Engine, connection: Connection, owner: int, signature: bytes, labels: Sequence[str], limit: int
+    engine: Engine,
+    connection: Connection,
+    owner: int,
+    signature: bytes,
+    labels: Sequence[str],
+    limit: int,
+    view: View,
 ) -> list[tuple[MemoryRow, bytes]]:
     """Those with one of the labels, each with its signature."""
-    lookups = [Lookup(vector, limit, [labels]) for vector in index_vectors(signature)]
+    lookups = [
+        Lookup(vector, limit, [labels], scopes=scope_labels(view)) for vector in index_vectors(signature)
+    ]
     keys = {key for hits in engine.index.search(owner, lookups) for key, _ in hits}
-    return signed_rows(engine, connection, owner, list(keys))
+    return [pair for pair in signed_rows(engine, connection, owner, list(keys)) if view.shows(pair[0].scope)]
 
 
 def nearest_statements(
@@ -53,7 +62,8 @@ def nearest_statements(
     def side(row: MemoryRow, signature: bytes) -> Side:
         return Side(signature, row.category or "fact", row.change or 0, said_order(row) > said_order(fact))
 
-    near = nearest_rows(engine, connection, fact.owner, own[0][1], _WITH_SUBJECTS, NEAREST + 1)
+    view = View.of(fact.scope) if fact.scope else EVERY_SCOPE
+    near = nearest_rows(engine, connection, fact.owner, own[0][1], _WITH_SUBJECTS, NEAREST + 1, view)
     if not (others := [(row, signature) for row, signature in near if comparable(fact, row)]):
         return []
     features = describe_pairs(reader.heads.subjects, side(*own[0]), [side(*other) for other in others])

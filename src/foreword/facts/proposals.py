@@ -19,12 +19,13 @@ def propose(
     *,
     message: int | None = None,
     memory: int | None = None,
+    scope: str | None = None,
 ) -> ProposalRow | None:
     """The new row, or None if the same is waiting or was refused. It goes when its message or memory does."""
     if is_refused(change, identity):
         return None
     values = {"type": type, "digest": identity, "body": to_json(body), "reason": reason}
     new = upsert(change.connection, proposals).values(
-        **change.user.owns, **values, message=message, memory=memory, created_at=change.now
+        **change.user.owns, **values, message=message, memory=memory, scope=scope, created_at=change.now
     )
     return fetch_one(change.connection, ProposalRow, new.on_conflict_do_nothing().returning(proposals))

@@ -12,13 +12,18 @@ from foreword.store.tables import refusals
 from foreword.text.digests import digest
 
 
+def within(scope: str | None, identity: str) -> str:
+    """A digest that holds in one scope only."""
+    return digest(scope, identity) if scope else identity
+
+
 def refuse_digests(change: Change, digests: Sequence[str]) -> None:
     rows = [change.user.owns | {"digest": each, "version": VERSION} for each in digests]
     change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
 
 
-def refuse_wordings(change: Change, texts: Iterable[str]) -> None:
-    refuse_digests(change, [wording_digest(text) for text in texts])
+def refuse_wordings(change: Change, texts: Iterable[str], scope: str | None) -> None:
+    refuse_digests(change, [within(scope, wording_digest(text)) for text in texts])
 
 
 def is_refused(change: Change, *digests: str) -> bool:
@@ -26,8 +31,10 @@ def is_refused(change: Change, *digests: str) -> bool:
     return change.connection.execute(refused).first() is not None
 
 
-def is_refused_wording(change: Change, text: str) -> bool:
-    return is_refused(change, *every_digest(text))
+def is_refused_wording(change: Change, text: str, scope: str | None) -> bool:
+    """What was refused outside any scope is refused in all of them."""
+    digests = every_digest(text)
+    return is_refused(change, *{*digests, *(within(scope, each) for each in digests)})
 
 
 def replacement_digest(older: MemoryRow, newer: MemoryRow) -> str:

@@ -19,7 +19,8 @@ from foreword.store.users import User
 from foreword.text.content import said
 
 MESSAGES = select(
-    *messages.c["key", "name", "speaker", "at", "utc_offset", "created_at"],
+    *messages.c["key", "name", "speaker", "at", "utc_offset", "created_at", "meta"],
+    sessions.c.scope,
     sessions.c.name.label("session_name"),
 ).join_from(messages, sessions, sessions.c.id == messages.c.session)
 
@@ -41,6 +42,8 @@ class SourceMessage(NamedTuple):
     at: datetime
     utc_offset: int
     created_at: datetime
+    meta: str | None
+    scope: str | None
     session_name: str
 
 

@@ -9,20 +9,24 @@ from foreword.forget.echoes import every_copy, wording
 from foreword.language.replacement import replaces
 from foreword.language.wording import content
 from foreword.store.evidence import refresh_sources
-from foreword.store.keys import passage_range, public_id
+from foreword.store.keys import is_loose, passage_range, public_id
 from foreword.store.links import SAYS, Link, add_links, linked_to
 from foreword.store.memories import Change
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch, fetch_pairs
 from foreword.store.tables import evidence, links, memories, messages
+from foreword.store.views import View
 
 NEAREST_VALUES = 8  # of a subject, before a statement and after it
 
 
 def comparable(one: MemoryRow, other: MemoryRow) -> bool:
-    """Metadata that differs may be all that tells two things apart."""
-    same_metadata = one.meta == other.meta or "{}" in (one.meta, other.meta)
+    """Metadata that differs may be all that tells two of the application's memories apart."""
+    if one.scope and other.scope and one.scope != other.scope:
+        return False
+    are_written = is_loose(one.key) and is_loose(other.key)
+    same_metadata = one.meta == other.meta or "{}" in (one.meta, other.meta) or not are_written
     is_open = other.status != "withdrawn" and other.kind != "episodic" and not other.slot
     return one.key != other.key and one.speaker == other.speaker and same_metadata and is_open
 
@@ -58,8 +62,8 @@ def _split_repeats(ledger: Ledger, older: MemoryRow, newer: MemoryRow) -> None:
 def retire(ledger: Ledger, older: MemoryRow, newer: MemoryRow) -> None:
     """Only on real evidence: a rule, a language model's verdict or a person's."""
     change = ledger.change
-    if not follow(ledger, older, newer):
-        return
+    if not follow(ledger, older, newer) or newer.scope not in (None, older.scope):
+        return  # outside the newer one's scope, the older still holds
     [older] = change.rows([older.key])
     successors = change.rows([older.replaced_by]) if older.replaced_by else []
     is_sooner = any(said_order(newer) < said_order(successor) for successor in successors)
@@ -102,6 +106,7 @@ def apply_rules(ledger: Ledger, fact: MemoryRow) -> None:
     change = ledger.change
     live = Horizon.at(change.now, change.user.retention).live()
     values = select(memories).filter_by(owner=fact.owner, subject=fact.subject).where(live)
+    values = values.where(View.of(fact.scope).holds(memories.c.scope)) if fact.scope else values
     before = values.where(memories.c.at <= fact.at).order_by(memories.c.at.desc(), memories.c.key.desc())
     after = values.where(memories.c.at > fact.at).order_by(memories.c.at, memories.c.key)
     others = [

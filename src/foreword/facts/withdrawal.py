@@ -27,6 +27,7 @@ from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch
 from foreword.store.tables import links, memories
 from foreword.store.users import user_by_id
+from foreword.store.views import View
 
 CANDIDATES = 100
 ALIKE = 0.3  # for a subject that is named in other words than it was told in
@@ -75,7 +76,9 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
     if not (wanted := content(subject)):
         return []
     [signature] = sign(engine.embedder, [Entry(subject, "user", None, request.at)])
-    near = nearest_rows(engine, connection, request.owner, signature, _EVERY_ROLE, CANDIDATES)
+    near = nearest_rows(
+        engine, connection, request.owner, signature, _EVERY_ROLE, CANDIDATES, View.of(request.scope)
+    )
     near = [
         (row, blob)
         for row, blob in near

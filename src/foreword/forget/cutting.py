@@ -90,7 +90,7 @@ def cut_from_message(change: Change, key: int, words: str, *, whole_passage: boo
     if missed or to_json(words)[1:-1] in to_json(content):
         own = select(memories.c.text).where(
             memories.c.key.between(*passage_range(key)),
-            memories.c.role == message.role,
+            memories.c.role == (message.author or message.role),
             memories.c.status != "withdrawn",
         )
         rest = "\n\n".join(change.connection.scalars(own.order_by(memories.c.key)))

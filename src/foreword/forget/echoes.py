@@ -45,7 +45,7 @@ def exchange(connection: Connection, message: int) -> tuple[list[MemoryRow], lis
     first, last = turn_range(message, after=REPLY_TURNS)
     passages = fetch(connection, MemoryRow, _PASSAGES, {"first": first, "last": last})
     own = [passage for passage in passages if message_of(passage.key) == message]
-    reply = takewhile(lambda passage: passage.role != "user", passages[len(own) :])
+    reply = takewhile(lambda passage: passage.role not in ("user", "agent"), passages[len(own) :])
     return own, [passage for passage in reply if passage.role == "assistant"]
 
 
@@ -73,8 +73,9 @@ def copies(connection: Connection, fact: MemoryRow, only: int | None = None) -> 
 
 
 def later_echoes(connection: Connection, fact: MemoryRow, until: datetime) -> Iterator[Copy]:
-    """While it held, the assistant may have repeated it from memory in any session."""
+    """While it held, the assistant may have repeated it from memory in any session of its scope."""
     meanwhile = select(memories).where(memories.c.owner == fact.owner, memories.c.at.between(fact.at, until))
+    meanwhile = meanwhile.filter_by(scope=fact.scope) if fact.scope else meanwhile
     latest = meanwhile.order_by(memories.c.at.desc(), memories.c.key.desc()).limit(LATER_MEMORIES)
     for passage in fetch(connection, MemoryRow, latest):
         if passage.role == "assistant" and (words := echoing(passage.text, wording(fact), elsewhere=True)):

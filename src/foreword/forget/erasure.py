@@ -1,4 +1,4 @@
-"""Erasing a message, a session or a user, and rewinding a session."""
+"""Erasing a message, a session, a scope or a user, and rewinding a session."""
 
 import uuid
 from collections.abc import Sequence
@@ -13,13 +13,19 @@ from foreword.contracts.replies import Erased
 from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.forget.purge import queue_purge
-from foreword.forget.removal import blank_messages, forget_quotes, remove_derived, remove_memories
+from foreword.forget.removal import (
+    blank_messages,
+    drop_conclusions,
+    forget_quotes,
+    remove_derived,
+    remove_memories,
+)
 from foreword.store.keys import public_id, session_range, turn_of, turns_after
 from foreword.store.memories import Change, document_passages
 from foreword.store.payloads import PurgeUser
-from foreword.store.rows import MessageRow, SessionRow
-from foreword.store.sql import among, fetch_one
-from foreword.store.tables import erasures, memories, messages, sessions, users
+from foreword.store.rows import MemoryRow, MessageRow, SessionRow
+from foreword.store.sql import among, fetch, fetch_one
+from foreword.store.tables import erasures, memories, messages, proposals, sessions, users
 from foreword.store.users import Access, User, find_session, find_user, require_session, revise
 from foreword.store.work import enqueue_compression
 from foreword.text.digests import digest
@@ -29,6 +35,7 @@ BATCH = 1_000
 
 class Erase(Request):
     user_id: Id
+    scope: Id | None = None
     session_id: Id | None = None
     message_id: Id | None = None
 
@@ -48,14 +55,17 @@ class Rewind(Request):
 
 def erase(engine: Engine, access: Access, request: Erase) -> Erased:
     """Erasing what is not there succeeds with zero counts, so a retry is safe."""
-    nothing = Erased(messages=0, memories=0, sessions=0)
+    nothing, scope = Erased(messages=0, memories=0, sessions=0), access.own_scope(request.scope)
+    if not (request.scope or request.session_id):
+        access.admit_change(None)
     with engine.db.write() as connection:
         if (user := find_user(connection, access, request.user_id, lock=True)) is None:
             return nothing
         change = Change(connection, user, engine.clock(), "erase")
         if request.session_id is None:
-            return erase_user(change)
-        if (session := find_session(connection, user, request.session_id)) is None:
+            return erase_scope(change, scope) if scope else erase_user(change)
+        session = find_session(connection, user, request.session_id)
+        if session is None or scope not in (None, session.scope):
             return nothing
         if request.message_id is None:
             return erase_session(change, session)
@@ -85,6 +95,24 @@ def erase_document(change: Change, name: str, scope: str | None) -> bool:
         remove_memories(change, passages, "deleted")
         log_erasure(change, document=digest(change.user.tenant, name, scope))
     return bool(passages)
+
+
+def erase_scope(change: Change, scope: str) -> Erased:
+    """Its sessions and memories are logged one by one, so a restore spares a later scope of the same name."""
+    connection, own = change.connection, {"owner": change.user.id, "scope": scope}
+    erased = [
+        erase_session(change, row) for row in fetch(connection, SessionRow, select(sessions).filter_by(**own))
+    ]
+    removed = sum(each["memories"] for each in erased)
+    while written := fetch(connection, MemoryRow, select(memories).filter_by(**own).limit(BATCH)):
+        remove_memories(change, written, "erased")
+        for memory in written:
+            log_erasure(change, memory=memory.key)
+        removed += len(written)
+    connection.execute(proposals.delete().filter_by(**own))
+    drop_conclusions(change, [])  # the queries that were asked outside any session
+    queue_purge(change)
+    return Erased(messages=sum(each["messages"] for each in erased), memories=removed, sessions=len(erased))
 
 
 def erase_session(change: Change, session: SessionRow) -> Erased:

@@ -134,7 +134,11 @@ def withdraw_evidence(change: Change, cited: Sequence[EvidenceRow], action: str)
     )
     unfounded = [fact for fact in facts if fact.key not in supported and not is_loose(fact.key)]
     if standing := [fact for fact in facts if fact.key in supported or is_loose(fact.key)]:
+        sent = select(messages.c.meta).where(among(messages.c.key, [row.message for row in cited]))
+        taken = set(connection.scalars(sent))
         for fact in standing:
+            if fact.meta in taken and not is_loose(fact.key):  # it came with the message
+                fact = change.update(fact, None, meta="{}")
             refresh_sources(change, fact)
         forget_copies(change, [fact.key for fact in standing])
     remove_memories(change, unfounded, action, restore_replaced=True)
@@ -188,7 +192,13 @@ def blank_messages(change: Change, keys: Sequence[int]) -> None:
     rows = fetch(change.connection, MessageRow, select(messages).where(among(messages.c.key, keys)))
     for message in rows:
         _replace_content(
-            change, message, blanked(orjson.loads(message.content)), speaker=None, digest=None, chars=0
+            change,
+            message,
+            blanked(orjson.loads(message.content)),
+            speaker=None,
+            digest=None,
+            chars=0,
+            meta=None,
         )
     _drop_citations(change, rows)
     drop_conclusions(change, keys)

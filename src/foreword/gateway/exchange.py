@@ -21,7 +21,7 @@ from foreword.ingest.shapes import Usage
 from foreword.prompt.context import ContextRequest, assemble
 from foreword.store.memories import Change
 from foreword.store.tables import messages, sessions, turns
-from foreword.store.users import Access, ensure_user, find_session, find_user
+from foreword.store.users import Access, ensure_user, find_session, find_user, is_unplaced
 
 MAX_TURNS = 10_000  # in a history
 ATTEMPTS = 3
@@ -40,6 +40,7 @@ class Chat(Request):
     user_id: Id
     session_id: Id | None = None
     collections: Collections = Field(default_factory=list)
+    scope: Id | None = None
 
 
 class _Asked(ContextRequest):
@@ -52,6 +53,7 @@ class Exchange:
 
     protocol: Protocol
     user_id: str
+    scope: str | None
     receipt_id: str | None
     place: Place
     prefill: Json | None
@@ -62,7 +64,7 @@ def begin(
     engine: Engine, access: Access, chat: Chat, protocol: Protocol, body: Json, deadline: float
 ) -> tuple[Exchange, bytes]:
     """Gives the body to send upstream. Past the deadline, by `time.monotonic`, it changes nothing."""
-    marker = Marker(access.tenant, chat.user_id)
+    marker = Marker(access.tenant, chat.user_id, _scope_of(engine, access, chat))
     sent, given, pointers = _read(marker, protocol, body)
     arguments: Json = {"system": sent.system, "tools": body.get("tools"), "model": body.get("model")}
     arguments["collections"] = chat.collections
@@ -87,9 +89,25 @@ def begin(
                 if not _is_unmoved(connection, place):
                     continue
             opening = history if session_id is None and not place.is_answered else None
-            exchange = Exchange(protocol, chat.user_id, context["receipt_id"], place, sent.prefill, opening)
+            exchange = Exchange(
+                protocol, chat.user_id, marker.scope, context["receipt_id"], place, sent.prefill, opening
+            )
             return exchange, orjson.dumps(protocol.with_prompt(body, context["request"], sent))
     raise Conflict("other requests kept changing the session")
+
+
+def _scope_of(engine: Engine, access: Access, chat: Chat) -> str | None:
+    """A session that is named keeps its scope when the header is left out."""
+    if chat.session_id is None:
+        return chat.scope
+    with engine.db.read() as connection:
+        user = find_user(connection, access, chat.user_id)
+        session = find_session(connection, user, chat.session_id) if user else None
+    if session is None or is_unplaced(session):
+        return chat.scope
+    if chat.scope not in (None, session.scope):
+        raise Invalid("X-Foreword-Scope: the session began outside that scope")
+    return session.scope
 
 
 def _read(marker: Marker, protocol: Protocol, body: Json) -> tuple[Sent, list[Turn], dict[int, str]]:
@@ -115,7 +133,7 @@ def _is_unmoved(connection: Connection, place: Place) -> bool:
 
 def finish(engine: Engine, access: Access, exchange: Exchange, whole: Json) -> None:
     """Store the reply. One that is left out here is stored if the client sends it back."""
-    marker, place = Marker(access.tenant, exchange.user_id), exchange.place
+    marker, place = Marker(access.tenant, exchange.user_id, exchange.scope), exchange.place
     replies = exchange.protocol.replies(whole, exchange.prefill)
     if replies:
         usage = Usage.model_validate(replies[0].pop("usage", {}))

@@ -106,7 +106,9 @@ class Follower:
         }
 
     def _session(self, name: str) -> SessionRow:
-        return ensure_session(self.change.connection, self.change.user, name, self.change.now)
+        return ensure_session(
+            self.change.connection, self.change.user, name, self.change.now, self.marker.scope
+        )
 
     def _new(self) -> Match:
         return Match(self._session(f"chat_{secrets.token_hex(8)}"), [], Alignment(0, 0))

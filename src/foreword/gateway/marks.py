@@ -23,10 +23,11 @@ class Turn(NamedTuple):
 
 
 class Marker:
-    """Its digests are salted with one user's name, so they find no other user's turns."""
+    """Its digests are salted with one user's name and scope, so they find no turns outside those."""
 
-    def __init__(self, tenant: str, user: str) -> None:
-        self._salted = blake2b(orjson.dumps([tenant, user]), digest_size=8)
+    def __init__(self, tenant: str, user: str, scope: str | None = None) -> None:
+        self.scope = scope
+        self._salted = blake2b(orjson.dumps([tenant, user, *filter(None, [scope])]), digest_size=8)
 
     def of(self, data: bytes) -> int:
         digest = self._salted.copy()

@@ -2,10 +2,19 @@
 
 import unicodedata
 
-from sqlalchemy import bindparam, text
+from sqlalchemy import bindparam, select, text
 
 from foreword.store.memories import Change
-from foreword.store.tables import edges
+from foreword.store.tables import edges, messages, sessions
+
+# An edge has the scope of the message that it rests on.
+EDGE_SCOPE = (
+    select(sessions.c.scope)
+    .join_from(messages, sessions, sessions.c.id == messages.c.session)
+    .where(messages.c.key == edges.c.message)
+    .correlate(edges)
+    .scalar_subquery()
+)
 
 # Written out, since building an upsert for each row of an import costs far more than running it.
 _ENTITY = text(

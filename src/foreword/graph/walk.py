@@ -10,7 +10,7 @@ from foreword.contracts.fields import Id, Request
 from foreword.contracts.graph import Entity, Graph
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.graph.edges import fold
+from foreword.graph.edges import EDGE_SCOPE, fold
 from foreword.store.keys import public_id
 from foreword.store.memories import timestamp
 from foreword.store.retention import Horizon
@@ -18,6 +18,7 @@ from foreword.store.rows import EdgeRow, EntityRow
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import edges, entities, messages
 from foreword.store.users import Access, User, find_user
+from foreword.store.views import View
 
 DEFAULT_HOPS, MAX_HOPS = 2, 4
 UNKNOWN = "entity: nothing in the graph has that name"
@@ -36,19 +37,19 @@ def read_graph(engine: Engine, access: Access, request: Walk) -> Graph:
             if request.entity:
                 raise NotFound(UNKNOWN)
             return {"entities": [], "edges": [], "truncated": False}
-        view = GraphView(connection, user, engine.clock())
+        view = GraphView(connection, user, engine.clock(), access.view())
         if request.entity:
             return view.walk(request.entity, request.hops, request.limit)
         return view.newest(request.limit)
 
 
 class GraphView:
-    """A user's graph, without what rests on a message that has expired."""
+    """A user's graph, without what rests on a message that has expired or is out of view."""
 
-    def __init__(self, connection: Connection, user: User, now: datetime) -> None:
+    def __init__(self, connection: Connection, user: User, now: datetime, view: View) -> None:
         self._connection = connection
         lapsed = exists().where(messages.c.key == edges.c.message, Horizon.at(now, user.retention).lapsed())
-        self._owner, self._live = user.id, or_(edges.c.message.is_(None), ~lapsed)
+        self._owner, self._live = user.id, or_(edges.c.message.is_(None), ~lapsed & view.holds(EDGE_SCOPE))
         linked = [
             exists().where(end == entities.c.id, self._live) for end in (edges.c.source, edges.c.target)
         ]

@@ -17,7 +17,7 @@ from pathlib import Path
 import qdrant_edge as edge
 
 from foreword.errors import IndexDamaged, IndexUnavailable
-from foreword.index.protocol import Hits, Lookup, Point, Sparse
+from foreword.index.protocol import AT, SCOPED, Hits, Lookup, Point, Sparse
 from foreword.store.disk import RESERVE, require_room, spare_bytes
 
 _CLOSING_NOTE = "closed"
@@ -136,6 +136,7 @@ class EdgeIndex:
         for field, schema in (
             ("owner", edge.KeywordIndexParams(is_tenant=True)),
             ("labels", edge.KeywordIndexParams(enable_hnsw=False)),
+            (f"numbers.{AT}", edge.FloatIndexParams(enable_hnsw=False)),
         ):
             self._shard.update(edge.UpdateOperation.create_field_index(field, schema))
 
@@ -247,18 +248,28 @@ def _point(point: Point) -> edge.Point:
     return edge.Point(
         point.key,
         {"dense": point.dense, "sparse": edge.SparseVector(*point.sparse)},
-        {"owner": str(point.owner), "labels": point.labels},
+        {"owner": str(point.owner), "labels": point.labels, "numbers": point.numbers},
     )
 
 
-def _filter(owner: int, labels: Sequence[Sequence[str]] = (), key: int | None = None) -> edge.Filter:
-    return edge.Filter(
-        must=[
-            edge.FieldCondition("owner", match=edge.MatchValue(str(owner))),
-            *(edge.FieldCondition("labels", match=edge.MatchAny(list(group))) for group in labels),
-            *([] if key is None else [edge.HasIdCondition({key})]),
-        ]
-    )
+def _filter(owner: int, *conditions: "edge.ConditionType") -> edge.Filter:
+    return edge.Filter(must=[edge.FieldCondition("owner", match=edge.MatchValue(str(owner))), *conditions])
+
+
+def _labelled(labels: Sequence[str]) -> edge.FieldCondition:
+    return edge.FieldCondition("labels", match=edge.MatchAny(list(labels)))
+
+
+def _conditions(lookup: Lookup) -> Iterator["edge.ConditionType"]:
+    yield from map(_labelled, lookup.labels)
+    if lookup.key is not None:
+        yield edge.HasIdCondition({lookup.key})
+    if lookup.scopes is not None:
+        unscoped = edge.Filter(must_not=[_labelled([SCOPED])])
+        yield edge.Filter(should=[unscoped, _labelled(lookup.scopes)]) if lookup.scopes else unscoped
+    for field, bounds in lookup.ranges:
+        within = edge.FieldCondition(f"numbers.{field}", range=edge.RangeFloat(**bounds))
+        yield edge.Filter(should=[within, edge.IsEmptyCondition(f"numbers.{AT}")])
 
 
 def _query(owner: int, lookup: Lookup) -> edge.QueryRequest:
@@ -268,7 +279,9 @@ def _query(owner: int, lookup: Lookup) -> edge.QueryRequest:
     else:
         query = edge.Query.Nearest(lookup.vector, using="dense")
         # Labels cut holes in an owner's graph. Without ACORN, a walk stops at them and misses most hits.
-        params = edge.SearchParams(acorn=edge.AcornSearchParams(enable=bool(lookup.labels)))
+        acorn = edge.AcornSearchParams(enable=bool(lookup.labels) or lookup.scopes is not None)
+        # Qdrant cannot tell how few points a range leaves, so it must not walk the graph for them.
+        params = edge.SearchParams(acorn=acorn, exact=bool(lookup.ranges))
     return edge.QueryRequest(
-        lookup.limit, query=query, filter=_filter(owner, lookup.labels, lookup.key), params=params
+        lookup.limit, query=query, filter=_filter(owner, *_conditions(lookup)), params=params
     )

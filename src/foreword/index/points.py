@@ -1,22 +1,23 @@
 """How a memory's row becomes a signature, and a signature a point in Qdrant."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from sqlalchemy import select
 
 from foreword.errors import EmbeddingFailed
 from foreword.index.embedder import Embedder
-from foreword.index.protocol import Index, Point
+from foreword.index.filters import metadata_labels, numbers_of
+from foreword.index.protocol import SCOPED, Index, Point
 from foreword.index.signature import Entry, index_vectors, sign
 from foreword.store.database import Database
-from foreword.store.rows import Form, MemoryRow, Role
+from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
+from foreword.store.views import View
 from foreword.text.dates import on_clock
 from foreword.text.digests import digest
 from foreword.text.passages import without_stamp
@@ -31,26 +32,7 @@ FIRST_YEAR = 1900
 _PAGE = re.compile(r"page \d+")
 
 
-class Signable(NamedTuple):
-    """The columns of a memory that its signature is made from."""
-
-    key: int
-    text: str
-    quote: str | None
-    slot: str | None
-    role: Role
-    speaker: str | None
-    at: datetime
-    form: Form
-    utc_offset: int
-    document: str | None
-    section: str | None
-
-
-Signed = TypeVar("Signed", MemoryRow, Signable)
-
-
-def entry_of(memory: MemoryRow | Signable) -> Entry:
+def entry_of(memory: MemoryRow) -> Entry:
     text = without_stamp(memory.text)
     if memory.slot:
         text = f"{memory.slot.replace('_', ' ').replace('.', ' ')}: {text}"
@@ -69,8 +51,12 @@ def _title(document: str, section: str | None) -> str:
     return re.sub(r"[\W_]+", " ", PurePosixPath(document).stem)
 
 
-def metadata_labels(metadata: Mapping[str, Any]) -> list[str]:
-    return [f"meta:{digest(name, value)}" for name, value in metadata.items()]
+def scope_label(scope: str) -> str:
+    return f"scope:{digest(scope)}"
+
+
+def scope_labels(view: View) -> list[str] | None:
+    return None if view.scopes is None else [*map(scope_label, view.scopes)]
 
 
 def category_label(category: str) -> str:
@@ -91,11 +77,12 @@ def point_of(memory: MemoryRow, signature: bytes) -> Point:
         f"year:{memory.local_at:%Y}",
         f"month:{memory.local_at:%Y-%m}",
     ]
-    labels += metadata_labels(orjson.loads(memory.meta))
+    labels += metadata_labels(metadata := orjson.loads(memory.meta))
+    labels += [SCOPED, scope_label(memory.scope)] if memory.scope else []
     labels += [category_label(memory.category)] if memory.category else []
     if memory.slot or memory.form in ("profile", "preference", "instruction"):
         labels.append(STANDING)
-    return Point(memory.key, memory.owner, labels, *index_vectors(signature))
+    return Point(memory.key, memory.owner, labels, *index_vectors(signature), numbers_of(memory.at, metadata))
 
 
 def refill(db: Database, index: Index, space: str, after: int) -> int | None:
@@ -113,8 +100,8 @@ def refill(db: Database, index: Index, space: str, after: int) -> int | None:
 
 
 def sign_each(
-    embedder: Embedder, rows: Sequence[Signed]
-) -> tuple[list[tuple[Signed, bytes]], EmbeddingFailed | None]:
+    embedder: Embedder, rows: Sequence[MemoryRow]
+) -> tuple[list[tuple[MemoryRow, bytes]], EmbeddingFailed | None]:
     """One at a time, so that a text which the model cannot take holds back no other."""
     signed, failure = [], None
     for row in rows:

@@ -1,8 +1,16 @@
 """What Foreword needs of Qdrant, whether it runs in-process or as a server."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+AT = "at"  # the field of numbers that holds a memory's time
+SCOPED = "scoped"  # the label of every point that has a scope
+
+
+class Range(NamedTuple):
+    field: str
+    bounds: Mapping[str, float]  # by gte, gt, lte or lt
 
 
 class Sparse(NamedTuple):
@@ -17,6 +25,7 @@ class Point:
     labels: list[str]  # opaque filter values, never a user's text
     dense: list[float]
     sparse: Sparse
+    numbers: Mapping[str, list[float]] = field(default_factory=dict)  # under opaque names
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +36,8 @@ class Lookup:
     limit: int
     labels: Sequence[Sequence[str]] = ()
     key: int | None = None  # look at this point alone
+    scopes: Sequence[str] | None = None  # labels, of which a point that is `SCOPED` must have one
+    ranges: Sequence[Range] = ()  # a point from before points had numbers passes them all
 
 
 Hits = list[tuple[int, float]]  # key and score, best first

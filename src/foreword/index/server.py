@@ -10,7 +10,7 @@ from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
 from foreword.errors import IndexUnavailable
-from foreword.index.protocol import Hits, Lookup, Point, Sparse
+from foreword.index.protocol import AT, SCOPED, Hits, Lookup, Point, Sparse
 from foreword.settings import Settings
 
 _SEARCH_SECONDS = 2
@@ -110,6 +110,7 @@ class ServerIndex:
         for field, schema in (
             ("owner", models.KeywordIndexParams(type=keyword, is_tenant=True)),
             ("labels", models.KeywordIndexParams(type=keyword, enable_hnsw=False)),
+            (f"numbers.{AT}", models.FloatIndexParams(type=models.FloatIndexType.FLOAT, enable_hnsw=False)),
         ):
             self._client.create_payload_index(self._collection, field, schema)
         self._prepared = True
@@ -150,26 +151,39 @@ def _point(point: Point) -> models.PointStruct:
     return models.PointStruct(
         id=point.key,
         vector={"dense": point.dense, "sparse": _sparse(point.sparse)},
-        payload={"owner": str(point.owner), "labels": point.labels},
+        payload={"owner": str(point.owner), "labels": point.labels, "numbers": point.numbers},
     )
 
 
-def _filter(owner: int, labels: Sequence[Sequence[str]] = (), key: int | None = None) -> models.Filter:
-    return models.Filter(
-        must=[
-            models.FieldCondition(key="owner", match=models.MatchValue(value=str(owner))),
-            *(models.FieldCondition(key="labels", match=models.MatchAny(any=list(g))) for g in labels),
-            *([] if key is None else [models.HasIdCondition(has_id=[key])]),
-        ]
-    )
+def _filter(owner: int, *conditions: models.Condition) -> models.Filter:
+    owned = models.FieldCondition(key="owner", match=models.MatchValue(value=str(owner)))
+    return models.Filter(must=[owned, *conditions])
+
+
+def _labelled(labels: Sequence[str]) -> models.FieldCondition:
+    return models.FieldCondition(key="labels", match=models.MatchAny(any=list(labels)))
+
+
+def _conditions(lookup: Lookup) -> Iterator[models.Condition]:
+    yield from map(_labelled, lookup.labels)
+    if lookup.key is not None:
+        yield models.HasIdCondition(has_id=[lookup.key])
+    if lookup.scopes is not None:
+        unscoped = models.Filter(must_not=[_labelled([SCOPED])])
+        yield models.Filter(should=[unscoped, _labelled(lookup.scopes)]) if lookup.scopes else unscoped
+    for field, bounds in lookup.ranges:
+        within = models.FieldCondition(key=f"numbers.{field}", range=models.Range(**bounds))
+        older = models.IsEmptyCondition(is_empty=models.PayloadField(key=f"numbers.{AT}"))
+        yield models.Filter(should=[within, older])
 
 
 def _query(owner: int, lookup: Lookup) -> models.QueryRequest:
-    request = models.QueryRequest(filter=_filter(owner, lookup.labels, lookup.key), limit=lookup.limit)
+    request = models.QueryRequest(filter=_filter(owner, *_conditions(lookup)), limit=lookup.limit)
     if isinstance(lookup.vector, Sparse):
         request.query, request.using = models.NearestQuery(nearest=_sparse(lookup.vector)), "sparse"
         request.params = models.SearchParams(idf=models.IdfCorpusParams(corpus=_filter(owner)))
     else:
         request.query, request.using = models.NearestQuery(nearest=lookup.vector), "dense"
-        request.params = models.SearchParams(acorn=models.AcornSearchParams(enable=bool(lookup.labels)))
+        acorn = models.AcornSearchParams(enable=bool(lookup.labels) or lookup.scopes is not None)
+        request.params = models.SearchParams(acorn=acorn, exact=bool(lookup.ranges))
     return request

@@ -32,6 +32,7 @@ class MemoryFields(Request):
     text: Text
     kind: Kind | None = Field(None, description="Semantic by default, or procedural for an instruction.")
     slot: Id | None = Field(None, description="A name that holds one value: writing replaces.")
+    scope: Id | None = Field(None, description="The part of the user's memory that it belongs to.")
     at: LocalTime | None = Field(None, description="When it was true or said; now by default.")
     expires_at: Time | None = None
     metadata: Metadata = Field(default_factory=dict)
@@ -50,6 +51,9 @@ def classify(text: str, reading: Reading | None, kind: Kind | None) -> Edits:
 
 
 def add_memory(engine: Engine, access: Access, new: NewMemory) -> Memory:
+    if new.collection and new.scope:
+        raise Invalid("scope: a collection has no scopes")
+    new = new.model_copy(update={"scope": None if new.collection else access.own_scope(new.scope)})
     now, reading = engine.clock(), read_if_ready(engine, new.text)
     with engine.db.write() as connection:
         user = ensure_owner(connection, access, new, now)
@@ -64,6 +68,7 @@ def draft_of(
     draft = {"key": key, "text": new.text, "role": "app", "slot": new.slot, "at": new.at or now}
     return draft | {
         "utc_offset": offset_of(new.at or now),
+        "scope": new.scope,
         "expires_at": new.expires_at,
         "meta": to_json(new.metadata),
         **classify(new.text, reading, new.kind),
@@ -81,8 +86,10 @@ def write_memory(change: Change, new: MemoryFields, reading: Reading | None = No
     key = loose_key()
     draft = draft_of(new, key, change.now, reading=reading)
     live = Horizon.at(change.now, change.user.retention).live()
-    alike = select(memories).where(
-        memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live
+    alike = (
+        select(memories)
+        .where(memories.c.owner == change.user.id, memories.c.digest == draft["digest"], live)
+        .filter_by(scope=new.scope)
     )
     dated = new.at and (new.slot or new.kind == "episodic")  # then another date makes it another memory
     for twin in fetch(change.connection, MemoryRow, alike):
@@ -92,7 +99,7 @@ def write_memory(change: Change, new: MemoryFields, reading: Reading | None = No
             return _renew(change, twin, new)
 
     if new.slot:
-        draft |= take_slot(change, new.slot, key, new.at or change.now)
+        draft |= take_slot(change, new.scope, new.slot, key, new.at or change.now)
     change.add([draft])
     queue_linking(change, draft, "model")
     return change.rows([key])[0]
@@ -105,9 +112,9 @@ def _renew(change: Change, twin: MemoryRow, new: MemoryFields) -> MemoryRow:
     return twin if expiry == twin.expires_at else change.update(twin, "edited", expires_at=expiry)
 
 
-def take_slot(change: Change, slot: str, key: int, at: datetime) -> dict[str, Any]:
+def take_slot(change: Change, scope: str | None, slot: str, key: int, at: datetime) -> dict[str, Any]:
     """Put a value in its place among the slot's values, by date. Gives the columns that mark it outdated."""
-    values = select(memories).where(memories.c.owner == change.user.id, memories.c.slot == slot)
+    values = select(memories).filter_by(owner=change.user.id, scope=scope, slot=slot)
     values = values.where(memories.c.status != "withdrawn")
     latest_first = (
         memories.c.at.desc(),

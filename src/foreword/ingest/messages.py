@@ -58,6 +58,7 @@ class Prepared:
 
 
 def add_messages(engine: Engine, access: Access, batch: NewMessages) -> Stored:
+    batch = batch.model_copy(update={"scope": access.own_scope(batch.scope)})
     now, fresh = engine.clock(), None
     while fresh is None:
         masking, prepared = _last_masking.get(access.tenant, Masking()), []
@@ -98,10 +99,10 @@ def _write(
                     return None
                 request_masking(connection, user.tenant, now, user.id)
             if is_split and not run.start:  # what would be refused later is refused before anything is stored
-                session = ensure_session(connection, user, batch.session_id, now)
+                session = ensure_session(connection, user, batch.session_id, now, batch.scope)
                 _require_room(session, len(unseen(connection, session, prepared)))
             change = Change(connection, user, now, "ingest")
-            stored = append(change, batch.session_id, prepared[run], batch.bulk or is_split)
+            stored = append(change, batch.session_id, prepared[run], batch.bulk or is_split, batch.scope)
         fresh += [run.start + number for number in stored]
     return fresh
 
@@ -121,9 +122,11 @@ def _require_room(session: SessionRow, turns: int) -> None:
         raise TooLarge(f"session_id: a session holds at most {MAX_TURNS:,} messages")
 
 
-def append(change: Change, session_id: str, prepared: Sequence[Prepared], bulk: bool) -> list[int]:
+def append(
+    change: Change, session_id: str, prepared: Sequence[Prepared], bulk: bool, scope: str | None = None
+) -> list[int]:
     """Gives the positions of the messages that were new."""
-    session = ensure_session(change.connection, change.user, session_id, change.now)
+    session = ensure_session(change.connection, change.user, session_id, change.now, scope)
     if fresh := unseen(change.connection, session, prepared):
         _store(change, session, [prepared[number] for number in fresh], bulk)
     return fresh
@@ -139,6 +142,8 @@ def prepare(field: str, message: Message, now: datetime, masking: Masking) -> Pr
         "role": message.role,
         "step": step_of(message.role, content),
         "speaker": message.name,
+        "author": message.author,
+        "meta": to_json(message.metadata) if message.metadata else None,
         "quotes_memory": any(role == "tool" and MARK in text for role, text in texts) or None,
         "content": to_json(content),
         "digest": digest(message.role, message.name, content),
@@ -151,11 +156,11 @@ def prepare(field: str, message: Message, now: datetime, masking: Masking) -> Pr
     # Masked before it is split, so that no passage holds half of a key.
     parts = voices(message.role, content, masking)
     passages = [(role, each) for role, text, spans in parts for each in split_passages(masked(text, spans))]
+    passages = [(message.author or role if role == "user" else role, text) for role, text in passages]
     if len(passages) > MAX_PASSAGES:
         raise TooLarge(f"{field}.content: makes more than {MAX_PASSAGES:,} passages")
-    return Prepared(
-        field, row, passages, message.role == "user" and bool(said(content).strip()), secrets_in(parts)
-    )
+    has_user_words = message.role == "user" and not message.author and bool(said(content).strip())
+    return Prepared(field, row, passages, has_user_words, secrets_in(parts))
 
 
 def unseen(connection: Connection, session: SessionRow, prepared: Sequence[Prepared]) -> list[int]:
@@ -191,10 +196,10 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
         rows.append({**user.owns, **row, "key": key, "session": session.id})
         sources = to_json([{"session_id": session.name, "message_id": row["name"]}])
         common = {"kind": "episodic", "form": "passage", "at": row["at"], "sources": sources}
-        common["utc_offset"] = offset
+        common |= {"utc_offset": offset, "scope": session.scope, "meta": row["meta"] or "{}"}
         for part, (role, text) in enumerate(message.passages):
             text = masked(text, echoes(text, watch.secrets)) if watch.secrets else text
-            speaker = row["speaker"] if role == row["role"] else None
+            speaker = row["speaker"] if role in (row["role"], row["author"]) else None
             passages.append(
                 {**common, "key": memory_key(key, part), "role": role, "speaker": speaker, "text": text}
             )

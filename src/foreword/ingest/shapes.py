@@ -13,7 +13,16 @@ from pydantic import (
     model_validator,
 )
 
-from foreword.contracts.fields import MAX_MESSAGE_CHARS, MAX_MESSAGES, Id, LocalTime, Request, storable
+from foreword.contracts.fields import (
+    MAX_MESSAGE_CHARS,
+    MAX_MESSAGES,
+    Author,
+    Id,
+    LocalTime,
+    MessageMetadata,
+    Request,
+    storable,
+)
 from foreword.contracts.formats import Format
 from foreword.providers.reading import BadEntry, read_message, read_messages
 from foreword.text.content import NATIVE, Content, blocks_of, spoken
@@ -86,6 +95,8 @@ class Message(Request):
     content: CheckedContent
     at: LocalTime | None = None
     usage: Usage | None = None
+    author: Author | None = Field(default=None, description="For a user-role turn that a program wrote.")
+    metadata: MessageMetadata | None = Field(default=None, description="Its memories get this too.")
 
     @model_validator(mode="before")
     @classmethod
@@ -94,6 +105,8 @@ class Message(Request):
 
     @model_validator(mode="after")
     def _blocks_suit_role(self) -> Self:
+        if self.author and self.role != "user":
+            raise ValueError("author: only a turn with the role user can have one")
         for block in blocks_of(self.content):
             if _ONLY_FROM.get(block["type"], self.role) != self.role:
                 raise ValueError(f"content: a {block['type']} block cannot have the role {self.role}")
@@ -103,6 +116,7 @@ class Message(Request):
 class NewMessages(Request):
     user_id: Id
     session_id: Id
+    scope: Id | None = Field(default=None, description="The session's scope, which its first message sets.")
     format: Format | None = Field(default=None, description="Whose the blocks are, if some types are new.")
     messages: list[Message] = Field(
         max_length=MAX_MESSAGES,

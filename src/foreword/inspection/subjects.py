@@ -50,6 +50,7 @@ def list_subjects(engine: Engine, access: Access, listing: SubjectListing) -> Pa
         stated = select(*memories.c[_Statement._fields]).where(
             memories.c.owner == user.id,
             memories.c.form != "passage",
+            access.view().holds(memories.c.scope),
             Horizon.at(engine.clock(), user.retention).live(),
             withdrawn & _ON_REQUEST if listing.only == "forgotten" else ~withdrawn,
         )

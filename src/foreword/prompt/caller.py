@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from foreword.contracts.fields import Collections, Id, Request, Storable, Tokens
+from foreword.contracts.fields import Collections, Id, Request, Scopes, Storable, Tokens
 from foreword.contracts.formats import Format
 from foreword.contracts.tools import MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL
 from foreword.errors import Invalid
@@ -36,6 +36,7 @@ class ContextRequest(Request):
     system: Annotated[CheckedContent, BeforeValidator(_as_blocks), AfterValidator(_only_text)] | None = None
     tools: Annotated[list[dict[str, Any]], Field(max_length=1_000), Storable] | None = None
     model: Id | None = None
+    scopes: Scopes = Field(default=[], description="To draw on besides the session's own.")
     budget_tokens: Tokens | None = Field(None, description="A ceiling on memory, pinned and recalled.")
     memory_tools: bool = Field(False, description="Add the read-only tools over memory and past results.")
     collections: Collections = Field(default_factory=list, description="To pin and recall from, too.")

@@ -21,7 +21,7 @@ from foreword.prompt.frames import SUMMARY
 from foreword.prompt.history import load_history, settle_ceiling, settle_summary
 from foreword.prompt.layout import VERSION, Layout
 from foreword.prompt.loader import Loader
-from foreword.prompt.pinned import settle_pinned
+from foreword.prompt.pinned import settle_pinned, settle_view
 from foreword.prompt.recalled import settle_recalled, unchanged_since
 from foreword.prompt.receipts import Reasons, receipt_id
 from foreword.prompt.window import settle_fresh_results
@@ -62,7 +62,9 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
             shared = find_collections(engine, connection, access, request.collections)
             user, session = _find(engine, connection, access, request)
             search = partial(_search, engine, connection, user, searched)
-            draft, context = plan(Loader(connection, user, engine.clock(), shared), search, session, request)
+            draft, context = plan(
+                Loader(connection, user, engine.clock(), shared), search, session, access, request
+            )
         if not _needs_receipt(draft, access):
             return context
         with metrics.stage("receipt"), engine.db.write(durable=False) as connection:
@@ -75,7 +77,9 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
                 shared = [held for each in shared if (held := user_by_id(connection, each.id))]
             user, session = _find_locked(connection, access, request, engine.clock())
             search = partial(_search_again, connection, searched)
-            draft, context = plan(Loader(connection, user, engine.clock(), shared), search, session, request)
+            draft, context = plan(
+                Loader(connection, user, engine.clock(), shared), search, session, access, request
+            )
             if not _needs_receipt(draft, access):
                 return context
             _record(connection, draft, context, request)
@@ -85,7 +89,7 @@ def _assemble(engine: Engine, access: Access, request: ContextRequest) -> Contex
 
 
 def plan(
-    loader: Loader, search: Searcher, session: SessionRow, request: ContextRequest
+    loader: Loader, search: Searcher, session: SessionRow, access: Access, request: ContextRequest
 ) -> tuple[Draft, Context]:
     """The steps, in the prompt's own order: a rebuild of one part makes it free to rebuild those after it."""
     last = (
@@ -103,6 +107,7 @@ def plan(
         loader.load_lines([*start.lines(), *orjson.loads(session.summary)])
         load_history(draft)
         settle_caller(draft, request)
+        settle_view(draft, access.view(request.scopes, session))
         settle_pinned(draft, budget)
         settle_summary(draft, loader.now - last.at if last else timedelta())
         settle_ceiling(draft)

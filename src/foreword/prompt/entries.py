@@ -99,4 +99,4 @@ def _wording(memory: MemoryRow) -> object:
     """What repeats share. A person may do the same thing twice, or say the same on two days."""
     when = memory.at if memory.category in ("event", "task", "done") else None
     day = memory.at.date() if memory.form == "passage" and memory.role != "assistant" else None
-    return memory.text, memory.speaker, memory.slot, memory.status, when, day
+    return memory.text, memory.speaker, memory.slot and (memory.scope, memory.slot), memory.status, when, day

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from foreword.contracts.formats import Format
+from foreword.store.views import View
 
 # Of the renderer. Raise it when a released layout would give other bytes, and see `released/`.
 VERSION = 2
@@ -18,6 +19,7 @@ class Layout(BaseModel):
     format: Format = "anthropic"
     model: str | None = None
     budget: int = 0
+    scopes: tuple[str, ...] = ()  # those that it draws on, with the session's own
     system: int | None = None
     tools: int | None = None
     skills: int | None = None
@@ -54,6 +56,10 @@ class Layout(BaseModel):
         """A copy to grow. Lists inside `recalled` are shared, so replace them rather than change them."""
         containers = {name: copy(value) for name, value in self if isinstance(value, list | dict)}
         return self.model_copy(update=containers | {"version": VERSION})
+
+    @property
+    def view(self) -> View:
+        return View(self.scopes)
 
     def memory_lines(self) -> list[int]:
         return [*self.shared, *self.pinned, *(id for ids in self.recalled.values() for id in ids)]

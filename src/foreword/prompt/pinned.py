@@ -23,6 +23,7 @@ from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch
 from foreword.store.tables import memories
 from foreword.store.users import Access, User
+from foreword.store.views import View, in_view
 from foreword.text.tokens import estimate_tokens
 
 LEAST_TOKENS = 20  # of an entry, which bounds how many are read
@@ -43,6 +44,13 @@ class Pinned:
     overflow: bool
 
 
+def settle_view(draft: Draft, view: View) -> None:
+    """With other scopes, all the memory in the prompt is chosen again."""
+    if view != draft.layout.view:
+        draft.layout.scopes, draft.layout.recalled = view.scopes or (), {}
+        draft.rebuild("scopes")
+
+
 def settle_pinned(draft: Draft, budget: int) -> None:
     """The block is chosen for a session's first prompt, and kept for as long as it can be."""
     layout, loader = draft.layout, draft.loader
@@ -55,7 +63,9 @@ def settle_pinned(draft: Draft, budget: int) -> None:
     layout.shared = [loader.add(line) for line in _choose_shared(loader, allowance // 2)]
     allowance -= loader.block_tokens(SHARED, layout.shared)
     verbatim = range(layout.first, session_range(draft.session.id)[1])
-    pinned = choose_pinned(loader.connection, loader.user, allowance, loader.horizon, verbatim)
+    pinned = choose_pinned(
+        loader.connection, loader.user, allowance, Rules(loader.horizon, view=layout.view), verbatim
+    )
     layout.pinned = [loader.add(line) for _, line in pinned.shown]
     layout.pinned_overflow = pinned.overflow
     draft.unpinned = [row.key for row in pinned.left_out]
@@ -70,7 +80,7 @@ def _choose_shared(loader: Loader, allowance: int) -> list[Line]:
     room, lines = allowance - frame_tokens(SHARED), list[Line]()
     for number, collection in enumerate(loader.collections):
         share = max(room, 0) // (len(loader.collections) - number) + frame_tokens(PINNED)
-        shown = choose_pinned(loader.connection, collection, share, loader.horizon).shown
+        shown = choose_pinned(loader.connection, collection, share, Rules(loader.horizon)).shown
         lines += [line for _, line in shown]
         room -= sum(line_tokens(line.text) for _, line in shown)
     return lines
@@ -83,6 +93,8 @@ def reason_to_repin(draft: Draft, budget: int) -> str | None:
         return "collections"
     if budget != layout.budget and (not draft.is_new_turn or sum(draft.memory_tokens()) > budget):
         return "budget"
+    if "scopes" in draft.rebuilt:
+        return "scopes"
     if "upgrade" in draft.rebuilt:  # the block was sized for another renderer's frame and arithmetic
         return "upgrade"
     return None if all(map(draft.loader.is_current, layout.shared + layout.pinned)) else "pinned"
@@ -94,11 +106,11 @@ def pinned_allowance(policy: Choices, budget: int) -> int:
 
 
 def choose_pinned(
-    connection: Connection, user: User, allowance: int, horizon: Horizon, verbatim: Container[int] = ()
+    connection: Connection, user: User, allowance: int, rules: Rules, verbatim: Container[int] = ()
 ) -> Pinned:
     """What the session's own turns already say is not said again."""
-    rules, limit = Rules(horizon), allowance // LEAST_TOKENS + MISSES
-    read = fetch(connection, MemoryRow, _PINNABLE, {"owner": user.id, "limit": limit})
+    limit = allowance // LEAST_TOKENS + MISSES
+    read = fetch(connection, MemoryRow, in_view(_PINNABLE, rules.view), {"owner": user.id, "limit": limit})
     rows = list(filter(rules.allowed, read))
     links = Links(connection, [row.key for row in rows], rules.allowed)
 
@@ -126,17 +138,20 @@ def _is_overtaken(links: Links, row: MemoryRow) -> bool:
     return row.category != "safety" and links.is_overtaken(row.key)
 
 
-def profile(engine: Engine, access: Access, user_id: str) -> Profile:
+def profile(engine: Engine, access: Access, user_id: str, scope: str | None = None) -> Profile:
+    view = View.of(access.own_scope(scope))
     pinned = Pinned([], [], False)
     with engine.db.read() as connection:
         if user := find_masked(engine, connection, access, user_id):
             allowance = pinned_allowance(user.policy, user.policy.budget_tokens)
-            pinned = choose_pinned(connection, user, allowance, Horizon.at(engine.clock(), user.retention))
+            rules = Rules(Horizon.at(engine.clock(), user.retention), view=view)
+            pinned = choose_pinned(connection, user, allowance, rules)
     rows = [row for row, _ in pinned.shown]
     text = framed(PINNED, [line.text for _, line in pinned.shown]) if rows else ""
+    scoped_last = sorted((*rows, *pinned.left_out), key=lambda row: row.scope is not None)
     return {
         "user_id": user_id,
-        "slots": {row.slot: row.text for row in (*rows, *pinned.left_out) if row.slot},
+        "slots": {row.slot: row.text for row in scoped_last if row.slot},
         "pinned": [present(row) for row in rows],
         "did_not_fit": [present(row) for row in pinned.left_out],
         "tokens": estimate_tokens(text),

@@ -150,6 +150,7 @@ def ask_for(
         skip=skip,
         skipped=min(sum(1 + message.tokens // 250 for message in history), MAX_SKIPPED),
         standing=STANDING_CANDIDATES + len(layout.pinned) // 4 if layout.pinned_overflow else 0,
+        view=layout.view,
         session=session,
         collections=loader.collections,
         for_model=True,
@@ -189,7 +190,7 @@ def choose_recalled(
         *(("standing", found) for found in recalled.standing),
         *(("ranker", found) for found in rest),
     ]
-    rules, incomplete = Rules(loader.horizon), _incomplete(layout, loader, list(keys))
+    rules, incomplete = Rules(loader.horizon, view=layout.view), _incomplete(layout, loader, list(keys))
     rows = [found.memory for _, found in offers]
     linked = Links(loader.connection, [row.key for row in (*rows, *incomplete)], rules.allowed)
     session = session_of(layout.first)

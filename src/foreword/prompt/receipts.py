@@ -44,7 +44,12 @@ def receipt_id(id: int) -> str:
 def find_receipt(
     connection: Connection, access: Access, id: str, *, lock: bool = False
 ) -> tuple[User, ReceiptRow]:
-    return owned_row(connection, access, ReceiptRow, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
+    user, row = owned_row(connection, access, ReceiptRow, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
+    if access.scope:  # the session must be its own, and the prompt must have drawn on no other scope
+        scope = connection.scalar(select(sessions.c.scope).where(sessions.c.id == row.session))
+        if {scope, *Layout.model_validate_json(row.layout).scopes} != {access.scope}:
+            raise NotFound("nothing has that id")
+    return user, row
 
 
 def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:

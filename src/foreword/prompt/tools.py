@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 from sqlalchemy import Connection, Select, select
 
-from foreword.contracts.fields import Collections, Id, Request, Text, describe_problems
+from foreword.contracts.fields import Collections, Id, Request, Scopes, Text, describe_problems
 from foreword.contracts.graph import Edge, Entity
 from foreword.contracts.replies import ToolResult
 from foreword.engine import Engine
@@ -31,6 +31,7 @@ from foreword.store.rows import MemoryRow, SessionRow
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import evidence, memories, receipts, users
 from foreword.store.users import Access, User, find_session, nobody
+from foreword.store.views import View
 from foreword.text.dates import on_clock
 from foreword.text.excerpts import excerpt
 from foreword.text.tokens import estimate_tokens
@@ -50,6 +51,7 @@ class ToolCall(Request):
     collections: Collections | None = Field(
         default=None, description="By default, those of the session's last prompt."
     )
+    scopes: Scopes | None = Field(default=None, description="By default, those of the session's last prompt.")
     name: str = Field(description="From the model's tool_use block, as is `input`.")
     input: Any
 
@@ -81,6 +83,8 @@ class _Tools:
     user: User
     session: SessionRow | None
     collections: Sequence[User]
+    layout: Layout  # of the session's last prompt
+    view: View
 
     def search(self, asked: _Search) -> str:
         now, session = self.engine.clock(), self.session.id if self.session else None
@@ -90,6 +94,7 @@ class _Tools:
             at,
             SEARCH_RESULTS,
             NEAR_MISS,
+            view=self.view,
             session=session,
             collections=self.collections,
             for_model=True,
@@ -110,6 +115,7 @@ class _Tools:
         live = select(memories).where(
             memories.c.owner.in_([owner.id for owner in (self.user, *self.collections)]),
             memories.c.status != "withdrawn",
+            self.view.holds(memories.c.scope),
             Horizon.at(self.engine.clock(), self.user.retention).live(),
         )
         memory = fetch_one(
@@ -160,11 +166,11 @@ class _Tools:
         return _result([line for _, line in in_order], len(lines) < len(rows))
 
     def _links(self, rows: Sequence[MemoryRow]) -> Links:
-        rules = Rules(Horizon.at(self.engine.clock(), self.user.retention))
+        rules = Rules(Horizon.at(self.engine.clock(), self.user.retention), view=self.view)
         return Links(self.connection, [row.key for row in rows], rules.allowed)
 
     def walk(self, asked: _Walk) -> str:
-        view = GraphView(self.connection, self.user, self.engine.clock())
+        view = GraphView(self.connection, self.user, self.engine.clock(), self.view)
         try:
             graph = view.walk(asked.entity, asked.hops, WALKED_EDGES)
         except NotFound:
@@ -180,7 +186,7 @@ class _Tools:
         return _result(kept, graph["truncated"] or len(kept) < len(lines))
 
     def read_skill(self, asked: _Skill) -> str:
-        versions = _last_layout(self.connection, self.session).skill_versions
+        versions = self.layout.skill_versions
         if asked.name not in versions:
             raise NotFound(f"name: this session has no such skill. It has: {', '.join(versions) or 'none'}")
         text = read_skill(self.connection, self.user.tenant, asked.name, versions[asked.name], asked.path)
@@ -206,10 +212,9 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
     with engine.db.read() as connection:
         user = find_masked(engine, connection, access, call.user_id)
         session = find_session(connection, user, call.session_id) if user and call.session_id else None
+        layout = _last_layout(connection, session)
         named = (
-            _session_collections(connection, access, session)
-            if call.collections is None
-            else call.collections
+            _session_collections(connection, access, layout) if call.collections is None else call.collections
         )
         collections = find_collections(engine, connection, access, named)
         if collections:
@@ -221,10 +226,10 @@ def answer_tool(engine: Engine, access: Access, call: ToolCall) -> ToolResult:
             asked = shape.model_validate(call.input)
             if user is None:
                 return {"content": "Nothing is remembered about this user.", "is_error": False}
-            return {
-                "content": answer(_Tools(engine, access, connection, user, session, collections), asked),
-                "is_error": False,
-            }
+            shown = () if access.scope else layout.scopes
+            view = access.view(shown if call.scopes is None else call.scopes, session)
+            tools = _Tools(engine, access, connection, user, session, collections, layout, view)
+            return {"content": answer(tools, asked), "is_error": False}
         except ValidationError as error:
             return {"content": describe_problems(error.errors()), "is_error": True}
         except (Invalid, NotFound, IndexUnavailable) as error:
@@ -237,8 +242,8 @@ def _last_layout(connection: Connection, session: SessionRow | None) -> Layout:
     return Layout.model_validate_json(layout) if layout else Layout()
 
 
-def _session_collections(connection: Connection, access: Access, session: SessionRow | None) -> list[str]:
-    drawn_on = among(users.c.id, _last_layout(connection, session).collections)
+def _session_collections(connection: Connection, access: Access, layout: Layout) -> list[str]:
+    drawn_on = among(users.c.id, layout.collections)
     return list(filter(access.may_read, connection.scalars(select(users.c.collection).where(drawn_on))))
 
 

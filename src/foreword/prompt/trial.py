@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pydantic import Field
 from sqlalchemy import Connection
 
-from foreword.contracts.fields import Id, Request, Text
+from foreword.contracts.fields import Id, Request, Scopes, Text
 from foreword.contracts.replies import Context
 from foreword.engine import Engine
 from foreword.errors import NotFound
@@ -25,6 +26,7 @@ from foreword.text.dates import on_clock
 class Question(Request):
     user_id: Id
     question: Text
+    scopes: Scopes = Field(default=[])
 
 
 @dataclass
@@ -47,8 +49,12 @@ def plan_trial(
     # A model as the reranker would store its verdicts, and their cost.
     user = replace(user, policy=user.policy.model_copy(update={"allow_claude": False}))
     loader = _Supposing(connection, user, engine.clock(), question=asked.question)
-    request = ContextRequest.model_validate({"user_id": user.name, "session_id": "trial"})
-    return plan(loader, partial(_search, engine, connection, user), no_session(access, loader.now), request)
+    request = ContextRequest.model_validate(
+        {"user_id": user.name, "session_id": "trial", "scopes": asked.scopes}
+    )
+    return plan(
+        loader, partial(_search, engine, connection, user), no_session(access, loader.now), access, request
+    )
 
 
 def _search(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:

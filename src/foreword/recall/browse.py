@@ -1,10 +1,11 @@
 """Listing what is stored: memories and their history, and a session's turns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from foreword.contracts.fields import Id, Kind, Paged, Tier
 from foreword.contracts.replies import (
@@ -13,6 +14,8 @@ from foreword.contracts.replies import (
     Memory,
     MemoryLink,
     Page,
+    ScopeEntry,
+    Scopes,
     SessionDetail,
     TurnEntry,
 )
@@ -28,8 +31,8 @@ from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow
 from foreword.store.sql import among, fetch
-from foreword.store.tables import events, links, memories, messages
-from foreword.store.users import Access, User, require_session
+from foreword.store.tables import events, links, memories, messages, sessions
+from foreword.store.users import Access, User, find_user, require_session
 from foreword.text.content import blanked
 
 MAX_VERSIONS = 200
@@ -44,18 +47,22 @@ class MemoryListing(Owned, Paged):
     kind: Kind | None = None
     tier: Tier | None = None
     slot: Id | None = None
+    scope: Id | None = None
     contains: Id | None = None  # words of its text, in any case
     status: Literal["current", "outdated", "withdrawn", "any"] = "current"
 
 
 def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Page[Memory]:
+    view = access.view([listing.scope] if listing.scope else None)
     with engine.db.read() as connection:
         if (user := once_masked(engine, connection, find_owner(connection, access, listing))) is None:
             return {"results": [], "next_cursor": None}
         wanted = {"owner": user.id, "kind": listing.kind, "tier": listing.tier, "slot": listing.slot}
         wanted["document"] = listing.document
+        wanted["scope"] = listing.scope
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
+        statement = statement.where(view.holds(memories.c.scope))
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))
         if listing.contains:
             statement = statement.where(memories.c.text.icontains(listing.contains, autoescape=True))
@@ -75,6 +82,7 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
     with engine.db.read() as connection:
         user, memory = live_memory(connection, access, memory_id, now)
         memory = entry_for(connection, memory)
+        view = access.view([memory.scope] if memory.scope else None)
         chain, frontier = {memory.key: memory}, [memory]
         while frontier and len(chain) < MAX_VERSIONS:
             later = among(memories.c.key, [row.replaced_by for row in frontier if row.replaced_by])
@@ -90,6 +98,7 @@ def history(engine: Engine, access: Access, memory_id: str) -> History:
             keys = list(chain)
             linked = [*linked_from(connection, keys, "later"), *linked_to(connection, keys, "later")]
             frontier += [row for row in linked if row.key not in chain]
+            frontier = [row for row in frontier if view.shows(row.scope)]
             chain |= {row.key: row for row in frontier}
         horizon = Horizon.at(now, user.retention)
         live = sorted((row for row in chain.values() if not horizon.has_passed(row)), key=lambda row: row.at)
@@ -128,6 +137,23 @@ def present_event(event: EventRow) -> Event:
     }
 
 
+def list_scopes(engine: Engine, access: Access, user_id: str) -> Scopes:
+    with engine.db.read() as connection:
+        if (user := find_user(connection, access, user_id)) is None:
+            return {"results": []}
+
+        def counts(table: Table, *conditions: ColumnElement[bool]) -> Counter[str]:
+            scope = table.c.scope
+            counted = select(scope, func.count()).where(table.c.owner == user.id, scope.is_not(None))
+            counted = counted.where(access.view().holds(scope), *conditions).group_by(scope)
+            return Counter(dict(connection.execute(counted).all()))
+
+        live = Horizon.at(engine.clock(), user.retention).live()
+        talks, held = counts(sessions), counts(memories, live, ~HAS_TWIN)
+    names = sorted(talks | held)
+    return {"results": [ScopeEntry(scope=name, sessions=talks[name], memories=held[name]) for name in names]}
+
+
 def get_session(engine: Engine, access: Access, session_id: str, listing: UserListing) -> SessionDetail:
     with engine.db.read() as connection:
         user, session = require_session(connection, access, listing.user_id, session_id)
@@ -152,7 +178,9 @@ def present_turns(
             "id": row.name,
             "role": row.role,
             "name": None if row.key in lapsed else row.speaker,
+            "author": row.author,
             "content": blanked(shown[row.key]) if row.key in lapsed else shown[row.key],
+            "metadata": orjson.loads(row.meta) if row.meta and row.key not in lapsed else {},
             "at": timestamp(row.at),
             "summarised": turn_of(row.key) < session.summary_end,
             "removed": row.digest is None or row.key in lapsed,

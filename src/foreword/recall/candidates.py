@@ -6,12 +6,15 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
 from foreword.engine import Engine
-from foreword.index.points import Signable, sign_each
+from foreword.index.points import sign_each
 from foreword.index.protocol import Hits
 from foreword.recall.pool import pool_keys
+from foreword.recall.rules import Rules
+from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch, unindexed
 from foreword.store.tables import memories, signatures
 from foreword.store.users import User
+from foreword.store.views import in_view
 from foreword.text.terms import terms
 
 UNINDEXED_READ = 200
@@ -24,7 +27,7 @@ _SIGNATURES = (
     .where(unindexed(signatures.c.owner) == bindparam("owner"))
 )
 _UNINDEXED = (
-    select(*memories.c[Signable._fields])
+    select(memories)
     .where(memories.c.owner == bindparam("owner"), memories.c.unindexed.is_not(None))
     .order_by(memories.c.key.desc())
     .limit(UNINDEXED_READ)
@@ -32,10 +35,11 @@ _UNINDEXED = (
 
 
 def unindexed_candidates(
-    engine: Engine, connection: Connection, user: User, text: str, skip: Container[int]
+    engine: Engine, connection: Connection, user: User, text: str, skip: Container[int], rules: Rules
 ) -> dict[int, bytes]:
     """The likeliest of the rows that no worker has reached, so that a write is seen by the next read."""
-    rows = [row for row in fetch(connection, Signable, _UNINDEXED, {"owner": user.id}) if row.key not in skip]
+    waiting = fetch(connection, MemoryRow, in_view(_UNINDEXED, rules.view), {"owner": user.id})
+    rows = [row for row in waiting if row.key not in skip and rules.allowed(row)]
     if len(rows) > UNINDEXED_SIGNED:
         texts = {row.key: row.text.casefold() for row in rows}
         scores = dict.fromkeys(texts, 0.0)

@@ -32,6 +32,7 @@ class Finding(Paged):
 
 class SessionListing(Finding):
     user_id: Id | None = None
+    scope: Id | None = None
 
 
 class _ActiveUser(NamedTuple):
@@ -49,7 +50,9 @@ def list_users(engine: Engine, access: Access, finding: Finding) -> Page[UserEnt
     order: list[ColumnElement[Any]] = [_LAST_AT, users.c.id] if finding.order == "active" else [users.c.id]
     statement = _users(access).where(finding.matches(users))
     with engine.db.read() as connection:
-        return page(connection, _ActiveUser, statement, order, finding, lambda row: _entry(connection, row))
+        return page(
+            connection, _ActiveUser, statement, order, finding, lambda row: _entry(connection, access, row)
+        )
 
 
 def get_user(engine: Engine, access: Access, user_id: str) -> UserDetail:
@@ -59,9 +62,9 @@ def get_user(engine: Engine, access: Access, user_id: str) -> UserDetail:
             raise NotFound("user_id: there is no such user")
         names = select(notes.c.name).where(notes.c.owner == row.id).order_by(notes.c.name)
         return {
-            **_entry(connection, row),
+            **_entry(connection, access, row),
             "notes": list(connection.scalars(names)),
-            "edges": _count(connection, edges, row.id),
+            "edges": _count(connection, access, edges, row.id),
         }
 
 
@@ -70,22 +73,25 @@ def _users(access: Access) -> Select[*tuple[Any, ...]]:
     return select(users.c.id, users.c.name, users.c.created_at, _LAST_AT).where(*people)
 
 
-def _entry(connection: Connection, user: _ActiveUser) -> UserEntry:
+def _entry(connection: Connection, access: Access, user: _ActiveUser) -> UserEntry:
     return {
         "user_id": user.name,
         "created_at": timestamp(user.created_at),
         "last_at": timestamp(user.last_at),
-        "sessions": _count(connection, sessions, user.id),
-        "messages": _count(connection, messages, user.id),
-        "memories": _count(connection, memories, user.id),
+        "sessions": _count(connection, access, sessions, user.id),
+        "messages": _count(connection, access, messages, user.id),
+        "memories": _count(connection, access, memories, user.id),
     }
 
 
-def _count(connection: Connection, table: Table, owner: int) -> int:
-    return connection.execute(select(func.count()).where(table.c.owner == owner)).scalar_one()
+def _count(connection: Connection, access: Access, table: Table, owner: int) -> int:
+    return connection.execute(
+        select(func.count()).where(table.c.owner == owner, access.in_scope(table))
+    ).scalar_one()
 
 
 def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
+    access = replace(access, scope=access.own_scope(listing.scope))
     if listing.user_id:
         access.admit(listing.user_id)
         access = replace(access, user=listing.user_id)
@@ -110,6 +116,7 @@ def session_entry(connection: Connection, user: User, session: SessionRow, horiz
     return {
         "user_id": user.name,
         "session_id": session.name,
+        "scope": session.scope,
         "created_at": timestamp(session.created_at),
         "last_at": timestamp(session.last_at),
         "length": session.next_turn,

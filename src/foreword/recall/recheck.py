@@ -66,7 +66,16 @@ def _wording(found: Found) -> object:
     """A value that repeats share. It includes the day, as a person may do the same thing on two days."""
     memory = found.memory
     day = memory.at.date() if memory.role != "assistant" else None
-    return memory.text, memory.role, memory.speaker, memory.slot, memory.meta, day, found.outdated
+    return (
+        memory.text,
+        memory.role,
+        memory.speaker,
+        memory.slot,
+        memory.scope,
+        memory.meta,
+        day,
+        found.outdated,
+    )
 
 
 def _absorbs(better: Found, other: Found) -> bool:

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-import orjson
-
+from foreword.index.filters import NO_FILTER, Filter
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.views import EVERY_SCOPE, View
@@ -17,7 +15,7 @@ class Rules:
     horizon: Horizon
     as_of: datetime | None = None
     kinds: Sequence[str] | None = None
-    metadata: dict[str, Any] | None = None
+    filter: Filter = NO_FILTER
     view: View = EVERY_SCOPE
 
     def outdated(self, memory: MemoryRow) -> bool:
@@ -35,4 +33,4 @@ class Rules:
             return False  # a passage is still what was said, so it is only marked
         if (self.as_of and memory.at > self.as_of) or (self.kinds and memory.kind not in self.kinds):
             return False
-        return not self.metadata or self.metadata.items() <= orjson.loads(memory.meta).items()
+        return self.filter.matches(memory)

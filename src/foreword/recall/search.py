@@ -4,10 +4,10 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
@@ -18,6 +18,7 @@ from foreword.contracts.fields import (
     LocalTime,
     MetadataFilter,
     Request,
+    Scopes,
     Storable,
     Time,
     Tokens,
@@ -25,7 +26,8 @@ from foreword.contracts.fields import (
 from foreword.contracts.replies import Results
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
-from foreword.index.points import STANDING, labels_until, metadata_labels
+from foreword.index.filters import NO_FILTER, Filter, read_filter
+from foreword.index.points import STANDING, labels_until, scope_labels
 from foreword.index.protocol import Hits, Lookup
 from foreword.index.signature import asks
 from foreword.ingest.remasking import find_collections, find_masked
@@ -45,6 +47,7 @@ from foreword.store.owners import unknown_among
 from foreword.store.retention import Horizon
 from foreword.store.tables import memories, signatures
 from foreword.store.users import Access, User, find_session, nobody
+from foreword.store.views import EVERY_SCOPE, View
 from foreword.text.dates import on_clock
 from foreword.text.terms import terms
 from foreword.text.tokens import estimate_tokens
@@ -73,12 +76,20 @@ class Search(Request):
     as_of: Time | None = Field(None, description="Answer as things stood then.")
     kinds: Annotated[list[Kind], Field(min_length=1, max_length=3)] | None = None
     metadata: MetadataFilter | None = None
-    session_id: Id | None = Field(None, description="The session that these results are useful in.")
+    since: Time | None = Field(None, description="Only what is from this time or later.")
+    until: Time | None = Field(None, description="Only what is from this time or earlier.")
+    scopes: Scopes | None = Field(None, description="Only these, the session's and what has no scope.")
+    session_id: Id | None = Field(None, description="The session whose view this takes, and whose use it is.")
     collections: Collections = Field(
         default_factory=list, description="To search along with the user's memory."
     )
     explain: bool = False
     preview: bool = Field(False, description="Only looking: no result counts as used.")
+
+    @model_validator(mode="after")
+    def _filter_is_understood(self) -> Self:
+        read_filter(self.metadata or {}, self.since, self.until)
+        return self
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +101,8 @@ class Ask:
     earlier: Sequence[str] = ()
     as_of: datetime | None = None
     kinds: Sequence[str] | None = None
-    metadata: dict[str, Any] | None = None
+    filter: Filter = NO_FILTER
+    view: View = EVERY_SCOPE
     skip: Container[int] = range(0)  # keys of the turns that the prompt has verbatim
     skipped: int = 0  # about how many memories that is
     standing: int = 0  # how many standing preferences to look for besides
@@ -127,7 +139,8 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
             request.min_score,
             as_of=request.as_of,
             kinds=request.kinds,
-            metadata=request.metadata,
+            filter=read_filter(request.metadata or {}, request.since, request.until),
+            view=access.view(request.scopes or () if request.session_id else request.scopes, session),
             session=session.id if session else None,
             collections=collections,
             explain=request.explain,
@@ -147,7 +160,7 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
 
 
 def rules_of(ask: Ask, user: User, now: datetime) -> Rules:
-    return Rules(Horizon.at(now, user.retention), ask.as_of, ask.kinds, ask.metadata)
+    return Rules(Horizon.at(now, user.retention), ask.as_of, ask.kinds, ask.filter, ask.view)
 
 
 def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:
@@ -170,7 +183,7 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
             (key, score) for key, score in standing if score >= STANDING_SIMILARITY and key not in ask.skip
         ]
         preferences = recheck(connection, user, near, len(near), rules.allowed, rules.outdated)
-        rows = wanted_rows(connection, user, want, query, extra[0] if extra else [], ask.session)
+        rows = wanted_rows(connection, user, want, query, extra[0] if extra else [], ask.session, ask.view)
         wanted = [
             Found(row, 0, rules.outdated(row))
             for row in rows
@@ -278,17 +291,21 @@ def gather(
     only: tuple[list[str], int] | None = None,
 ) -> tuple[dict[int, bytes], list[Hits], bool]:
     """The pool's signatures, the hits of the lookups `besides`, and whether Qdrant was out of reach."""
-    labels = [[label] for label in metadata_labels(ask.metadata or {})]
+    labels = [[*group] for group in ask.filter.labels]
     if ask.kinds:
         labels.append([f"kind:{kind}" for kind in ask.kinds])
     if ask.as_of:
         labels.append(labels_until(ask.as_of))
     lookups = query.lookups(ask.skipped + max(ask.limit - 100, 0) // 2, labels, only)
+    scopes = None if user.collection else scope_labels(ask.view)
+    narrowed = [replace(each, scopes=scopes, ranges=ask.filter.ranges) for each in (*lookups, *besides)]
     # Read first: a row indexed between the two reads is then in one of them.
-    pool = unindexed_candidates(engine, connection, user, ask.text, ask.skip)
+    pool = unindexed_candidates(
+        engine, connection, user, ask.text, ask.skip, rules_of(ask, user, engine.clock())
+    )
     try:
         with metrics.stage("query"):
-            hits = engine.index.search(user.id, [*lookups, *besides])
+            hits = engine.index.search(user.id, narrowed)
     except IndexUnavailable:
         if connection.scalar(_ANY_SIGNED, {"owner": user.id}) is None:
             return pool, [], False  # a new store has no collection yet, and nothing was missed

@@ -18,6 +18,7 @@ from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch, unindexed
 from foreword.store.tables import links, memories, sessions
 from foreword.store.users import User
+from foreword.store.views import View
 
 SURE = 0.6
 EVENTS = 200
@@ -50,13 +51,13 @@ def lookups_for(want: Want, query: Query) -> list[Lookup]:
 
 
 def wanted_rows(
-    connection: Connection, user: User, want: Want, query: Query, hits: Hits, session: int | None
+    connection: Connection, user: User, want: Want, query: Query, hits: Hits, session: int | None, view: View
 ) -> list[MemoryRow]:
     """The most wanted first. The caller checks that they may be shown."""
     if want == "agenda":
-        return _open_items(connection, user)
+        return _open_items(connection, user, view)
     if want == "recap":
-        return _talk(connection, user, query, session)
+        return _talk(connection, user, query, session, view)
     if not hits:
         return []
     least = max(ON_SUBJECT, NEAR_BEST * hits[0][1])
@@ -75,23 +76,28 @@ def _is_within(query: Query) -> Callable[[MemoryRow], bool]:
     )
 
 
-def _open_items(connection: Connection, user: User) -> list[MemoryRow]:
+def _open_items(connection: Connection, user: User, view: View) -> list[MemoryRow]:
     later = memories.alias()
     closed = (
         select(links.c.memory)
         .join(later, later.c.key == links.c.other)
         .where(links.c.memory == memories.c.key, links.c.kind == "later", links.c.strength >= CLOSES)
-        .where(later.c.category == "done", later.c.status == "current")
+        .where(later.c.category == "done", later.c.status == "current", view.holds(later.c.scope))
     )
     tasks = (
-        select(memories).filter_by(owner=user.id, category="task", status="current").where(~closed.exists())
+        select(memories)
+        .filter_by(owner=user.id, category="task", status="current")
+        .where(~closed.exists(), view.holds(memories.c.scope))
     )
     return fetch(connection, MemoryRow, tasks.order_by(memories.c.at.desc()).limit(TASKS))
 
 
-def _talk(connection: Connection, user: User, query: Query, session: int | None) -> list[MemoryRow]:
+def _talk(
+    connection: Connection, user: User, query: Query, session: int | None, view: View
+) -> list[MemoryRow]:
     """Of the period that is named, or else of the last session. Each session gets its turn."""
     said = select(memories).filter_by(owner=user.id).where(memories.c.role != "tool", ~HAS_TWIN)
+    said = said.where(view.holds(memories.c.scope))
     if query.periods:
         first, last = query.periods[0]
         start, end = (datetime.combine(day, time(), query.at.tzinfo) for day in (first, last + timedelta(1)))
@@ -100,7 +106,7 @@ def _talk(connection: Connection, user: User, query: Query, session: int | None)
         others = (
             select(sessions.c.id)
             .filter_by(owner=user.id)
-            .where(sessions.c.next_turn > 0, sessions.c.id != session)
+            .where(sessions.c.next_turn > 0, sessions.c.id != session, view.holds(sessions.c.scope))
         )
         if (
             latest := connection.scalar(

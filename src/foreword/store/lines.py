@@ -66,6 +66,7 @@ def memory_line(memory: MemoryRow, *notes: str) -> Line:
     places = {"from": memory.document, "at": memory.section, "in": memory.collection}
     notes += tuple(f"{word} {to_json(place)}" for word, place in places.items() if place)
     notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
+    notes += (f"in {to_json(memory.scope)}",) if memory.slot and memory.scope else ()
     notes += ("outdated",) if memory.status == "outdated" else ()
     words = f'{memory.text} (their words: "{memory.quote}")' if memory.quote else memory.text
     shown = tagged(words, memory.local_at, memory.role, memory.speaker, *notes)

@@ -192,6 +192,12 @@ def live_memory(
     return user, memory
 
 
+def admit_edit(access: Access, memory: MemoryRow) -> None:
+    """A key that is bound to a scope sees more of a user's memory than it may change."""
+    if not memory.collection:
+        access.admit_change(memory.scope)
+
+
 def document_passages(change: Change, name: str, scope: str | None) -> list[MemoryRow]:
     own = select(memories).filter_by(owner=change.user.id, document=name, scope=scope)
     return fetch(change.connection, MemoryRow, own.order_by(memories.c.position))
@@ -215,6 +221,7 @@ def present(memory: MemoryRow) -> Memory:
         "quote": memory.quote,
         "at": timestamp(memory.at),
         "slot": memory.slot,
+        "scope": memory.scope,
         "expires_at": timestamp(memory.expires_at) if memory.expires_at else None,
         "metadata": orjson.loads(memory.meta),
         "sources": orjson.loads(memory.sources),

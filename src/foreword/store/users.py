@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select, true
 
-from foreword.errors import Forbidden, NotFound
+from foreword.errors import Conflict, Forbidden, NotFound
 from foreword.store.policy import Policy, Retention, parse_policy, policy_of
 from foreword.store.rows import SessionRow
 from foreword.store.sql import R, among, fetch, fetch_one, upsert
-from foreword.store.tables import sessions, tenants, users
+from foreword.store.tables import memories, messages, sessions, tenants, users
 from foreword.store.views import EVERY_SCOPE, View
 
 DEFAULT_TENANT = "default"
@@ -54,19 +54,38 @@ class Access:
         """What a read sees. With no session, no scopes named and no scope on the key, that is everything."""
         if named is None and session is None and self.scope is None:
             return EVERY_SCOPE
+        if session and not (self.reaches(session) or is_unplaced(session)):
+            raise Forbidden("session_id: this key is bound to a scope, and the session is not in it")
         scopes = (self.own_scope(name, "scopes") for name in named or ())
         return View.of(self.scope, session.scope if session else None, *scopes)
 
+    def reaches(self, session: SessionRow) -> bool:
+        return self.scope in (None, session.scope)
+
+    def admit_change(self, scope: str | None) -> None:
+        if self.scope not in (None, scope):
+            raise Forbidden("this key is bound to a scope, and can change nothing outside it")
+
     def admit_tenant(self) -> None:
+        self.admit_change(None)
         if self.user is not None:
             raise Forbidden("this key is bound to one user, and the call concerns the whole tenant")
 
     def covers(self, table: Table) -> ColumnElement[bool]:
         """The rows in reach, of `users` or of a table that has an owner."""
         if self.user is None:
-            return table.c.tenant == self.tenant
+            return and_(table.c.tenant == self.tenant, self.in_scope(table))
         named = and_(users.c.tenant == self.tenant, users.c.name == self.user)
-        return named if table is users else table.c.owner.in_(select(users.c.id).where(named))
+        owned = named if table is users else table.c.owner.in_(select(users.c.id).where(named))
+        return and_(owned, self.in_scope(table))
+
+    def in_scope(self, table: Table) -> ColumnElement[bool]:
+        """Unscoped memories are shared with every scope. Unscoped sessions and proposals are not."""
+        if self.scope and table is messages:
+            return table.c.session.in_(select(sessions.c.id).where(self.in_scope(sessions)))
+        if self.scope is None or "scope" not in table.c:
+            return true()
+        return self.view().holds(table.c.scope) if table is memories else table.c.scope == self.scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,13 +215,26 @@ def require_session(
 ) -> tuple[User, SessionRow]:
     user = find_user(connection, access, user_id, lock=lock)
     session = find_session(connection, user, session_id) if user else None
-    if user is None or session is None:
+    if user is None or session is None or not access.reaches(session):
         raise NotFound("session_id: this user has no such session")
     return user, session
 
 
-def ensure_session(connection: Connection, user: User, name: str, now: datetime) -> SessionRow:
-    """The session of a user who is locked."""
+def is_unplaced(session: SessionRow) -> bool:
+    """Asking for a context makes a session, but only its first message settles that it has no scope."""
+    return session.scope is None and not session.next_turn
+
+
+def ensure_session(
+    connection: Connection, user: User, name: str, now: datetime, scope: str | None = None
+) -> SessionRow:
+    """The session of a user who is locked. With no `scope`, it keeps the one that it has."""
     new = sessions.insert().returning(sessions)
-    values = {**user.owns, "name": name, "created_at": now, "last_at": now}
-    return find_session(connection, user, name) or fetch(connection, SessionRow, new, values)[0]
+    values = {**user.owns, "name": name, "created_at": now, "last_at": now, "scope": scope}
+    session = find_session(connection, user, name) or fetch(connection, SessionRow, new, values)[0]
+    if scope in (None, session.scope):
+        return session
+    if not is_unplaced(session):
+        raise Conflict("scope: this session began outside that scope, and a session cannot change scope")
+    connection.execute(sessions.update().where(sessions.c.id == session.id).values(scope=scope))
+    return session._replace(scope=scope)

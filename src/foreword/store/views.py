@@ -1,8 +1,12 @@
 """Which of a user's scopes a read takes in. What has no scope is in every view."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, or_, true
+from sqlalchemy import ColumnElement, Select, or_, true
+
+from foreword.store.tables import memories
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +28,9 @@ class View:
 
 
 EVERY_SCOPE = View(None)
+
+
+@lru_cache(maxsize=512)
+def in_view(statement: Select[Any], view: View) -> Select[Any]:
+    """A fixed statement on memories, narrowed. It is kept, as building one costs more than running it."""
+    return statement.where(view.holds(memories.c.scope))

@@ -5,13 +5,15 @@ No connection stays open between pages, so a slow reader holds up no writer and 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Select, exists, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, exists, false, select, true
 
 from foreword.engine import Engine
 from foreword.errors import NotFound
+from foreword.graph.edges import EDGE_SCOPE
 from foreword.prompt.receipts import get_receipt, receipt_id
 from foreword.store import tables
 from foreword.store.payloads import Reread, Reweigh
@@ -47,8 +49,9 @@ PAGE_CHARS = 2_000_000
 Render = Callable[[Connection, Sequence[R]], Iterable[Json]]
 
 
-def export_user(engine: Engine, access: Access, user_id: str) -> Iterator[bytes]:
+def export_user(engine: Engine, access: Access, user_id: str, scope: str | None = None) -> Iterator[bytes]:
     """Whole lines of JSON. A refusal comes from this call, before any of them."""
+    access = replace(access, scope=access.own_scope(scope))
     engine.uses.flush()
     with engine.db.read() as connection:
         if (user := find_user(connection, access, user_id)) is None:
@@ -62,7 +65,9 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
         return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
 
     with engine.db.read() as connection:
-        unread = tables.work.c.kind.in_([Reread.kind, Reweigh.kind])
+        # Work has no scope, so a scope's export lists none, and has the import read everything again.
+        rereading = tables.work.c.kind.in_([Reread.kind, Reweigh.kind])
+        unread = tables.work.c.job == "extract" if access.scope else rereading
         reread = connection.scalar(select(exists().where(tables.work.c.owner == user.id, unread)))
     count = 0
     for page in _pages(engine, access, user):
@@ -77,38 +82,41 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
 def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     """Each record comes after those that it names."""
     horizon = Horizon.at(engine.clock(), user.retention)
-    render = Renderer(user, horizon)
+    render = Renderer(user, horizon, scope := access.scope)
     with engine.db.read() as connection:
         own = fetch(connection, UserRow, select(tables.users).where(tables.users.c.id == user.id))
         # Read first, or extraction that ends during the export would be neither done nor pending.
         extraction = select(tables.work).filter_by(owner=user.id, job="extract")
-        pending = fetch(connection, WorkRow, extraction)
+        pending = [] if scope else fetch(connection, WorkRow, extraction)
     yield [_header(row) for row in own]
 
     memories, sessions = tables.memories, tables.sessions
-    yield from _read(engine, user, SessionRow, sessions.c.id, render.sessions)
-    yield from _read(engine, user, MessageSize, tables.messages.c.key, render.messages, MESSAGES)
+    yield from _read(engine, user, scope, SessionRow, sessions.c.id, render.sessions)
+    yield from _read(engine, user, scope, MessageSize, tables.messages.c.key, render.messages, MESSAGES)
     yield from _read(
         engine,
         user,
+        scope,
         SessionRow,
         sessions.c.id,
         render.summaries,
         select(sessions).where(sessions.c.summary_end > 0),
     )
-    yield from _read(engine, user, RefusalRow, tables.refusals.c.digest, render.refusals)
-    yield from _read(engine, user, MemoryRow, memories.c.key, render.facts, FACTS.where(horizon.live()))
+    yield from _read(engine, user, scope, RefusalRow, tables.refusals.c.digest, render.refusals)
+    yield from _read(
+        engine, user, scope, MemoryRow, memories.c.key, render.facts, FACTS.where(horizon.live())
+    )
     replaced = select(*memories.c["key", "replaced_by"]).where(memories.c.replaced_by.is_not(None))
     yield from _read(
-        engine, user, Replaced, memories.c.key, render.replacements, replaced.where(horizon.live())
+        engine, user, scope, Replaced, memories.c.key, render.replacements, replaced.where(horizon.live())
     )
     linked = select(memories).where(exists().where(tables.links.c.memory == memories.c.key))
-    yield from _read(engine, user, MemoryRow, memories.c.key, render.links, linked)
-    yield from _read(engine, user, NumberedEvent, tables.events.c.id, render.events, EVENTS)
-    yield from _read(engine, user, NoteRow, tables.notes.c.name, render.notes)
-    yield from _read(engine, user, EntityRow, tables.entities.c.id, render.entities)
-    yield from _read(engine, user, EdgeRow, tables.edges.c.id, render.edges)
-    yield from _read(engine, user, ProposalRow, tables.proposals.c.id, render.proposals)
+    yield from _read(engine, user, None, MemoryRow, memories.c.key, render.links, linked)
+    yield from _read(engine, user, scope, NumberedEvent, tables.events.c.id, render.events, EVENTS)
+    yield from _read(engine, user, scope, NoteRow, tables.notes.c.name, render.notes)
+    yield from _read(engine, user, scope, EntityRow, tables.entities.c.id, render.entities)
+    yield from _read(engine, user, scope, EdgeRow, tables.edges.c.id, render.edges)
+    yield from _read(engine, user, scope, ProposalRow, tables.proposals.c.id, render.proposals)
     for start in range(0, len(pending), PAGE_ROWS):
         with engine.db.read() as connection:
             page = list(render.pending(connection, pending[start : start + PAGE_ROWS]))
@@ -120,6 +128,7 @@ def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
 def _receipts(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     """Each prompt is mostly the one before it, so a receipt refers to what the last one has written out."""
     in_order = select(tables.receipts.c.id).filter_by(owner=user.id).order_by("session", "at", "id")
+    in_order = in_order.where(_in_scope(tables.receipts, user, access.scope))
     with engine.db.read() as connection:
         ids = connection.scalars(in_order).all()
     last: Json = {}
@@ -158,15 +167,37 @@ def _header(user: UserRow) -> Json:
     return {"type": "export", "version": VERSION, "created_at": user.created_at, **settings}
 
 
+def _in_scope(table: Table, user: User, scope: str | None) -> ColumnElement[bool]:
+    """The rows that belong to a scope. Notes and refusals belong to none."""
+    if scope is None:
+        return true()
+    own = {"owner": user.id, "scope": scope}
+    edges = select(tables.edges).filter_by(owner=user.id).where(EDGE_SCOPE.in_([scope])).subquery()
+    match table.name:
+        case "sessions" | "memories" | "proposals":
+            return table.c.scope == scope
+        case "messages" | "receipts":
+            return table.c.session.in_(select(tables.sessions.c.id).filter_by(**own))
+        case "events":
+            return table.c.memory.in_(select(tables.memories.c.key).filter_by(**own))
+        case "edges":
+            return table.c.id.in_(select(edges.c.id))
+        case "entities":
+            return table.c.id.in_(select(edges.c.source).union(select(edges.c.target)))
+    return false()
+
+
 def _read(
     engine: Engine,
     user: User,
+    scope: str | None,
     row_type: type[R],
     order: Column[Any],
     render: Render[R],
     statement: Select[Any] | None = None,
 ) -> Iterator[list[Json]]:
     statement = select(order.table) if statement is None else statement
+    statement = statement.where(_in_scope(order.table, user, scope))
     first = statement.where(order.table.c.owner == user.id).order_by(order).limit(PAGE_ROWS)
     following = first
     while True:

@@ -10,14 +10,14 @@ from pydantic import Field
 from foreword.contracts.fields import MAX_MESSAGES, Request, validating
 from foreword.contracts.replies import Imported
 from foreword.engine import Engine
-from foreword.errors import Invalid
+from foreword.errors import Forbidden, Invalid
 from foreword.ingest.memories import draft_of, queue_linking
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.store.keys import loose_key
 from foreword.store.masking import request_masking
 from foreword.store.memories import Change
 from foreword.store.policy import policy_of
-from foreword.store.users import Access, ensure_user
+from foreword.store.users import Access, ensure_session, ensure_user
 from foreword.text.digests import digest
 from foreword.transfer import load_conversations, load_memories, load_rest, records
 from foreword.transfer.load_memories import Counts, Numbered
@@ -37,11 +37,14 @@ class _Ready(NamedTuple):
     type: str
     user_id: str
     session_id: str
+    scope: str | None
     prepared: Prepared
 
 
 def _add_messages(change: Change, lines: Numbered[_Ready]) -> Counts:
     sessions: dict[str, list[Prepared]] = {}
+    for name, scope in dict.fromkeys((line.session_id, line.scope) for _, line in lines if line.scope):
+        ensure_session(change.connection, change.user, name, change.now, scope)
     for _, line in lines:
         sessions.setdefault(line.session_id, []).append(line.prepared)
     change = replace(change, actor="ingest")
@@ -90,6 +93,7 @@ _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] 
     "receipt": (records.Receipt, lambda change, lines: Counts(skipped=len(lines))),
     "end": (records.End, load_rest.resume_work),
 }
+_NEW = ("new_message", "new_memory")
 # An export may be of a store that masked less than this tenant does.
 _DERIVED = ("message", "summary", "memory", "event", "entity", "proposal")
 
@@ -102,12 +106,18 @@ def import_records(engine: Engine, access: Access, batch: Batch) -> Imported:
     lines: list[tuple[str, records.Record | _Ready]] = []
     for number, given in enumerate(batch.records):
         record = checked(field := f"records.{number}", given)
+        if record.type in _NEW and isinstance(record, records.NewMessage | records.ForeignMemory):
+            record.scope = access.own_scope(record.scope, f"{field}.scope")
+        elif access.scope:  # an export's records can name any of the user's memories
+            raise Forbidden(f"{field}: a key that is bound to a scope imports only {' and '.join(_NEW)}")
         if isinstance(record, records.Header) and access.user and record.retention:
             chosen = record.retention.shortened(record.chosen_retention or record.retention)
             record.retention, record.chosen_retention = None, chosen  # a user's own key lengthens nothing
         if isinstance(record, records.NewMessage) and record.type == "new_message":
             prepared = prepare(field, record, now, masking)
-            lines.append((field, _Ready(record.type, record.user_id, record.session_id, prepared)))
+            lines.append(
+                (field, _Ready(record.type, record.user_id, record.session_id, record.scope, prepared))
+            )
         else:
             lines.append((field, record))
     lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order

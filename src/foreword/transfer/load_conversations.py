@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import select
 
 from foreword.consolidate.summary import recount, save_summary
-from foreword.errors import TooLarge
+from foreword.errors import Conflict, TooLarge
 from foreword.ingest.messages import Prepared, prepare, unseen
 from foreword.store.keys import MAX_TURNS, memory_key, message_key, turn_of
 from foreword.store.lines import Observation
@@ -41,8 +41,13 @@ def load_settings(change: Change, lines: Numbered[Header]) -> Counts:
 
 
 def load_sessions(change: Change, lines: Numbered[Session]) -> Counts:
+    for field, new in lines:
+        here = find_session(change.connection, change.user, new.session_id)
+        if here and here.scope != new.scope:
+            raise Conflict(f"{field}.scope: the user has a session of that id in another scope")
     rows = [
-        {"name": new.session_id, "created_at": new.created_at, "last_at": new.last_at} for _, new in lines
+        {"name": new.session_id, **new.model_dump(include={"scope", "created_at", "last_at"})}
+        for _, new in lines
     ]
     return insert_new(change, sessions, rows)
 
@@ -61,7 +66,7 @@ def load_messages(change: Change, lines: Numbered[ExportedMessage]) -> Counts:
                 raise TooLarge(f"{field}.session_id: a session holds at most {MAX_TURNS:,} messages")
             rows.append({**change.user.owns, **prepared[number].row, "key": key, "session": session.id})
             sources = to_json([{"session_id": name, "message_id": turn.id}])
-            shared = {"kind": "episodic", "form": "passage", "sources": sources}
+            shared = {"kind": "episodic", "form": "passage", "sources": sources, "scope": session.scope}
             passages += [
                 (each, shared | {"key": memory_key(key, each.part)}) for each in turn.passages if turn.digest
             ]
@@ -81,7 +86,7 @@ def _prepared(field: str, turn: ExportedMessage, change: Change) -> Prepared:
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)
     prepared.row["utc_offset"] = prepared.row["utc_offset"] or 0
     if turn.digest is None:
-        prepared.row.update(speaker=None, chars=0)
+        prepared.row.update(speaker=None, chars=0, meta=None)
     return prepared
 
 

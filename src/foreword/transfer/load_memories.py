@@ -94,16 +94,25 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
             columns = {
                 "key": key,
                 **fact.model_dump(
-                    include={"kind", "form", "slot", "quote", "digest", *READ_COLUMNS, *DOCUMENT_COLUMNS}
+                    include={
+                        "kind",
+                        "form",
+                        "slot",
+                        "scope",
+                        "quote",
+                        "digest",
+                        *READ_COLUMNS,
+                        *DOCUMENT_COLUMNS,
+                    }
                 ),
             }
             if fact.slot and fact.status == "current":
-                if fact.slot in slots:
+                if (fact.scope, fact.slot) in slots:
                     raise Invalid(f"{field}.slot: an earlier record is its current value")
-                slots.add(fact.slot)
+                slots.add((fact.scope, fact.slot))
                 held = select(memories.c.key).filter_by(owner=user.id, slot=fact.slot, status="current")
-                if connection.scalar(held):
-                    columns |= take_slot(change, fact.slot, key, fact.at)
+                if connection.scalar(held.filter_by(scope=fact.scope)):
+                    columns |= take_slot(change, fact.scope, fact.slot, key, fact.at)
             new.append((fact, columns))
             known.add(key)
             cited += [

@@ -70,7 +70,7 @@ def load_proposals(change: Change, lines: Numbered[Proposal]) -> Counts:
         if names == keys.keys() and (message or not new.message) and not is_refused(change, new.digest):
             body |= {side: keys[name] for side, name in sides.items()}
             row = {"type": new.body.proposes, "body": to_json(body), "message": message}
-            row |= new.model_dump(include={"reason", "digest", "created_at"})
+            row |= new.model_dump(include={"reason", "scope", "digest", "created_at"})
             rows.append(row | {"memory": keys.get(new.memory or "")})
     return insert_new(change, proposals, rows) + Counts(skipped=len(lines) - len(rows))
 

@@ -63,6 +63,7 @@ class NewMessage(Record, Message):
     """A line of a transcript. It goes through the whole pipeline."""
 
     session_id: Id
+    scope: Id | None = None
 
 
 class ForeignMemory(Record, MemoryFields):
@@ -83,6 +84,7 @@ class Header(Record):
 
 class Session(Record):
     session_id: Id
+    scope: Id | None = None
     created_at: Time
     last_at: Time
 
@@ -189,6 +191,7 @@ class Fact(Record, Held):
     kind: Kind
     form: Form
     slot: Id | None = None
+    scope: Id | None = None
     quote: Words | None = None
     digest: Digest | None = None
     evidence: list[Evidence] = Field(default_factory=list)
@@ -279,6 +282,7 @@ class Proposal(Record):
         ProposedMemory | ProposedFact | ProposedEdge | ProposedReplacement, Field(discriminator="proposes")
     ]
     reason: Words
+    scope: Id | None = None
     digest: Digest
     message: Citation | None = None
     memory: MemoryName | None = None

@@ -58,6 +58,7 @@ from foreword.store.tables import (
     verdicts,
 )
 from foreword.store.users import User
+from foreword.store.views import EVERY_SCOPE, View
 from foreword.text.content import blanked, unquoted
 from foreword.text.dates import on_clock
 from foreword.transfer.names import names_of, sources_of
@@ -108,11 +109,12 @@ def _given(row: NamedTuple, *names: str) -> Json:
 class Renderer:
     user: User
     horizon: Horizon
+    scope: str | None = None  # if only one is exported
     _lapsed_sessions: set[int | None] = field(default_factory=set)  # their queries may repeat expired words
 
     def sessions(self, connection: Connection, rows: Sequence[SessionRow]) -> Iterator[Json]:
         for row in rows:
-            yield {"type": "session", "session_id": row.name, **_given(row, "created_at", "last_at")}
+            yield {"type": "session", "session_id": row.name, **_given(row, "scope", "created_at", "last_at")}
 
     def messages(self, connection: Connection, rows: Sequence[MessageSize]) -> Iterator[Json]:
         keys = [row.key for row in rows]
@@ -134,11 +136,13 @@ class Renderer:
         for row, session_id in turns:
             content = shown[row.key]
             turn: Json = {"type": "message", "session_id": session_id, "id": row.name, "role": row.role}
+            turn |= _given(row, "author")
             dates = {"at": on_clock(row.at, row.utc_offset), "received_at": row.created_at}
             if row.digest is None or row.key in lapsed:
                 yield turn | {"content": blanked(content), **dates}
             else:
                 turn |= {"name": row.speaker} if row.speaker else {}
+                turn |= {"metadata": orjson.loads(row.meta)} if row.meta else {}
                 # The memory tools' results name ids of this store, which a deletion elsewhere would miss.
                 turn["content"] = unquoted(content) if row.quotes_memory else content
                 yield turn | dates | {"digest": row.digest, "passages": passages[row.key]}
@@ -174,7 +178,7 @@ class Renderer:
             fact = {
                 "type": "memory",
                 "id": names[row.key],
-                **_given(row, "text", "kind", "form", "slot", "quote"),
+                **_given(row, "text", "kind", "form", "slot", "scope", "quote"),
             }
             if row.document:
                 fact |= _given(row, *DOCUMENT_COLUMNS)
@@ -193,8 +197,12 @@ class Renderer:
         names = names_of(
             connection, self.user, self._live(connection, [key for x in found for key in (x.memory, x.other)])
         )
+        own = {row.key for row in rows if self.scope in (None, row.scope)}
+        if self.scope:
+            others = select(memories.c.key).where(among(memories.c.key, [link.other for link in found]))
+            own.update(connection.scalars(others.filter_by(scope=self.scope)))
         for link in found:
-            if link.memory in names and link.other in names:
+            if link.memory in names and link.other in names and (link.memory in own or link.other in own):
                 ends = {"memory": names[link.memory], "other": names[link.other]}
                 yield {"type": "link", **ends, **_given(link, "kind", "strength")}
 
@@ -265,7 +273,7 @@ class Renderer:
                     **cited,
                     "memory": names[row.memory] if row.memory else None,
                 }
-                yield proposal | _given(row, "reason", "digest", "created_at")
+                yield proposal | _given(row, "reason", "scope", "digest", "created_at")
 
     def pending(self, connection: Connection, rows: Sequence[WorkRow]) -> Iterator[Json]:
         for row in rows:
@@ -290,7 +298,7 @@ class Renderer:
         ids = {use.session or 0 for listed in used.values() for use in listed}
         ids |= {verdict.session or 0 for listed in judged.values() for verdict in listed}
         named = select(sessions.c.id, sessions.c.name).where(among(sessions.c.id, list(ids)))
-        names = dict(connection.execute(named).all())
+        names = dict(connection.execute(named.filter_by(scope=self.scope) if self.scope else named).all())
 
         def occasion(session: int | None, day: date | None = None) -> Json:
             return {"session_id": names[session]} if session in names else {"day": day} if day else {}
@@ -304,6 +312,7 @@ class Renderer:
                     occasion(verdict.session) | _given(verdict, "question", "judge", "query", "score", "at")
                     for verdict in judged[row.key]
                     if verdict.session not in self._lapsed_sessions
+                    if verdict.session in names or not self.scope
                 ],
             }
             yield (
@@ -327,7 +336,8 @@ class Renderer:
 
     def _live(self, connection: Connection, keys: list[int]) -> set[int]:
         live = select(memories.c.key).where(among(memories.c.key, keys), self.horizon.live())
-        return set(connection.scalars(live))
+        view = View.of(self.scope) if self.scope else EVERY_SCOPE
+        return set(connection.scalars(live.where(view.holds(memories.c.scope))))
 
     @staticmethod
     def _attached(

@@ -8,7 +8,9 @@ from datetime import datetime
 from typing import Any
 
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
+from foreword.contracts.fields import MessageMetadata
 from foreword.contracts.formats import is_item
 from foreword.errors import Invalid
 from foreword.providers.reading import BadEntry, read_messages
@@ -16,7 +18,7 @@ from foreword.transfer.files import Entry, objects_in
 from foreword.transfer.times import Times
 
 _SPOKEN = {"role", "name", "content", "tool_calls", "tool_call_id", "function_call", "refusal", "audio"}
-_READ = {*_SPOKEN, "user_id", "session_id", "id", "at"}
+_READ = {*_SPOKEN, "user_id", "session_id", "scope", "id", "at"}
 # What the two APIs and OpenAI's training files put beside a message.
 _ENVELOPE = {"type", "model", "stop_reason", "stop_sequence", "usage", "annotations", "weight"}
 TIME_FIELDS = (
@@ -33,6 +35,7 @@ TIME_FIELDS = (
 _OTHER_TIMES = {"timestamp", "created_at", "createdat", "created", "create_time", "time", "date", "at"}
 _ROLES = dict.fromkeys(("ai", "bot", "model", "gpt", "chatgpt", "claude", "bard", "bing"), "assistant")
 _ROLES["human"] = "user"
+_METADATA = TypeAdapter(MessageMetadata)
 
 
 @dataclass
@@ -58,6 +61,7 @@ class Transcript:
         session = line.get("session_id") or self.session
         session = session or f"conversation-{short_digest(*(_essence(message) for _, message in listed))}"
         shared = {"user_id": line.get("user_id"), "session_id": session, "at": line.get("at")}
+        shared["scope"] = line.get("scope")
         if line.get("system"):
             yield self._message(Entry(place, shared | {"role": "system", "content": line["system"]}))
         for where, message in listed:
@@ -66,7 +70,8 @@ class Transcript:
     def _message(self, entry: Entry) -> Entry:
         place, line = entry = _of_item(entry) if is_item(entry.value) else entry
         message = {name: value for name, value in line.items() if name in _READ and value is not None}
-        for name in line.keys() - _READ - _ENVELOPE:
+        message |= _own_fields(line)
+        for name in line.keys() - _READ - _ENVELOPE - message.keys():
             if name.lower() in _OTHER_TIMES and "at" not in message:
                 raise Invalid(f"{place}: {name}: a message's time must be called `at`, or it would be lost")
             self.ignored.add(name)
@@ -85,10 +90,20 @@ class Transcript:
         return Entry(place, message)
 
 
+def _own_fields(line: dict[str, Any]) -> dict[str, Any]:
+    """Other programs use these two names too, so they are kept only where they mean what they do here."""
+    kept: dict[str, Any] = {}
+    if line.get("author") == "agent" and role_of(line.get("role")) == "user":
+        kept["author"] = "agent"
+    with suppress(ValidationError):
+        kept["metadata"] = _METADATA.validate_python(line.get("metadata"))
+    return kept
+
+
 def _of_item(entry: Entry) -> Entry:
     """An item of OpenAI's Responses API, as a message."""
     place, line = entry
-    placing = {name: line[name] for name in ("user_id", "session_id", *_OTHER_TIMES) if name in line}
+    placing = {name: line[name] for name in ("user_id", "session_id", "scope", *_OTHER_TIMES) if name in line}
     try:
         [message] = read_messages([{name: line[name] for name in line if name not in placing}])
     except BadEntry as bad:

@@ -43,10 +43,12 @@ def _memory(entry: Entry, user: str | None) -> Entry:
     labels |= {f"mem0_{name}": given[name] for name in _PREFIXED if given.get(name)}
     at = given.get("created_at") or given.get("updated_at") or None
     speakers = [fields.get(name) for fields in (given, metadata) for name in ("role", "attributed_to")]
+    scope = str(given["agent_id"]) if given.get("agent_id") else None
     memory = {
         "type": "new_memory",
         "user_id": identify(entry, "user_id", user),
-        "origin": f"mem0:{given.get('id') or at}",
+        "origin": f"mem0:{given.get('id') or str(at) + (scope or '')}",
+        "scope": scope,
         "text": given["memory"],
         # The assistant's words must not become the user's standing preferences.
         "kind": "episodic" if "assistant" in map(role_of, speakers) else None,

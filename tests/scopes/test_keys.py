@@ -1,0 +1,77 @@
+"""A key that is bound to a scope, on every route."""
+
+from tests.harness import prompt_text
+from tests.operations.routes import ADA, SECRET, furnish
+from tests.operations.test_isolation import RECORDS_OF_READS, held
+from tests.scopes.conftest import Person
+
+# These show only what has no scope, so every scope's key may read them.
+UNSCOPED = ("users", "user", "notes", "graph", "skills", "policy", "retention", "status", "failures")
+RECORDS_OF_ITS_OWN_WRITES = ("users", "events", "erasures", "work", "tallies")
+
+
+def without_skills(response):
+    return response.text.replace(f"About {SECRET}.", "")
+
+
+def test_no_route_shows_or_changes_another_scope(service):
+    calls = furnish(service, scope="tank")
+    rival, own = (
+        service.key("default", scope="pond"),
+        service.key("default", scope="tank", reads=("handbook",)),
+    )
+    before = held(service)
+
+    for call in calls:
+        response, route = call.send(service.http, rival), call.route.split("/")[2]
+        assert response.status_code in (200, 403, 404, 409), (call, response.text)
+        if any("_" in id for id in call.ids):
+            assert response.status_code in (403, 404), call
+        is_graph = (call.fields or {}).get("name") == "memory_graph"
+        if call.shows and not (route in UNSCOPED or call.shared or call.tenant_only or is_graph):
+            assert call.shows not in without_skills(response), call
+            assert SECRET not in without_skills(response), call
+            assert call.shows in without_skills(call.send(service.http, own)), call
+
+    service.call("POST", "erase", json=ADA | {"scope": "pond"}, headers=rival)
+    changed = {table for table, rows in held(service).items() if rows != before[table]}
+    assert changed <= {*RECORDS_OF_READS, *RECORDS_OF_ITS_OWN_WRITES, "memories"}
+    fields = ("key", "text", "status", "version", "scope")
+    kept, had = (
+        {tuple(getattr(row, name) for name in fields) for row in rows["memories"]}
+        for rows in (held(service), before)
+    )
+    assert kept == had
+
+
+def test_it_writes_to_its_scope_and_only_reads_what_has_none(shared):
+    ada, key = Person(shared), shared.key("default", scope="billing")
+    leeds = ada.remember(None, "Lives in Leeds.")["id"]
+    ada.remember("shipping", "Always leave parcels with the neighbour.")
+
+    def send(method, path, **body):
+        return shared.http.request(method, f"/v1/{path}", json=body or None, headers=key)
+
+    user = {"user_id": ada.name}
+    assert send("POST", "memories", **user, text="Pays by card.").json()["scope"] == "billing"
+    assert send("POST", "messages", **user, session_id="s", messages=[{"role": "user", "content": "Hi."}])
+    wide = shared.context(ada.name, "s", scopes=["shipping"])
+    assert "neighbour" in prompt_text(wide)
+    assert send("GET", f"receipts/{wide['receipt_id']}").status_code == 404
+    asked = {"session_id": "s", "name": "memory_search", "input": {"query": "parcels"}}
+    assert "neighbour" not in send("POST", "tools", **user, **asked).text
+    prompt = send("POST", "context", **user, session_id="s").text
+    assert ("Leeds" in prompt, "card" in prompt, "neighbour" in prompt) == (True, True, False)
+    assert send("GET", f"memories/{leeds}").status_code == 200
+    for refused in (
+        send("POST", "memories", **user, text="Elsewhere.", scope="shipping"),
+        send("POST", "search", **user, query="parcels", scopes=["shipping"]),
+        send("POST", "erase", **user),
+        send("POST", "erase", **user, scope="shipping"),
+        send("POST", "feedback", verdict="wrong", memory_id=leeds),
+        send("POST", "import", records=[user | {"type": "refusal", "digest": "0" * 32}]),
+        send("POST", f"memories/{leeds}/undo"),
+        send("PATCH", f"memories/{leeds}", text="Lives in York."),
+        send("DELETE", f"memories/{leeds}"),
+    ):
+        assert refused.status_code == 403, refused.request.url
