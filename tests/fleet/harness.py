@@ -109,12 +109,15 @@ class Fleet(Service):
     def stop(self):
         self._running.close()
 
+    def settle(self, failed=0):
+        eventually(lambda: not self.metric("foreword_job_backlog"), "the work to be done")
+        assert self.metric("foreword_job_failed") == failed, self.get("failures")
+
     def environment(self, **settings):
         inherited = {n: v for n, v in os.environ.items() if not n.startswith(("FOREWORD_", "ANTHROPIC_"))}
         for name, value in (self.settings | settings).items():
-            inherited[name.upper() if name.startswith("anthropic") else f"FOREWORD_{name.upper()}"] = str(
-                value
-            )
+            prefix = "" if name in ("anthropic_api_key", "anthropic_base_url") else "FOREWORD_"
+            inherited[prefix + name.upper()] = str(value)
         return inherited
 
     def spawn(self, *arguments, ready, **settings):

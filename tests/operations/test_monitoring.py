@@ -46,6 +46,8 @@ def test_a_folder_moves_to_a_fleet_where_every_panel_has_data(tmp_path, postgres
         folder.say("My kayak is yellow.", "The walrus ate my hat.")
         folder.settle()
         key, memories = folder.key("default"), folder.memories()
+        found = [result["text"] for result in folder.search("What colour is my boat?")]
+        assert "My kayak is yellow." in found
         assert foreword("backup", tmp_path / "move.db", data=folder.data).status == 0
 
     with (
@@ -67,7 +69,7 @@ def test_a_folder_moves_to_a_fleet_where_every_panel_has_data(tmp_path, postgres
 
         assert fleet.call("GET", "memories?user_id=ada", headers=key)["results"] == memories
         eventually(lambda: fleet.metric("foreword_job_items_total", job="reindex"), "Qdrant to be refilled")
-        assert fleet.search("What colour is my boat?")[0]["text"] == "My kayak is yellow."
+        assert [result["text"] for result in fleet.search("What colour is my boat?")] == found
         assert fleet.metric("foreword_fallbacks_total") == 0
 
         with httpx2.Client(base_url=f"{prometheus.url}/api/v1", trust_env=False) as api:
