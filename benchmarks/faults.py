@@ -42,6 +42,7 @@ FAULTS = (
     "fill the disk",
 )
 THINGS = ("kettle", "bicycle", "lantern", "atlas", "violin", "ladder", "teapot", "compass", "hammock")
+COLLECTION = "handbook"
 WRITERS = 2
 MESSAGES_A_USER = 24
 SETTINGS = {"lease_seconds": 3, "retry_seconds": 0.1}
@@ -73,6 +74,8 @@ class Writer:
     stopping: threading.Event
     kept: dict = field(default_factory=dict)  # (user, session, id): text
     erased: dict = field(default_factory=dict)
+    documents: dict = field(default_factory=dict)  # name: its one passage, in the collection
+    replaced: list = field(default_factory=list)  # passages since replaced or deleted
     repeats: Counter = field(default_factory=Counter)  # by what the last try got
 
     def run(self):
@@ -83,6 +86,8 @@ class Writer:
             self._write(user, session, f"m{number}")
             if self.chance.random() < 0.1:
                 self._erase(self.chance.choice(list(self.kept))[: self.chance.choice([1, 2, 2, *[3] * 17])])
+            if number % 4 == 0:
+                self._revise(user, session, f"{self.name}-{self.chance.randrange(5)}.md", f"d{number}")
             if self.chance.random() < 0.02:
                 self._post(f"jobs/{self.chance.choice(['compress', 'consolidate', 'expire'])}")
 
@@ -97,11 +102,29 @@ class Writer:
         for place in [place for place in self.kept if place[: len(target)] == target]:
             self.erased[place] = self.kept.pop(place)
 
+    def _revise(self, user, session, name, id):
+        """A user's prompt draws on the collection, and then one of its documents is replaced or deleted."""
+        self._post("context", user_id=user, session_id=session, collections=[COLLECTION])
+        document = {"collection": COLLECTION, "name": name}
+        if name in self.documents:
+            self.replaced.append(self.documents.pop(name))
+            if self.chance.random() < 0.3:
+                self._send("DELETE", "documents", params=document)
+                return
+        text = f"The spare {self.chance.choice(THINGS)} is in locker {self.name}{id}x."
+        self._send("PUT", "documents", json=document | {"text": text})
+        self.documents[name] = text
+
     def _post(self, path, **body):
+        return self._send("POST", path, json=body)
+
+    def _send(self, method, path, **options):
         deadline = time.monotonic() + 300
         while time.monotonic() < deadline:
             try:
-                response = self.fleet.http.post(f"/v1/{path}", json=body)
+                response = self.fleet.http.request(method, f"/v1/{path}", **options)
+                if method == "DELETE" and response.status_code == 404:  # an earlier try's reply was lost
+                    return response
                 if response.status_code not in (503, 507):
                     return response.raise_for_status()
                 self.repeats[str(response.status_code)] += 1
@@ -219,6 +242,21 @@ def verify(fleet, kept, erased):
     }
 
 
+def verify_documents(fleet, writers):
+    kept = [item for writer in writers for item in writer.documents.items()]
+    stored = Counter(fleet.sql("SELECT document, text FROM memories WHERE document IS NOT NULL"))
+    everything = _stored_text(fleet)
+
+    def is_found(text):
+        return any(hit["text"] == text for hit in fleet.search(text, user="reader", collections=[COLLECTION]))
+
+    return {
+        "documents not as last put": (Counter(kept) - stored).total() + (stored - Counter(kept)).total(),
+        "documents not searchable": sum(not is_found(text) for _, text in kept),
+        "replaced but stored": sum(text in everything for writer in writers for text in writer.replaced),
+    }
+
+
 def run(fleet, faults, seed, kinds=FAULTS):
     chance, stopping = random.Random(seed), threading.Event()
     plan = [kinds[number % len(kinds)] for number in range(faults)]
@@ -255,11 +293,12 @@ def run(fleet, faults, seed, kinds=FAULTS):
         "seconds to recover": round(recovered - stopped, 1),
         "messages kept": len(kept),
         "messages erased": len(erased),
+        "documents replaced or deleted": sum(len(writer.replaced) for writer in writers),
         "calls repeated": dict(sum((writer.repeats for writer in writers), Counter())),
         "jobs done": int(fleet.metric("foreword_job_runs_total", outcome="success")),
         "jobs retried": int(fleet.metric("foreword_job_runs_total", outcome="retry")),
         "errors logged": dict(Counter(f"{r['logger']}: {r.get('error', r['message'])}" for r in errors)),
-        "broken": verify(fleet, kept, erased),
+        "broken": verify(fleet, kept, erased) | verify_documents(fleet, writers),
     }
 
 

@@ -17,14 +17,14 @@ PAGE = """<html><head><title>Shop</title><style>p {}</style></head><body><nav>Ho
 
 
 def test_markdown_is_split_at_its_headings_and_not_inside_code():
-    titles = ["Refunds > Damaged goods", "Refunds > Change of mind", "Shipping"]
+    titles = ["Refunds / Damaged goods", "Refunds / Change of mind", "Shipping"]
     assert [section.title for section in read_document(HANDBOOK, "markdown")] == titles
     text = "---\ntitle: Setup\n---\nInstall\n=======\n```\n# a comment\n```\n## Closed in July\n## Next\nGo."
     assert read_document(text, "markdown") == [
         (None, "title: Setup"),
         ("Install", "```\n# a comment\n```"),
-        ("Install > Closed in July", "Closed in July"),
-        ("Install > Next", "Go."),
+        ("Install / Closed in July", "Closed in July"),
+        ("Install / Next", "Go."),
     ]
 
 
@@ -32,7 +32,7 @@ def test_html_gives_what_a_reader_sees():
     found = [(title, list(split_section(text))) for title, text in read_document(PAGE.encode(), "html")]
     assert found == [
         ("Café rules", ["Open from nine.\n\nShut on Sunday."]),
-        ("Café rules > Prices", ["| Drink | Cost\n| Tea | 2 €\n\nCash\nCard"]),
+        ("Café rules / Prices", ["| Drink | Cost\n| Tea | 2 €\n\nCash\nCard"]),
     ]
 
 
@@ -42,6 +42,11 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     text = HANDBOOK + "\nZoë’s café charges 5 € — naïve, but señor Müller agrees.\n"
     saved = text.replace("\n", newline).encode(encoding)
     assert read_document(saved, "markdown") == read_document(text, "markdown")
+
+
+def test_what_pasting_leaves_behind_hides_no_heading():
+    pasted = HANDBOOK.replace(" ", "\xa0").replace("##", "\x1b[32m##")
+    assert read_document(pasted, "markdown") == read_document(HANDBOOK, "markdown")
 
 
 def test_a_pdf_is_read_by_page():

@@ -77,7 +77,7 @@ def search(
     rows = [{**found, "score": f"{found['score']:.2f}", "at": found["at"][:10]} for found in reply["results"]]
     for row, found in zip(rows, reply["results"], strict=True):
         row["from"] = (
-            " > ".join(filter(None, (found["collection"], found["document"], found["section"]))) or None
+            " / ".join(filter(None, (found["collection"], found["document"], found["section"]))) or None
         )
     text = table(rows, "score", "id", "at", "role", *["from"][: any(row["from"] for row in rows)], "text")
     for name in reply.get("unknown_collections", ()):

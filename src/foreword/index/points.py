@@ -47,7 +47,7 @@ def entry_of(memory: MemoryRow) -> Entry:
 
 def _title(document: str, section: str | None) -> str:
     if section and not _PAGE.fullmatch(section):
-        return section.replace(" > ", ", ")
+        return section.replace(" / ", ", ")
     return re.sub(r"[\W_]+", " ", PurePosixPath(document).stem)
 
 

@@ -17,6 +17,7 @@ ENOUGH_CHARS = 250  # for a passage to stand alone
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n(\w[\w-]*:.*?)\n---$", re.DOTALL | re.MULTILINE)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _UNSEEN = {"head", "script", "style", "template", "noscript", "nav", "svg", "iframe"}
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPHS = {"p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl", "details"}
@@ -80,6 +81,7 @@ def _decoded(data: bytes, is_html: bool) -> str:
 
 def _tidy(text: str) -> str:
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text.removeprefix("\ufeff"))
+    text = _COLOUR_CODE.sub("", text).replace("\xa0", " ")
     return "\n".join(line.rstrip() for line in unicodedata.normalize("NFC", text).splitlines())
 
 
@@ -95,7 +97,7 @@ def _sections(parts: Iterable[_Heading | str]) -> Iterator[Section]:
         if path and ((not text and part.level <= path[-1].level) or len(path[-1].text) > MAX_HEADING_CHARS):
             text = f"{path[-1].text}\n\n{text}".strip()
         if text:
-            yield Section(" > ".join(h.text[:MAX_HEADING_CHARS] for h in path if h.text) or None, text)
+            yield Section(" / ".join(h.text[:MAX_HEADING_CHARS] for h in path if h.text) or None, text)
         path = [*(h for h in path if h.level < part.level), _Heading(part.level, " ".join(part.text.split()))]
         body = []
 

@@ -87,7 +87,7 @@ def _shown_lines(occasion: Occasion) -> list[int]:
 
 def _places(occasion: Occasion) -> dict[int, Place]:
     layout, lines = occasion.layout, occasion.loader.lines
-    blocks: list[tuple[Place, list[int]]] = [("pinned", layout.pinned)]
+    blocks: list[tuple[Place, list[int]]] = [("pinned", layout.shared + layout.pinned)]
     blocks += [
         ("recalled" if key == occasion.turn else "earlier", ids) for key, ids in layout.recalled.items()
     ]
