@@ -133,3 +133,21 @@ def test_what_is_erased_while_the_model_thinks_does_not_come_back(modelled, clau
         modelled.post("erase", user_id="ada", **erased)
         slow.release()
         assert not modelled.stores("marmosets")
+
+
+def test_an_accepted_edge_stays_in_the_scope_of_its_message(modelled, claude):
+    said = "Ines manages Tomas."
+    edge = {"message": 0, "quote": said, "source": "Ines", "type": "manages", "target": "Tomas"}
+    tell(modelled, claude, said, edges=[edge], scope="work")
+    [proposal] = waiting(modelled)
+    modelled.post(f"review/{proposal['id']}/accept")
+
+    for scope in ("work", "home"):
+        call = {"user_id": "ada", "scopes": [scope], "name": "memory_graph", "input": {"entity": "Ines"}}
+        key = modelled.key("default", scope=scope)
+        for shown in (
+            modelled.http.post("/v1/tools", json=call),
+            modelled.http.get("/v1/graph?user_id=ada", headers=key),
+            modelled.http.get("/v1/export?user_id=ada", headers=key),
+        ):
+            assert ("manages" in shown.text) == (scope == "work"), shown.text

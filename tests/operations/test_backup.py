@@ -95,6 +95,23 @@ def test_a_restore_brings_back_nothing_that_was_erased_or_revoked(start, operate
     assert not [word for word in ("gecko", "marmot", "walrus", "theremins", "'gone'") if word in held]
 
 
+def test_a_restore_brings_back_nothing_of_an_erased_scope(start, operate, file):
+    document = {"user_id": "ada", "scope": "pets", "name": "care.md"}
+    with start() as service:
+        service.say("The gecko is called Pickle.", session="pets", scope="pets")
+        service.remember("Feeding the marmot", slot="task", scope="pets")
+        service.call("PUT", "documents", json=document | {"text": "A walrus needs ice."})
+        service.remember("Rows a kayak", scope="sport")
+        service.settle()
+        assert operate("backup", file).status == 0
+        service.call("PUT", "documents", json=document | {"text": "A seal needs fish."})
+        service.post("erase", user_id="ada", scope="pets")
+
+    assert operate("restore", file, "--replace").status == 0
+
+    assert texts(start(), "ada") == {"Rows a kayak"}
+
+
 def test_a_kept_log_stands_in_for_a_lost_store_and_spares_what_came_after(tmp_path, foreword):
     data, log = tmp_path / "data", tmp_path / "erasures.jsonl"
     with Service(data) as service:

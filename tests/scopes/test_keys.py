@@ -24,7 +24,7 @@ def test_no_route_shows_or_changes_another_scope(service):
 
     for call in calls:
         response, route = call.send(service.http, rival), call.route.split("/")[2]
-        assert response.status_code in (200, 403, 404, 409), (call, response.text)
+        assert response.status_code in (200, 204, 403, 404, 409), (call, response.text)
         if any("_" in id for id in call.ids):
             assert response.status_code in (403, 404), call
         is_graph = (call.fields or {}).get("name") == "memory_graph"
@@ -54,7 +54,8 @@ def test_it_writes_to_its_scope_and_only_reads_what_has_none(shared):
 
     user = {"user_id": ada.name}
     assert send("POST", "memories", **user, text="Pays by card.").json()["scope"] == "billing"
-    assert send("POST", "messages", **user, session_id="s", messages=[{"role": "user", "content": "Hi."}])
+    send("POST", "messages", **user, session_id="s", messages=[{"role": "user", "content": "Hi."}])
+    assert shared.get("sessions/s", **user)["scope"] == "billing"
     wide = shared.context(ada.name, "s", scopes=["shipping"])
     assert "neighbour" in prompt_text(wide)
     assert send("GET", f"receipts/{wide['receipt_id']}").status_code == 404

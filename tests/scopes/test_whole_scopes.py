@@ -14,6 +14,8 @@ def furnished(service):
         ada.say(scope, f"I have a pet {animal}.", reply, session=scope, metadata={"about": animal})
         ada.say(scope, f"Describe the {animal}.", session=scope, author="agent")
         ada.remember(scope, f"Feeding the {animal}.", slot="task.state")
+        put = {"user_id": "ada", "scope": scope, "name": "care.md", "text": f"Keep the {animal} warm."}
+        service.call("PUT", "documents", json=put)
         ada.post("review", scope=scope, text=f"Breeds the {animal}.")
     ada.say("game", "I live in Gondor.", session="game")
     service.context("ada", "game")
@@ -38,8 +40,8 @@ def held(service, user):
 def test_erasing_a_scope_leaves_nothing_of_it_and_all_of_the_rest(service):
     ada = furnished(service)
     assert service.get("scopes", user_id="ada")["results"] == [
-        {"scope": "game", "sessions": 1, "memories": 5},
-        {"scope": "shop", "sessions": 1, "memories": 4},
+        {"scope": "game", "sessions": 1, "memories": 6},
+        {"scope": "shop", "sessions": 1, "memories": 5},
     ]
     others = [memory for memory in ada.memories() if memory["scope"] != "game"]
     assert ada.post("erase", scope="game", session_id="shop").json()["sessions"] == 0

@@ -199,6 +199,8 @@ def _ask_claude(engine: Engine, user: User, turns: Sequence[Turn], limit: int) -
             kept.append(Observation(text, cites, f"{role} paraphrased", None, cited[-1].at, weight))
     # What the model left out or made up must not cost the user their own words.
     covered = {key for observation in kept for key in observation.cites}
-    missed = [turn for turn in turns if turn.key not in covered and (turn.role == "user" or not kept)]
+    missed = [
+        turn for turn in turns if turn.key not in covered and (turn.role in ("user", "agent") or not kept)
+    ]
     room = limit - sum(len(observation.text) for observation in kept)
     return kept + extract_observations(missed, max(room, limit // 4))

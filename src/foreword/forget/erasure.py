@@ -98,20 +98,21 @@ def erase_document(change: Change, name: str, scope: str | None) -> bool:
 
 
 def erase_scope(change: Change, scope: str) -> Erased:
-    """Its sessions and memories are logged one by one, so a restore spares a later scope of the same name."""
+    """What it holds is logged piece by piece, so a restore spares a later scope of the same name."""
     connection, own = change.connection, {"owner": change.user.id, "scope": scope}
     erased = [
         erase_session(change, row) for row in fetch(connection, SessionRow, select(sessions).filter_by(**own))
     ]
-    removed = sum(each["memories"] for each in erased)
-    while written := fetch(connection, MemoryRow, select(memories).filter_by(**own).limit(BATCH)):
-        remove_memories(change, written, "erased")
-        for memory in written:
-            log_erasure(change, memory=memory.key)
-        removed += len(written)
+    written = fetch(connection, MemoryRow, select(memories).filter_by(**own))
+    for name in {memory.document for memory in written if memory.document}:
+        erase_document(change, name, scope)
+    remove_memories(change, plain := [memory for memory in written if not memory.document], "erased")
+    for memory in plain:
+        log_erasure(change, memory=memory.key)
     connection.execute(proposals.delete().filter_by(**own))
     drop_conclusions(change, [])  # the queries that were asked outside any session
     queue_purge(change)
+    removed = sum(each["memories"] for each in erased) + len(written)
     return Erased(messages=sum(each["messages"] for each in erased), memories=removed, sessions=len(erased))
 
 

@@ -19,7 +19,7 @@ _LABEL_CHARS = 40
 _LONGEST_SENTENCE = 400
 _GAP = " … "
 _WITHHELD = "[a credential, left out]"
-_ROLE_WEIGHT = {"user": 1.0, "assistant": 0.3, "tool": 0.2}
+_ROLE_WEIGHT = {"user": 1.0, "agent": 1.0, "assistant": 0.3, "tool": 0.2}
 _SIGNALS = (
     (
         2.0,

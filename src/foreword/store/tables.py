@@ -160,7 +160,6 @@ class Memories(Tenanted, table=True):
         _partial("ix_memories_by_slot", "owner", "slot", where=column("slot").is_not(None)),
         _partial("ix_memories_by_category", "owner", "category", "at", where=column("category").is_not(None)),
         _partial("ix_memories_by_subject", "owner", "subject", "at", where=column("subject").is_not(None)),
-        _partial("ix_memories_by_scope", "owner", "scope", where=column("scope").is_not(None)),
         _partial(
             "ix_memories_by_document", "owner", "document", "position", where=column("document").is_not(None)
         ),

@@ -12,6 +12,3 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("scope", sa.String()))
     op.add_column("messages", sa.Column("author", sa.String()))
     op.add_column("messages", sa.Column("meta", sa.String()))
-    where = sa.column("scope").is_not(None)
-    columns = ["owner", "scope"]
-    op.create_index("ix_memories_by_scope", "memories", columns, sqlite_where=where, postgresql_where=where)
