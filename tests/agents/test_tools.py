@@ -56,7 +56,7 @@ def test_tools_reach_only_the_callers_user(service):
 
 def test_reading_around_gives_the_live_passages_in_order(service):
     service.say(*TURNS)
-    service.say("Another session.", session="s2")
+    service.say("Another session?", session="s2")
     centre = id_of(service, "Cobh")
 
     def places(turns):
