@@ -124,12 +124,16 @@ class Service:
     def memories(self, user="ada", **filters):
         return self.get("memories", user_id=user, limit=1000, **filters)["results"]
 
+    def work_left(self):
+        """For each piece of work, whether it has failed."""
+        with self.engine.db.read() as connection:
+            return connection.scalars(select(work.c.failed)).all()
+
     def settle(self, failed=0):
         """Wait until no work is pending, in any tenant."""
 
         def failures():
-            with self.engine.db.read() as connection:
-                left = connection.scalars(select(work.c.failed)).all()
+            left = self.work_left()
             return all(left) and [len(left)]
 
         assert eventually(failures, "the work to be done") == [failed], self.get("failures")

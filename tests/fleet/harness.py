@@ -142,6 +142,9 @@ class Fleet(Service):
             cursor = connection.execute(statement, values or None)
             return cursor.fetchall() if cursor.description else None
 
+    def work_left(self):
+        return [failed for (failed,) in self.sql("SELECT failed FROM work")]
+
     def points(self):
         """In all collections."""
         answers = (

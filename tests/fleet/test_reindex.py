@@ -13,6 +13,7 @@ from foreword.errors import NotFound, Unavailable
 from foreword.index import points
 from foreword.index.model import space_of
 from foreword.language import training
+from foreword.reader import fitted_reader
 from foreword.settings import DEFAULT_MODEL
 from foreword.store.tables import signatures, spaces
 from tests.fleet.harness import Fleet
@@ -180,13 +181,16 @@ def test_a_folder_with_no_store_is_refused(tmp_path):
         reindex(tmp_path)
 
 
-def test_a_fleet_changes_its_model_while_it_serves(postgres, models):
+def test_a_fleet_changes_its_model_while_it_serves(postgres, models, tmp_path):
+    with Service(tmp_path, embedding_model=models[64]) as service:
+        heads = fitted_reader(service.engine).heads.to_bytes()
     with Fleet(postgres=postgres, beats=0, lease_seconds=1, retry_seconds=0.05) as fleet:
         edited, *_ = store(fleet, "kettle", "bicycle")
         store(fleet, "violin", user="leaver")
         changed = fleet.environment(embedding_model=models[64])
         subprocess.run([sys.executable, "-m", "foreword", "reindex"], env=changed, check=True)
         assert fleet.points() == 6
+        fleet.sql("UPDATE spaces SET heads = %s WHERE space = %s", heads, space_of(models[64]))  # to be quick
 
         fleet.post("erase", user_id="leaver")
         fleet.settle()
