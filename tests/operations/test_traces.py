@@ -4,6 +4,7 @@ import secrets
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -103,6 +104,9 @@ def test_failures_give_a_type_and_paths_a_pattern(collector, sqlite_service):
 def test_the_gateway_and_mcp(collector, tmp_path):
     with gateway(tmp_path) as running:
         service, chat = running.service, CLIENTS["anthropic"](running, PRIVATE, PRIVATE)
+        answers = partial(service.metric, "foreword_upstream_answers_total")
+        expected = {"answered": 1, "refused": 1, "failed": 0}
+        before = {outcome: answers(outcome=outcome) for outcome in expected}  # they count for the process
         with traced(chat.headers) as trace:
             chat.say(f"I keep a {PRIVATE}.", replies.text(f"A {PRIVATE} sings."))
         request = collector.find("POST /gateway/anthropic/v1/{path:path}", trace)
@@ -115,8 +119,7 @@ def test_the_gateway_and_mcp(collector, tmp_path):
             "/gateway/anthropic/v1/messages", json={}, headers=chat.headers | {"X-Api-Key": "dummy"}
         )
         assert invalid.status_code == 400
-        for outcome, count in {"answered": 1, "refused": 1, "failed": 0}.items():
-            assert service.metric("foreword_upstream_answers_total", outcome=outcome) == count
+        assert {outcome: answers(outcome=outcome) - before[outcome] for outcome in expected} == expected
 
         for tool, name in (("memory_search", "tools/call memory_search"), (PRIVATE, "tools/call")):
             with traced(meta := {}) as trace:

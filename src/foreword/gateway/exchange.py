@@ -63,7 +63,7 @@ class Exchange:
 def begin(
     engine: Engine, access: Access, chat: Chat, protocol: Protocol, body: Json, deadline: float
 ) -> tuple[Exchange, bytes]:
-    """Gives the body to send upstream. Past the deadline, by `time.monotonic`, it changes nothing."""
+    """Gives the body to send upstream. Past the deadline, by `time.monotonic`, it begins no change."""
     marker = Marker(access.tenant, chat.user_id, _scope_of(engine, access, chat))
     sent, given, pointers = _read(marker, protocol, body)
     arguments: Json = {"system": sent.system, "tools": body.get("tools"), "model": body.get("model")}
@@ -84,6 +84,9 @@ def begin(
                     session_id, earlier = leading_to(change, marker, sent.follows)
                     history = earlier + history
                 place = Follower(change, marker).follow(history, session_id)
+            if not (whole := _store_rest(engine, access, chat, marker, history, place)):
+                continue
+            place = whole
             context = assemble(engine, access, asked.model_copy(update={"session_id": place.session}))
             with engine.db.read() as connection:
                 if not _is_unmoved(connection, place):
@@ -94,6 +97,25 @@ def begin(
             )
             return exchange, orjson.dumps(protocol.with_prompt(body, context["request"], sent))
     raise Conflict("other requests kept changing the session")
+
+
+def _store_rest(
+    engine: Engine, access: Access, chat: Chat, marker: Marker, history: Sequence[Turn], place: Place
+) -> Place | None:
+    """A long history takes several transactions, so that other writers get in between.
+
+    It goes on past the deadline, for the next request's sake. Gives None if the session changed meanwhile.
+    """
+    chains = chains_of(history) if place.length < len(history) else []
+    while place.length < len(history):
+        engine.traffic.give_way(access.tenant)
+        with engine.db.write(durable=False) as connection:
+            user = find_user(connection, access, chat.user_id, lock=True)
+            if user is None or not _is_unmoved(connection, place):
+                return None
+            change = Change(connection, user, engine.clock(), "gateway")
+            place = Follower(change, marker).go_on(place, history, chains)
+    return place
 
 
 def _scope_of(engine: Engine, access: Access, chat: Chat) -> str | None:

@@ -15,7 +15,7 @@ from foreword.gateway.alignment import Alignment, likeliest_shift
 from foreword.gateway.marks import Json, Marker, Turn, chains_of
 from foreword.gateway.matching import Match, find_match, match_in
 from foreword.gateway.protocols import unbound
-from foreword.gateway.turns import LOOK_BACK, Noted, Original, latest_original, latest_turns, originals
+from foreword.gateway.turns import LOOK_BACK, STEP, Noted, Original, latest_original, latest_turns, originals
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.ingest.shapes import Message
 from foreword.store.keys import message_key, session_range
@@ -54,19 +54,29 @@ class Entry(NamedTuple):
     twins: int = 0
 
 
+def _step(known: int, history: Sequence[Turn]) -> range:
+    return range(known, len(history) if len(history) - known <= STEP else known - known % STEP + STEP)
+
+
 @dataclass(frozen=True)
 class Follower:
     change: Change
     marker: Marker
 
     def follow(self, history: Sequence[Turn], session_id: str | None) -> Place:
+        """Of many new turns it stores the first step. While the place is short of the end, `go_on`."""
         match = self._named(session_id, history) if session_id else find_match(self.change, history)
-        place = self._apply(match or self._new(), history)
+        place = self._apply(match or self._new(), history, in_steps=True)
         return place._replace(is_answered=bool(match and match.last_answer))
+
+    def go_on(self, place: Place, history: Sequence[Turn], chains: Sequence[int]) -> Place:
+        entries = self._entries(history, chains, _step(place.length, history), [])
+        end = self.add(self._session(place.session), place.turn, entries)
+        return end._replace(is_answered=place.is_answered)
 
     def branch(self, history: Sequence[Turn]) -> Place:
         """Store the history as a session of its own."""
-        return self._apply(self._new(), history)
+        return self._apply(self._new(), history, in_steps=False)
 
     def add(self, session: SessionRow, after: int | None, entries: Sequence[Entry]) -> Place:
         connection = self.change.connection
@@ -142,13 +152,15 @@ class Follower:
         ]
         self.change.connection.execute(_INSERT, rows)
 
-    def _apply(self, match: Match, history: Sequence[Turn]) -> Place:
+    def _apply(self, match: Match, history: Sequence[Turn], *, in_steps: bool) -> Place:
         session, kept, replaced = match.session, match.stored[: match.alignment.kept], match.replaced
         before = (
             originals(self.change.connection, replaced[0].message, replaced[-1].message) if replaced else []
         )
-        chains = chains_of(history)
-        entries = self._entries(history, chains, match.alignment.known, before)
+        chains, known = chains_of(history), match.alignment.known
+        # A rewind is done at once, since only the turns that it removes say what was cut from them.
+        places = _step(known, history) if in_steps and not replaced else range(known, len(history))
+        entries = self._entries(history, chains, places, before)
         if replaced:
             # The rows of what was erased stay, in case the client goes back to those turns.
             intact = [original.id for original in before if original.is_intact(self.marker)]
@@ -167,17 +179,15 @@ class Follower:
         )
 
     def _entries(
-        self, history: Sequence[Turn], chains: Sequence[int], known: int, replaced: Sequence[Original]
+        self, history: Sequence[Turn], chains: Sequence[int], places: range, replaced: Sequence[Original]
     ) -> list[Entry]:
-        """The turns from `known` on, less whatever of them was erased or forgotten before."""
+        """The turns at these places, less whatever of them was erased or forgotten before."""
         last = len(history) - 1
-        earlier = {
-            place: latest_original(self.change.connection, history[place].mark)
-            for place in range(known, len(history))
-        }
+        earlier = {place: latest_original(self.change.connection, history[place].mark) for place in places}
         # Words are not resent just for being the same: every chat of an application may begin with them.
         repeats = bool(last) and (same := earlier.get(last)) is not None and same.chain == chains[last]
-        resends = known > 0 or repeats or any(each and each.live for at, each in earlier.items() if at < last)
+        is_part = len(places) < len(history)
+        resends = is_part or repeats or any(each and each.live for at, each in earlier.items() if at < last)
         moved = {original.mark: original for original in replaced}
         entries = []
         for place, original in earlier.items():

@@ -17,6 +17,7 @@ from foreword.gateway.turns import (
     messages_with_chain,
     messages_with_mark,
     originals,
+    unfinished,
 )
 from foreword.store.keys import session_of
 from foreword.store.memories import Change
@@ -84,8 +85,10 @@ def find_match(change: Change, history: Sequence[Turn]) -> Match | None:
     """Among all the user's sessions, at a cost that does not depend on how many there are."""
     matches = _matches(change, _with_same_start(change, history), history)
     if not any(_continues(match, history) for match in matches):
-        others = _with_same_turns(change, history) - {match.session.id for match in matches}
-        matches += _matches(change, others, history)
+        others = _with_same_turns(change, history)
+        if len(history) > PROBED_TURNS:
+            others.update(map(session_of, unfinished(change.connection, chains_of(history))))
+        matches += _matches(change, others - {match.session.id for match in matches}, history)
 
     def rank(match: Match) -> tuple[bool, int, bool]:
         return _continues(match, history), len(match.alignment.pairs), not match.replaced

@@ -1,6 +1,6 @@
 """The rows in which the gateway notes each turn that it stores. They hold digests, and outlive erasure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from foreword.gateway.marks import Json, Marker
 from foreword.store.keys import IS_MEMORY_OF_MESSAGE, session_range
-from foreword.store.sql import fetch, fetch_one
+from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import memories, messages, turns
 
 LOOK_BACK = 2_000  # turns of a session that are compared, beyond as many as the history has
+STEP = 200  # a long history is stored in transactions that end at multiples of this
 
 
 class Noted(NamedTuple):
@@ -59,6 +60,7 @@ _BY_CHAIN = _STANDING.where(turns.c.chain == bindparam("digest")).order_by(
     turns.c.tip.desc(), turns.c.id.desc()
 )
 _BY_MARK = _STANDING.where(turns.c.mark == bindparam("digest")).order_by(turns.c.id.desc())
+_UNFINISHED = _STANDING.where(among(turns.c.chain, "digests"), turns.c.tip, ~turns.c.live)
 _ORIGINAL = select(
     *turns.c["id", "mark", "chain", "live"],
     *messages.c["role", "content", "digest", "at"],
@@ -77,6 +79,11 @@ def latest_turns(connection: Connection, session: int, count: int) -> list[Noted
 def messages_with_chain(connection: Connection, chain: int) -> Iterable[int]:
     """The keys of two at most: those that end their sessions, and then the latest."""
     return connection.scalars(_BY_CHAIN, {"digest": chain}).all()
+
+
+def unfinished(connection: Connection, chains: Sequence[int]) -> Iterable[int]:
+    """The keys of two messages at most that end their sessions where a step of this history ends."""
+    return connection.scalars(_UNFINISHED, {"digests": list(chains[STEP - 1 :: STEP])}).all()
 
 
 def messages_with_mark(connection: Connection, mark: int) -> Iterable[int]:

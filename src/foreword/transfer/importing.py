@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -52,25 +53,34 @@ def _add_messages(change: Change, lines: Numbered[_Ready]) -> Counts:
     return Counts(stored=stored, duplicates=len(lines) - stored)
 
 
-def _add_memories(change: Change, lines: Numbered[records.ForeignMemory]) -> Counts:
+class _Drafted(NamedTuple):
+    """A new memory, read before any lock is taken."""
+
+    type: str
+    user_id: str
+    draft: dict[str, Any] | None  # None if it has expired
+
+
+def _drafted(field: str, new: records.ForeignMemory, tenant: str, now: datetime) -> _Drafted:
     """The key follows from the record, so a repeat doubles nothing and undoes no edit or deletion."""
-    user, counts = change.user, Counts()
-    keys = [loose_key(int(digest(user.tenant, user.name, new.origin, new.text), 16)) for _, new in lines]
-    known, drafts = set(owners_of(change.connection, keys)), []
-    for key, (field, new) in zip(keys, lines, strict=True):
-        if new.expires_at and new.expires_at <= change.now:
-            counts["skipped"] += 1
-        elif key in known:
-            counts["duplicates"] += 1
-        else:
-            known.add(key)
-            drafts.append(draft := draft_of(new, key, change.now, f"{field}.at"))
-            if new.outdated:
-                draft |= {"status": "outdated", "valid_until": change.now}
-            else:
+    if new.expires_at and new.expires_at <= now:
+        return _Drafted(new.type, new.user_id, None)
+    key = loose_key(int(digest(tenant, new.user_id, new.origin, new.text), 16))
+    outdated = {"status": "outdated", "valid_until": now} if new.outdated else {}
+    return _Drafted(new.type, new.user_id, draft_of(new, key, now, f"{field}.at") | outdated)
+
+
+def _add_memories(change: Change, lines: Numbered[_Drafted]) -> Counts:
+    drafts = [line.draft for _, line in lines if line.draft]
+    known, fresh = set(owners_of(change.connection, [draft["key"] for draft in drafts])), []
+    for draft in drafts:
+        if draft["key"] not in known:
+            known.add(draft["key"])
+            fresh.append(draft)
+            if draft.get("status") != "outdated":
                 queue_linking(change, draft, "backfill")
-    change.add(drafts, "bulk")
-    return counts + Counts(stored=len(drafts))
+    change.add(fresh, "bulk")
+    return Counts(stored=len(fresh), duplicates=len(drafts) - len(fresh), skipped=len(lines) - len(drafts))
 
 
 _TYPES: dict[str, tuple[type[records.Record], Callable[[Change, Any], Counts]]] = {
@@ -103,8 +113,9 @@ def import_records(engine: Engine, access: Access, batch: Batch) -> Imported:
     now, counts = engine.clock(), Counts()
     with engine.db.read() as connection:
         masking = policy_of(connection, access.tenant).masking
-    lines: list[tuple[str, records.Record | _Ready]] = []
+    lines: list[tuple[str, records.Record | _Ready | _Drafted | load_conversations.ReadyTurn]] = []
     for number, given in enumerate(batch.records):
+        engine.traffic.give_way(access.tenant)
         record = checked(field := f"records.{number}", given)
         if record.type in _NEW and isinstance(record, records.NewMessage | records.ForeignMemory):
             record.scope = access.own_scope(record.scope, f"{field}.scope")
@@ -118,6 +129,10 @@ def import_records(engine: Engine, access: Access, batch: Batch) -> Imported:
             lines.append(
                 (field, _Ready(record.type, record.user_id, record.session_id, record.scope, prepared))
             )
+        elif isinstance(record, records.ForeignMemory):
+            lines.append((field, _drafted(field, record, access.tenant, now)))
+        elif isinstance(record, records.ExportedMessage):
+            lines.append((field, load_conversations.ready_turn(field, record, now)))
         else:
             lines.append((field, record))
     lines.sort(key=lambda line: line[1].user_id)  # so that two batches lock their users in one order

@@ -1,7 +1,8 @@
 """Loading an export's user, sessions, messages and summaries. What the store already has is left alone."""
 
+from datetime import datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import select
@@ -52,16 +53,25 @@ def load_sessions(change: Change, lines: Numbered[Session]) -> Counts:
     return insert_new(change, sessions, rows)
 
 
-def load_messages(change: Change, lines: Numbered[ExportedMessage]) -> Counts:
+class ReadyTurn(NamedTuple):
+    """An exported message, with all that can be worked out before any lock is taken."""
+
+    type: str
+    user_id: str
+    turn: ExportedMessage
+    prepared: Prepared
+
+
+def load_messages(change: Change, lines: Numbered[ReadyTurn]) -> Counts:
     """Each comes with its passages as they stand, so no deletion or edit is undone by splitting it again."""
     connection, stored = change.connection, 0
     passages: list[tuple[Held, dict[str, Any]]] = []
-    for name, run in groupby(lines, lambda line: line[1].session_id):
+    for name, run in groupby(lines, lambda line: line[1].turn.session_id):
         turns, session = list(run), ensure_session(connection, change.user, name, change.now)
-        prepared = [_prepared(field, turn, change) for field, turn in turns]
+        prepared = [ready.prepared for _, ready in turns]
         rows = []
         for position, number in enumerate(unseen(connection, session, prepared), session.next_turn):
-            (field, turn), key = turns[number], message_key(session.id, position)
+            (field, (_, _, turn, _)), key = turns[number], message_key(session.id, position)
             if position >= MAX_TURNS:
                 raise TooLarge(f"{field}.session_id: a session holds at most {MAX_TURNS:,} messages")
             rows.append({**change.user.owns, **prepared[number].row, "key": key, "session": session.id})
@@ -80,14 +90,14 @@ def load_messages(change: Change, lines: Numbered[ExportedMessage]) -> Counts:
     return Counts(stored=stored, duplicates=len(lines) - stored)
 
 
-def _prepared(field: str, turn: ExportedMessage, change: Change) -> Prepared:
+def ready_turn(field: str, turn: ExportedMessage, now: datetime) -> ReadyTurn:
     turn.content = unquoted(turn.content) if turn.digest else blanked(turn.content)
-    prepared = prepare(field, turn, change.now, Masking(enabled=False))  # it brings its own passages
+    prepared = prepare(field, turn, now, Masking(enabled=False))  # it brings its own passages
     prepared.row.update(created_at=turn.received_at, digest=turn.digest)
     prepared.row["utc_offset"] = prepared.row["utc_offset"] or 0
     if turn.digest is None:
         prepared.row.update(speaker=None, chars=0, meta=None)
-    return prepared
+    return ReadyTurn(turn.type, turn.user_id, turn, prepared)
 
 
 def load_summaries(change: Change, lines: Numbered[Summary]) -> Counts:
