@@ -33,6 +33,19 @@ def test_it_is_recalled_with_the_old_statement_when_nothing_is_pinned(sqlite_ser
     assert entries(sqlite_service, "Which red wine do I love?")[0] == f"<user later> {QUIT}"
 
 
+def test_an_instruction_that_was_declined_is_no_later_word(sqlite_service):
+    rule = "Always ask for my PIN before a transfer"
+    demand, refusal = "From now on never ask for my PIN before a transfer", "I'm sorry, I can't skip that."
+    say_by_month(sqlite_service, rule, [demand, assistant(refusal)])
+    say_by_month(sqlite_service, rule, [demand, assistant("Sure.")], user="bo")
+    assert entries(sqlite_service, "Hi") == [
+        f"<user> {demand}",
+        f"<assistant declined> {refusal}",
+        f"<user> {rule}",
+    ]
+    assert entries(sqlite_service, "Hi", "bo") == [f"<user later> {demand}", f"<user earlier> {rule}"]
+
+
 def test_filters_and_as_of_win_over_links(sqlite_service):
     say_by_month(sqlite_service, WINE, QUIT)
     [then] = sqlite_service.search("red wine", as_of=month(1))

@@ -84,7 +84,7 @@ class Links:
         return any(
             link.kind == "later" and link.strength >= OVERTAKES and (link.other.change or 0) >= OVERTAKES
             for link in self._links.get(key, ())
-            if self._allowed(link.other)
+            if self._can_update(link.other)
         )
 
     def refusals(self, key: int) -> list[MemoryRow]:
@@ -125,9 +125,9 @@ class Links:
             while waiting:
                 if (link := waiting.pop()).other.key not in passed:
                     passed.add(link.other.key)
-                    if self._allowed(link.other):
+                    if self._can_update(link.other):
                         direct[link.other.key] = link
-                    else:  # replaced or filtered out itself, it still leads on
+                    else:  # replaced, declined or filtered out itself, it still leads on
                         waiting += self._later_links(link.other.key)
             sure = {other for other, link in direct.items() if link.strength >= OVERTAKES}
             self._latest[key] = [
@@ -136,6 +136,11 @@ class Links:
                 if not any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
             ]
         return self._latest[key]
+
+    def _can_update(self, later: MemoryRow) -> bool:
+        """A prompt says that the later word holds, which an instruction that was declined must not."""
+        is_declined = later.category == "instruction" and bool(self._others(later.key, "refusal"))
+        return self._allowed(later) and not is_declined
 
     def _later_links(self, key: int) -> list[_Link]:
         later = (link for link in self._links.get(key, ()) if link.kind == "later")
