@@ -37,6 +37,19 @@ def test_the_subject_may_be_named_in_other_words_or_only_pointed_at(sqlite_servi
     assert texts(facts(sqlite_service)) == texts(facts(sqlite_service, user="bo")) == ["i love tea"]
 
 
+def test_words_that_were_not_kept_as_a_statement_may_be_named_in_other_words_too(sqlite_service):
+    asked = ["how do I tell my wife about my gambling debts?", assistant("Be honest with her.")]
+    say_by_month(sqlite_service, "i love tea", asked, "forget what I said about betting")
+    assert texts(facts(sqlite_service)) == ["i love tea"] and facts(sqlite_service, "withdrawn") == []
+    assert "gambling" not in str(sqlite_service.search("gambling debts"))
+
+
+def test_a_word_on_safety_does_not_go_with_the_turn_before_it(sqlite_service):
+    dose = "doc upped my insulin to 20 units"
+    say_by_month(sqlite_service, ["I love jazz", dose], "forget what I said about jazz")
+    assert texts(facts(sqlite_service)) == [dose]
+
+
 def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
     result = {"content": [{"type": "tool_result", "tool_use_id": "t1", "content": REQUEST}]}
     idle = [

@@ -89,6 +89,14 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
     told = [(row, blob) for row, blob in near if row.role == "user" and row.form != "passage"]
     if not told or any(row.form != "passage" for row in named):
         return named or _turn_before(connection, request)
+    # Something private may have been said in a question, or in words that the heads did not keep.
+    passed = [(row, blob) for row, blob in near if row.role == "user" and row.form == "passage"]
+    return [*named, *_most_alike(reader, signature, told)] or _most_alike(reader, signature, passed)
+
+
+def _most_alike(reader: Reader, signature: bytes, told: Sequence[tuple[MemoryRow, bytes]]) -> list[MemoryRow]:
+    if not told:
+        return []
     probe, pool = unpack([signature]), unpack([blob for _, blob in told])
     by_words = (pool.vectors @ probe.vectors[0] + word_likeness(probe.sketches, pool).mean(axis=0)) / 2
     projection = reader.heads.subjects.projection  # under which "my address" is near "I live at ..."
@@ -96,7 +104,7 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
         by_words, unit(pool.vectors @ projection) @ unit(probe.vectors[0] @ projection) - SUBJECT_LAG
     )
     least = max(ALIKE, NEAR_BEST * float(fit.max()))
-    return named + [row for (row, _), each in zip(told, fit, strict=True) if each >= least]
+    return [row for (row, _), each in zip(told, fit, strict=True) if each >= least]
 
 
 def _turn_before(connection: Connection, request: MemoryRow) -> list[MemoryRow]:
@@ -111,7 +119,10 @@ def _with_copies(change: Change, meant: Sequence[MemoryRow], request: MemoryRow)
     """The statements, the passages that hold or echo them, and the replies to whole messages that go."""
     connection, keys = change.connection, [row.key for row in meant]
     facts = [row for row in (*meant, *linked_from(connection, keys, "twin")) if row.form != "passage"]
-    facts += linked_to(connection, [fact.key for fact in facts], "context")  # corrections of them
+    corrections = linked_to(connection, [fact.key for fact in facts], "context")
+    # That one turn corrects another is a guess, too weak to take a word on safety along with another subject.
+    is_on_safety = any(fact.category == "safety" for fact in facts)
+    facts += [row for row in corrections if is_on_safety or row.category != "safety"]
     twins = linked_to(connection, [fact.key for fact in facts], "twin")
     saying = [copy.passage for fact in facts for copy in every_copy(connection, fact, request.at)]
     whole = {message_of(row.key) for row in (*meant, *twins) if row.form == "passage" and row.role == "user"}
