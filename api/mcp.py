@@ -22,9 +22,9 @@ VERSION = version("foreword")
 class Exchange(Response):
     """The SDK reads the request and writes the reply itself."""
 
-    def __init__(self, caller: Caller, user_id: str, scope: str | None) -> None:
+    def __init__(self, caller: Caller, user_id: str, scope: str | None, collections: list[str]) -> None:
         super().__init__()
-        self._caller = caller
+        self._caller, self._collections = caller, collections
         self._host = host_tools.Host(caller.engine, caller.access, user_id, scope)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,7 +49,7 @@ class Exchange(Response):
         with span(name, "server", [str((call.meta or {}).get("traceparent"))]) as traced:
             try:
                 result = await run_in_threadpool(
-                    host_tools.answer, self._host, call.name, call.arguments or {}
+                    host_tools.answer, self._host, call.name, call.arguments or {}, self._collections
                 )
             except UNREACHABLE:  # the SDK would pass on the driver's message
                 result = {"content": "Memory is out of reach just now.", "is_error": True}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from foreword.api.access import Reader
-from foreword.contracts.fields import Id
+from foreword.contracts.fields import Collections, Id
 from foreword.contracts.replies import ToolResult
 from foreword.errors import Invalid
 from foreword.prompt import tools
@@ -28,12 +28,17 @@ async def serve_mcp(
     x_foreword_user: Annotated[Id | None, Header()] = None,
     scope: Annotated[Id | None, Query()] = None,
     x_foreword_scope: Annotated[Id | None, Header()] = None,
+    collection: Annotated[Collections | None, Query()] = None,
 ) -> Response:
     """Streamable HTTP. It keeps no session, so any process can answer."""
     if not (user := user_id or x_foreword_user or caller.access.user):
         raise Invalid("user_id: add ?user_id=ID to the URL, or use a key that is bound to a user")
     caller.access.admit(user)
+    for name in collection or ():
+        caller.access.admit_collection(name)
     # The SDK takes a second to import, which neither the start nor other requests should wait for.
     exchange = await run_in_threadpool(import_module, "foreword.api.mcp")
-    response: Response = exchange.Exchange(caller, user, caller.access.own_scope(scope or x_foreword_scope))
+    response: Response = exchange.Exchange(
+        caller, user, caller.access.own_scope(scope or x_foreword_scope), collection or []
+    )
     return response

@@ -146,3 +146,15 @@ def test_a_host_reaches_only_what_its_key_does(writable):
 
     asyncio.run(converse())
     assert len(writable.memories()) == 1
+
+
+def test_a_host_searches_the_collections_that_it_is_given(sqlite_service, environment):
+    sqlite_service.post("memories", collection="shop", text="Brompton tyres are kept in aisle nine.")
+
+    async def converse():
+        async with host(environment, "--collection", "shop", "--collection", "other") as client:
+            assert "aisle nine" in await text(client, "memory_search", query="Where are Brompton tyres?")
+        async with remote(sqlite_service, KEY, "?user_id=ada") as client:
+            assert "aisle nine" not in await text(client, "memory_search", query="Where are Brompton tyres?")
+
+    asyncio.run(converse())

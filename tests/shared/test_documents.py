@@ -60,6 +60,21 @@ def test_a_users_document_is_recalled_masked_exported_and_erased_but_is_not_thei
     assert not service.stores("every October")
 
 
+def test_a_users_document_keeps_to_its_scope(sqlite_service):
+    service = sqlite_service
+    for scope, word in (("billing", "ibex"), ("shipping", "okapi")):
+        put(service, ADA, "notes.md", f"The code word is {word}.", scope=scope)
+    service.settle()
+    billing = service.key("default", scope="billing", reads=["handbook"])
+    found = service.call("POST", "search", json=ADA | {"query": "code word"}, headers=billing)["results"]
+    assert [hit["text"] for hit in found] == ["The code word is ibex."]
+    theirs = ADA | {"name": "notes.md", "scope": "shipping"}
+    assert service.http.delete("/v1/documents", params=theirs, headers=billing).status_code == 403
+    service.post("erase", **ADA, scope="billing")
+    assert [entry["scope"] for entry in service.get("documents", **ADA)["results"]] == ["shipping"]
+    assert not service.stores("ibex")
+
+
 def test_a_new_pattern_masks_the_documents_that_are_stored(sqlite_service):
     put(sqlite_service, SHARED, "doors.md", "The depot opens with DOOR-4471.")
     sqlite_service.call("PATCH", "policy", json={"secret_patterns": [r"DOOR-\d+"]})

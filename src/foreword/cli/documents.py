@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, connect
+from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, Scope, connect
 from foreword.cli.output import listing, printable, report
 from foreword.contracts.documents import FORMATS, MAX_DOCUMENT_BYTES, DocumentEntry, DocumentStored
 from foreword.errors import Invalid, TooLarge
@@ -33,6 +33,7 @@ def put(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
     collection: Collection = None,
     user: AnyUser = None,
+    scope: Scope = None,
     name: Annotated[str | None, typer.Option(help="The file's own by default.")] = None,
     data: Data = None,
     as_json: Json = False,
@@ -44,7 +45,7 @@ def put(
     with connect(data) as client:
         format = FORMATS.get(file.suffix.lower())
         stored = client.put_document(
-            name or file.name, _read(file), collection=collection, user_id=user, format=format
+            name or file.name, _read(file), collection=collection, user_id=user, scope=scope, format=format
         )
     _tell_of_unread(stored)
     report(
@@ -59,6 +60,7 @@ def sync(
     folder: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False)],
     collection: Collection = None,
     user: AnyUser = None,
+    scope: Scope = None,
     data: Data = None,
     as_json: Json = False,
 ) -> None:
@@ -77,11 +79,11 @@ def sync(
     mark, console = {"folder": folder.resolve().name}, Console(stderr=True)
     counts = Counter(added=0, changed=0, unchanged=0, deleted=0, failed=0, skipped=len(found) - len(files))
     with connect(data) as client:
-        held = {entry["name"]: entry for entry in _held(client, collection, user)}
+        held = {entry["name"]: entry for entry in _held(client, collection, user) if entry["scope"] == scope}
         for name in track(files, "Syncing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 stored = client.put_document(
-                    name, _read(files[name]), collection=collection, user_id=user, metadata=mark
+                    name, _read(files[name]), collection=collection, user_id=user, scope=scope, metadata=mark
                 )
             except (Invalid, TooLarge) as error:
                 typer.echo(printable(f"{name}: {error}"), err=True)
@@ -92,7 +94,7 @@ def sync(
             counts["added" if name not in held else "changed" if differs else "unchanged"] += 1
         for name, entry in held.items():
             if name not in files and entry["metadata"] == mark:
-                client.delete_document(name, collection=collection, user_id=user, scope=entry["scope"])
+                client.delete_document(name, collection=collection, user_id=user, scope=scope)
                 counts["deleted"] += 1
     report(counts, as_json, ", ".join(f"{count:,} {what}" for what, count in counts.items()))
     if counts["failed"]:
@@ -118,13 +120,15 @@ def list_documents(
 
 
 @documents.command()
-def delete(name: str, collection: Collection = None, user: AnyUser = None, data: Data = None) -> None:
+def delete(
+    name: str, collection: Collection = None, user: AnyUser = None, scope: Scope = None, data: Data = None
+) -> None:
     """Delete a document, and its passages from every prompt.
 
     Example: foreword documents delete refunds.pdf --collection handbook
     """
     with connect(data) as client:
-        client.delete_document(name, collection=collection, user_id=user)
+        client.delete_document(name, collection=collection, user_id=user, scope=scope)
     typer.echo("Deleted.", err=True)
 
 

@@ -2,13 +2,13 @@
 
 import typer
 
-from foreword.cli.connection import Data, Scope, UserId, connect
+from foreword.cli.connection import Collections, Data, Scope, UserId, connect
 
 app = typer.Typer()
 
 
 @app.command()
-def mcp(user: UserId, scope: Scope = None, data: Data = None) -> None:
+def mcp(user: UserId, scope: Scope = None, collections: Collections = None, data: Data = None) -> None:
     """Serve one user's memory to an MCP host, over standard input and output.
 
     Example: foreword mcp --user ada --data ./memory
@@ -18,4 +18,4 @@ def mcp(user: UserId, scope: Scope = None, data: Data = None) -> None:
     from foreword.cli.mcp_server import serve
 
     with connect(data) as client:
-        asyncio.run(serve(client, user, scope))
+        asyncio.run(serve(client, user, scope, collections))

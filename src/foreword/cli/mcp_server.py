@@ -14,12 +14,12 @@ from foreword.contracts.tools import HOST_INSTRUCTIONS
 from foreword.errors import ForewordError
 
 
-async def serve(client: Foreword, user_id: str, scope: str | None) -> None:
+async def serve(client: Foreword, user_id: str, scope: str | None, collections: list[str] | None) -> None:
     """Until standard input closes."""
 
     async def relay(method: str, **params: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        query = {"user_id": user_id, "scope": scope}
+        query = {"user_id": user_id, "scope": scope, "collection": collections}
         reply = await asyncio.to_thread(client.call, "POST", "mcp", body=request, query=query)
         if "error" in reply:
             raise MCPError(reply["error"]["code"], reply["error"]["message"])

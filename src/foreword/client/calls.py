@@ -287,9 +287,17 @@ class Calls:
         *,
         session_id: str | None = None,
         scopes: Sequence[str] | None = None,
+        collections: Sequence[str] | None = None,
     ) -> Steps[ToolResult]:
         return self._send(
-            "POST", "tools", user_id=user_id, session_id=session_id, scopes=scopes, name=name, input=input
+            "POST",
+            "tools",
+            user_id=user_id,
+            session_id=session_id,
+            scopes=scopes,
+            collections=collections,
+            name=name,
+            input=input,
         )
 
     @operation

@@ -52,7 +52,7 @@ def offered(engine: Engine, access: Access) -> list[dict[str, Any]]:
     return [*READING, tools.PROPOSE_TOOL, *writing]
 
 
-def answer(host: Host, name: str, arguments: dict[str, Any]) -> ToolResult:
+def answer(host: Host, name: str, arguments: dict[str, Any], collections: list[str]) -> ToolResult:
     """Mistakes are results, since the model is who can correct them."""
     engine, access, user_id, scope = host
     names = [tool["name"] for tool in offered(engine, access)]
@@ -68,6 +68,7 @@ def answer(host: Host, name: str, arguments: dict[str, Any]) -> ToolResult:
                     user_id=user_id,
                     session_id=None,
                     scopes=[scope] if scope else [],
+                    collections=collections,
                     name=name,
                     input=arguments,
                 ),
