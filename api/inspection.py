@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Response
 from foreword.api.access import Reader
 from foreword.contracts.inspection import Conversation, Explanation, Fate, Reach, Subject, Trial
 from foreword.contracts.jobs import Runs
-from foreword.contracts.replies import Page
-from foreword.inspection import conversation, explanation, subjects
+from foreword.contracts.replies import Memory, Page
+from foreword.inspection import conversation, explanation, passages, subjects
 from foreword.jobs import status
 from foreword.prompt.trial import Question
 
@@ -18,13 +18,14 @@ router = APIRouter(prefix="/inspector", tags=["inspector"])
 @router.get("/key")
 def read_reach(caller: Reader) -> Reach:
     """What the caller's own key may do."""
-    return Reach(tenant=caller.access.tenant, user_id=caller.access.user, read_only=caller.access.read_only)
+    access = caller.access
+    return Reach(tenant=access.tenant, user_id=access.user, scope=access.scope, read_only=access.read_only)
 
 
 @router.get("/conversation", response_model=Conversation)
-def read_conversation(caller: Reader, passage: Annotated[conversation.Passage, Query()]) -> Response:
+def read_conversation(caller: Reader, span: Annotated[conversation.Span, Query()]) -> Response:
     """A session's turns, oldest first, each with its number and its receipts."""
-    return caller.answer(conversation.read_conversation, passage)
+    return caller.answer(conversation.read_conversation, span)
 
 
 @router.get("/receipts/{receipt_id}", response_model=Explanation)
@@ -43,6 +44,12 @@ def explain_memory(caller: Reader, receipt_id: str, memory_id: str) -> Response:
 def list_subjects(caller: Reader, listing: Annotated[subjects.SubjectListing, Query()]) -> Response:
     """A user's statements, in groups that are joined by links to later words."""
     return caller.answer(subjects.list_subjects, listing)
+
+
+@router.get("/passages", response_model=Page[Memory])
+def list_passages(caller: Reader, listing: Annotated[passages.PassageListing, Query()]) -> Response:
+    """A document's passages, from its start."""
+    return caller.answer(passages.list_passages, listing)
 
 
 @router.post("/trial", response_model=Trial)

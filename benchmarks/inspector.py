@@ -67,6 +67,8 @@ def main():
             "memories?user=ada&kind=procedural",  # nothing matches, which is the worst case
             "memories?user=ada&tier=archived",
             f"memory?user=ada&id={service.memories()[0]['id']}",
+            "users?",
+            "beliefs?user=ada",
             "pinned?user=ada",
             "sessions?user=ada",
             "session?user=ada&id=s0",

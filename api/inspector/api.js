@@ -1,10 +1,15 @@
 // Calls to /v1. The key is kept for this tab only.
 
 const KEY = "foreword-key";
+const READ_MILLISECONDS = 20_000; // a write has no limit, as giving up on it would not stop it
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const keepKey = (key) => sessionStorage.setItem(KEY, key);
 export const forgetKey = () => sessionStorage.removeItem(KEY);
+
+/** What the key may do. `learnReach` fills it in. */
+export const reach = {};
+export const learnReach = async () => Object.assign(reach, await get("inspector/key"));
 
 export class Problem extends Error {
   constructor(status, detail) {
@@ -26,6 +31,7 @@ export async function call(method, target, body) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
   if (body) headers["Content-Type"] = "application/json";
   const options = { method, headers, body: body && JSON.stringify(body), cache: "no-store" };
+  if (method === "GET") options.signal = AbortSignal.timeout(READ_MILLISECONDS);
   const response = await fetch(`v1/${target}`, options).catch(() => {
     throw new Problem(0, "Foreword cannot be reached.");
   });
@@ -38,5 +44,5 @@ export const get = (target, fields) => call("GET", target + query(fields));
 export const post = (target, body = {}) => call("POST", target, body);
 
 /** Null for something that has been erased or has expired. */
-export const getIfKept = (target) =>
-  get(target).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
+export const getIfKept = (target, fields) =>
+  get(target, fields).catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));

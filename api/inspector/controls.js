@@ -1,9 +1,10 @@
 // Buttons, forms, dialogs and paged lists, and telling the reader what came of them.
 
+import { reach } from "./api.js";
 import { address, empty, field, h } from "./dom.js";
+import { here } from "./place.js";
 
 const PAGE = 50;
-const SOUGHT_WITHIN = 2000;
 const NOTICE_MILLISECONDS = 6000;
 let noticeTimer;
 
@@ -41,6 +42,9 @@ function guarded(work, show = (text) => notify(text, "bad")) {
 export const button = (label, work, tone = "plain") =>
   h(`button.${tone}`, { type: "button", onclick: guarded(work) }, label);
 
+/** A button that changes data, which a read-only key is not offered. */
+export const action = (...described) => !reach.read_only && button(...described);
+
 /** A form that hands its named fields to `work`. */
 export function form(name, work, ...children) {
   const alert = h("p.alert", { role: "alert" });
@@ -50,46 +54,67 @@ export function form(name, work, ...children) {
 
 /** Choosing an option submits the form. */
 export function choice(label, name, options, chosen) {
-  const entries = Object.entries(options).map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  const entries = (options instanceof Map ? [...options] : Object.entries(options)).map(([value, text]) => h("option", { value, selected: value === chosen }, text));
   return field(label, h("select", { name, id: name, onchange: (event) => event.target.form.requestSubmit() }, entries));
 }
 
-/** A button that opens a dialog. The dialog stays open, with what was typed, if `work` fails. */
+/** An action that first asks in a dialog. The dialog stays open, with what was typed, if `work` fails. */
 export function ask(label, { title, body, verb = label, tone = "plain" }, work) {
-  function open() {
+  async function open() {
+    // Work that has been sent cannot be called back, so nothing pretends to cancel it.
     const confirm = async (fields) => {
-      await work(fields);
-      dialog.close();
+      const working = h("p.hint", { role: "status", tabindex: -1 }, "Working. This can no longer be cancelled.");
+      buttons.replaceWith(working);
+      working.focus();
+      dialog.setAttribute("closedby", "none");
+      try {
+        await work(fields);
+        dialog.close();
+      } finally {
+        working.replaceWith(buttons);
+        dialog.removeAttribute("closedby");
+      }
     };
     const buttons = h(
       "div.actions",
       button("Cancel", () => dialog.close()),
       h(`button.primary.${tone}`, verb),
     );
-    const attributes = { "aria-label": title, onclose: () => dialog.remove() };
-    const dialog = h("dialog", attributes, form("stack", confirm, h("h2", title), body(), buttons));
+    const oncancel = (event) => dialog.hasAttribute("closedby") && event.preventDefault();
+    const attributes = { "aria-label": title, oncancel, onclose: () => dialog.remove() };
+    const dialog = h("dialog", attributes, form("stack", confirm, h("h2", title), await body(), buttons));
     document.body.append(dialog);
     dialog.showModal();
   }
-  return button(label, open, tone);
+  return action(label, open, tone);
+}
+
+/** A fold that is still open when the reader comes back. */
+export function fold(name, summary, ...children) {
+  const { open } = here();
+  const ontoggle = ({ target }) => (target.open ? open.add(name) : open.delete(name));
+  return h("details", { open: open.has(name), ontoggle }, h("summary", summary), children);
 }
 
 export const textBox = (text) => field("Text", h("textarea", { name: "text", rows: 6, required: true }, text));
 
-/** A list of the pages of `load({limit, cursor})`: the first, or those up to the entry whose id is `sought`. */
-export async function paged(load, row, nothing, sought) {
+/** A list of the pages of `load({limit, cursor})`: the first, or as many as the reader had loaded here. */
+export async function paged(load, row, nothing, { name = "list", more: label = "Show more", isSought } = {}) {
   const list = h("ul.card.rows");
+  const { rows } = here();
+  const wanted = rows[name] ?? 0;
   let cursor;
   async function extend() {
     const page = await load({ limit: PAGE, cursor });
-    const items = page.results.map((entry) => h(sought && entry.id === sought ? "li.sought" : "li", { tabindex: -1 }, row(entry)));
+    const items = page.results.map((entry) => h(isSought?.(entry) ? "li.sought" : "li", { tabindex: -1 }, row(entry)));
     list.append(...items);
+    rows[name] = list.children.length;
     cursor = page.next_cursor;
     more.hidden = !cursor;
     return items[0];
   }
-  const more = button("Show more", async () => (await extend())?.focus(), "more");
+  const more = button(label, async () => (await extend())?.focus(), "more");
   do await extend();
-  while (sought && cursor && !list.querySelector(".sought") && list.children.length < SOUGHT_WITHIN);
+  while (cursor && list.children.length < Math.max(wanted, 1));
   return list.children.length ? [list, more] : empty(nothing);
 }

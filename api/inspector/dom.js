@@ -3,6 +3,8 @@
 import { query } from "./api.js";
 
 const SHOWN_CHARACTERS = 700;
+const QUOTED_CHARACTERS = 300;
+const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const present = (children) => [children].flat(Infinity).filter((child) => child || child === 0);
@@ -25,10 +27,12 @@ export function h(selector, ...children) {
 export const address = (view, fields) => `#/${view}${query(fields)}`;
 export const link = (view, fields, ...children) => h("a", { href: address(view, fields) }, children);
 export const when = (at) => h("time", { datetime: at, title: at }, moments.format(new Date(at)));
+export const day = (at) => h("time", { datetime: at, title: at }, days.format(new Date(at)));
+export const score = (number) => number.toFixed(3);
 export const figure = (number) => number.toLocaleString();
 export const count = (number, one, many = `${one}s`) => `${figure(number)} ${number === 1 ? one : many}`;
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
-export const meta = (...parts) => h("div.meta", present(parts).map((part) => h("span", part)));
+export const meta = (...parts) => h("div.meta", parts.filter(Boolean).map((part) => h("span", part)));
 export const empty = (text) => h("p.empty", text);
 export const json = (value) => clipped(JSON.stringify(value, null, 2), "pre");
 export const section = (title, ...children) => h("section", h("h2", title), children);
@@ -37,8 +41,11 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 export const facts = (entries) =>
   h("dl", Object.entries(entries).map(([name, value]) => value && h("div", h("dt", name), h("dd", value))));
 
-export function meter(score) {
-  return h("span.score", h("meter", { value: score, "aria-label": "Score" }), score.toFixed(2));
+export const meter = (value) => h("span.score", h("meter", { value, "aria-label": "Score" }), score(value));
+
+export function duration(seconds) {
+  const [unit, length] = Object.entries({ day: 86_400, hour: 3600, minute: 60 }).find(([, each]) => seconds >= 2 * each) ?? ["second", 1];
+  return count(Math.round(seconds / length), unit);
 }
 
 export function table(label, headings, rows) {
@@ -49,6 +56,8 @@ export function table(label, headings, rows) {
 }
 
 export const opening = (text, limit) => (text.length > limit ? `${text.slice(0, limit).toWellFormed()}…` : text);
+
+export const quoted = (text) => h("blockquote.text", { dir: "auto" }, opening(text, QUOTED_CHARACTERS));
 
 /** Stored text, of which a long one shows only its start until asked. */
 export function clipped(text, tag = "p") {

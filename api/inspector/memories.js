@@ -2,12 +2,14 @@
 
 import { call, get, path, post } from "./api.js";
 import { ask, choice, form, go, notify, paged, refresh, textBox } from "./controls.js";
-import { badge, clipped, empty, facts, field, h, json, link, meta, meter, opening, section, when } from "./dom.js";
+import { badge, clipped, day, empty, facts, field, h, json, link, meta, meter, opening, quoted, section, when } from "./dom.js";
+import { scopeChoice } from "./scopes.js";
 
 const TIERS = { "": "All", recent: "Recent", consolidated: "Consolidated", archived: "Archived" };
 const KINDS = { "": "All", episodic: "Episodic", semantic: "Semantic", procedural: "Procedural" };
 const STATUSES = { "": "Current", outdated: "Outdated", withdrawn: "Withdrawn", any: "Any" };
 const SEARCH_RESULTS = 50;
+export const LEAST_SCORE = 0.01; // below it, a result has nothing to do with the query
 const ROW_CHARACTERS = 280;
 
 export const memoryLink = (user, { id, text }, limit = ROW_CHARACTERS) =>
@@ -21,8 +23,10 @@ function labels(entry) {
     badge(entry.kind, entry.kind),
     badge(entry.tier, entry.tier === "consolidated" ? "good" : "plain"),
     entry.status !== "current" && badge(entry.status, "warn"),
+    entry.scope && badge(entry.scope),
     entry.slot && h("code", entry.slot),
-    `${entry.form} from ${entry.speaker ?? entry.role}`,
+    entry.category && badge(entry.category),
+    entry.document ? `from ${[entry.document, entry.section].filter(Boolean).join(", ")}` : `${entry.form === "passage" ? "passage" : "statement"} from ${entry.speaker ?? entry.role}`,
     when(entry.at),
   );
 }
@@ -31,44 +35,90 @@ export function memoryRow(user, entry) {
   return h("div.spread", h("div.stack.tight", memoryLink(user, entry), labels(entry)), "score" in entry && meter(entry.score));
 }
 
-export async function memories({ user, q, tier, kind, status }) {
+export async function memories({ user, q, tier, kind, status, scope }) {
   const filters = form(
     "filters",
     (fields) => go("memories", { user, ...fields }),
     field("Search", h("input", { name: "q", id: "q", type: "search", value: q, placeholder: "Ask as the agent would" })),
     choice("Kind", "kind", KINDS, kind),
     !q && [choice("Tier", "tier", TIERS, tier), choice("Status", "status", STATUSES, status)],
+    await scopeChoice(user, scope, "All"),
     h("button.primary", "Search"),
   );
-  const search = { user_id: user, query: q, kinds: kind && [kind], limit: SEARCH_RESULTS, preview: true };
-  const load = (page) => (q ? post("search", search) : get("memories", { user_id: user, tier, kind, status, ...page }));
+  const search = { user_id: user, query: q, kinds: kind && [kind], scopes: scope && [scope], limit: SEARCH_RESULTS, min_score: LEAST_SCORE, preview: true };
+  const load = (page) => (q ? post("search", search) : get("memories", { user_id: user, tier, kind, status, scope, ...page }));
   const list = await paged(load, (entry) => memoryRow(user, entry), "No memories match.");
   return { title: "Memories", body: [filters, list] };
 }
 
-function corrections(user, entry, versions) {
-  const target = path`memories/${entry.id}`;
-  const edit = async ({ text }) => {
-    await call("PATCH", target, { text });
-    notify("Saved.");
-    refresh();
-  };
-  const undo = async () => {
-    const restored = await post(`${target}/undo`);
+const changed = (text) => {
+  notify(text);
+  refresh();
+};
+
+export function bringBack(entry) {
+  const body = () => [quoted(entry.text), h("p", "It reaches prompts again, with all else that the same request withdrew.")];
+  return ask("Undo", { title: "Undo the request to forget?", body }, async () => {
+    await post(path`memories/${entry.id}/undo`);
+    changed("It is back.");
+  });
+}
+
+/** The button that takes a link back. Its dialog names both sides. */
+function unlinker(earlier, later, replaced, restored) {
+  if (!replaced) {
+    const body = () => [quoted(earlier.text), h("p", "will no longer be shown with"), quoted(later.text), h("p", "They are not linked again.")];
+    return ask("Cut link", { title: "Are these on different subjects?", body }, async () => {
+      await call("DELETE", path`memories/${earlier.id}/links/${later.id}`);
+      changed("The link was cut.");
+    });
+  }
+  const fate = earlier.slot ? "This is withdrawn, since a slot holds one value:" : "This stays as it is:";
+  const body = () => [h("p", "This holds again:"), quoted(earlier.text), h("p", fate), quoted(later.text)];
+  return ask("Undo replacement", { title: "Undo the replacement?", body, verb: "Undo" }, async () => {
+    await post(path`memories/${earlier.id}/undo`);
     notify("The replacement was undone.");
-    go("memory", { user, id: restored.id });
-  };
-  const remove = async () => {
+    restored(earlier);
+  });
+}
+
+/** Statements oldest first, each with its links to later ones. */
+export function timeline(user, statements, links, restored = refresh) {
+  const numbers = new Map(statements.map(({ id }, position) => [id, position + 1]));
+  const rows = statements.map((entry) => {
+    const onward = links.filter(({ earlier }) => earlier === entry.id).map(({ later, replaced }) =>
+      h("span", `${replaced ? "replaced by" : "followed by"} ${numbers.get(later)} `, unlinker(entry, statements[numbers.get(later) - 1], replaced, restored)),
+    );
+    const about = meta(day(entry.at), entry.status !== "current" && badge(entry.status, "warn"), ...onward);
+    return h("li", h("span.number", numbers.get(entry.id)), h("div.small", memoryLink(user, entry), about));
+  });
+  return h("ol.timeline", rows);
+}
+
+function corrections(user, entry, history) {
+  const target = path`memories/${entry.id}`;
+  let read = entry.text;
+  async function edit({ text }) {
+    await call("PATCH", target, { text, if_text: read }).catch(async (problem) => {
+      if (problem.status !== 409) throw problem;
+      read = (await get(target)).text;
+      throw new Error(`Not saved: someone changed it after this page was loaded. It now says “${opening(read, ROW_CHARACTERS)}”. Save again to replace that.`);
+    });
+    changed("Saved.");
+  }
+  async function remove() {
     await call("DELETE", target);
     notify("Deleted.");
-    go("memories", { user });
-  };
-  const undone = () => h("p", "The earlier value holds again.");
-  const removed = () => h("p", "It leaves every prompt and receipt, and is not extracted again. This cannot be undone.");
+    if (entry.collection) go("collection", { collection: entry.collection });
+    else go("memories", { user });
+  }
+  const removed = async () => [
+    quoted((await get(target)).text),
+    h("p", "It leaves every prompt and receipt, and is not extracted again. This cannot be undone."),
+  ];
   return [
+    history.forgotten && bringBack(entry),
     ask("Edit", { title: "Edit this memory", body: () => textBox(entry.text), verb: "Save" }, edit),
-    versions.some((version) => version.status === "outdated") &&
-      ask("Undo replacement", { title: "Undo the replacement?", body: undone, verb: "Undo" }, undo),
     ask("Delete", { title: "Delete this memory?", body: removed, tone: "danger" }, remove),
   ];
 }
@@ -78,7 +128,7 @@ function eventRow(user, id, event) {
   const other = event.memory_id !== id && link("memory", { user, id: event.memory_id }, "another version");
   return h(
     "li.stack.tight",
-    meta(h("strong", event.action), other, `by ${event.actor}`, when(event.at), detail),
+    meta(h("strong", event.action), other, `by ${event.actor}`, when(event.at), ...detail),
     event.text && h("blockquote", h("span.hint", "The text before"), clipped(event.text)),
   );
 }
@@ -88,6 +138,7 @@ export async function memory({ user, id }) {
   const sources = entry.sources.map((source) =>
     h("li", meta(["Session ", sourceLink(user, source)], ["message ", h("code", source.message_id)])),
   );
+  const show = (restored) => go("memory", { user, id: restored.id });
   const card = h(
     "div.card.padded.stack",
     h("div.lead", clipped(entry.text)),
@@ -95,18 +146,18 @@ export async function memory({ user, id }) {
     labels(entry),
     facts({
       Id: h("code", entry.id),
+      Collection: entry.collection && link("collection", { collection: entry.collection }, entry.collection),
       Expires: entry.expires_at && when(entry.expires_at),
       Metadata: Object.keys(entry.metadata).length > 0 && json(entry.metadata),
     }),
   );
-  const versions = history.versions.map((version) => h("li", memoryRow(user, version)));
   return {
     title: "Memory",
-    actions: corrections(user, entry, history.versions),
+    actions: corrections(user, entry, history),
     body: [
       card,
-      section("Sources", sources.length ? h("ul.card.rows", sources) : empty("The application wrote this.")),
-      versions.length > 1 && section("Versions", h("ul.card.rows", versions.reverse())),
+      section("Sources", sources.length ? h("ul.card.rows", sources) : empty(entry.document ? "It is a passage of a document." : "The application wrote this.")),
+      history.versions.length > 1 && section("Timeline", h("div.card.padded", timeline(user, history.versions, history.links, show))),
       section("History", h("ul.card.rows", history.results.map((event) => eventRow(user, id, event)).reverse())),
     ],
   };

@@ -1,7 +1,7 @@
 // The review queue: what waits for a person before it may reach a prompt.
 
 import { get, path, post } from "./api.js";
-import { ask, button, notify, paged, textBox } from "./controls.js";
+import { action, ask, notify, paged, textBox } from "./controls.js";
 import { badge, clipped, h, link, meta, when } from "./dom.js";
 import { sourceLink } from "./memories.js";
 
@@ -19,9 +19,9 @@ function proposalRow(proposal) {
   const editing = { title: "Edit, then accept", body: () => textBox(proposal.text), verb: "Accept" };
   const actions = h(
     "div.actions",
-    button("Accept", () => decide("accept", "Accepted"), "primary"),
+    action("Accept", () => decide("accept", "Accepted"), "primary"),
     ["fact", "memory"].includes(proposal.type) && ask("Edit", editing, (body) => decide("accept", "Accepted", body)),
-    button("Reject", () => decide("reject", "Rejected")),
+    action("Reject", () => decide("reject", "Rejected")),
   );
   const details = h(
     "div.stack.tight",
@@ -29,9 +29,11 @@ function proposalRow(proposal) {
     proposal.quote && h("blockquote", h("span.hint", "Their words"), clipped(proposal.quote)),
     meta(
       badge(proposal.type, "semantic"),
+      proposal.collection && badge(`to be shared in ${proposal.collection}`, "warn"),
+      proposal.scope && badge(proposal.scope),
       proposal.reason,
-      link("memories", { user }, user),
-      proposal.sources.map((source) => h("span", "from ", sourceLink(user, source))),
+      link("beliefs", { user }, user),
+      ...proposal.sources.map((source) => h("span", "from ", sourceLink(user, source))),
       when(proposal.created_at),
     ),
   );

@@ -1,32 +1,13 @@
+import re
 from unittest import mock
 from urllib.parse import urlencode
 
-import pytest
 from playwright.sync_api import expect
 
-from foreword.errors import EmbeddingFailed
 from tests.harness import KEY
-from tests.services import eventually
+from tests.inspector.steps import confirm, press, rows
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
-
-
-@pytest.fixture
-def service(sqlite_service):
-    return sqlite_service
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def confirm(page, name):
-    press(page.get_by_role("dialog"), name)
-    expect(page.get_by_role("dialog")).to_have_count(0)
-
-
-def rows(page):
-    return page.locator(".rows > li")
 
 
 def tab_to(page, text):
@@ -42,7 +23,7 @@ def test_it_needs_the_key_and_keeps_it_for_the_tab_only(service, page):
     assert "default-src 'none'" in page.goto("/#/memories?user=ada").headers["content-security-policy"]
     page.get_by_label("API key").fill("wrong")
     press(page, "Open")
-    expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+    expect(page.locator("main").get_by_role("alert")).to_contain_text("unknown or revoked")
     page.get_by_label("API key").fill(KEY)
     press(page, "Open")
     expect(rows(page)).to_contain_text("Likes tea.")
@@ -80,7 +61,7 @@ def test_a_memory_is_edited_undone_and_deleted_by_keyboard(service, page, visit)
     service.remember("Lisbon", slot="home_city")
     service.remember("Prto", slot="home_city")
     visit("users")
-    for step, heading in (("ada", "Memories"), ("Prto", "Memory")):
+    for step, heading in (("ada", "Beliefs"), ("Prto", "Memory")):
         tab_to(page, step)
         expect(page.get_by_role("heading", name=heading, exact=True)).to_be_focused()
     tab_to(page, "Edit")
@@ -94,6 +75,7 @@ def test_a_memory_is_edited_undone_and_deleted_by_keyboard(service, page, visit)
     expect(page.locator(".lead")).to_have_text("Lisbon")
     assert service.get("profile", user_id="ada")["slots"] == {"home_city": "Lisbon"}
     tab_to(page, "Delete")
+    expect(page.get_by_role("dialog")).to_contain_text("Lisbon")
     tab_to(page, "Delete")
     expect(page.get_by_role("heading", name="Memories")).to_be_focused()
     assert "Lisbon" not in [memory["text"] for memory in service.memories(status="any")]
@@ -113,7 +95,7 @@ def test_a_source_leads_to_its_turn_and_erasing_needs_confirmation(service, page
     press(page, "Erase user")
     page.get_by_label("Type the user's id").fill("bob")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("not this user's id")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("not this user's id")
     assert service.memories()
     page.get_by_label("Type the user's id").fill("ada")
     confirm(page, "Erase")
@@ -149,7 +131,9 @@ def test_a_receipt_shows_zones_reasons_and_what_the_cache_really_held(service, p
     expect(rows(page).filter(has_text="heron")).to_contain_text("Already there")
 
     send("Thanks.", "Be brief. " + system)
-    expect(page.get_by_text("It departs from")).to_contain_text("system.0: the caller changed")
+    expect(page.get_by_text("It departs from")).to_contain_text(
+        re.compile("the caller changed.* at system.0")
+    )
     service.call("DELETE", f"memories/{key['id']}")
     page.reload()
     expect(page.locator(".caution")).to_contain_text("since erased")
@@ -170,17 +154,6 @@ def test_proposals_are_accepted_reworded_and_rejected(service, page, visit):
     assert service.get("review")["results"] == []
 
 
-def test_a_failure_is_shown_and_retried(service, page, visit):
-    with mock.patch.object(service.engine.index, "upsert", side_effect=EmbeddingFailed("the model is gone")):
-        service.say({"role": "assistant", "content": "Parcel 1 has left."})
-        service.settle(failed=1)
-    visit("jobs")
-    expect(rows(page)).to_contain_text("the model is gone")
-    press(page, "Retry")
-    expect(page.get_by_text("No work has been given up on.")).to_be_visible()
-    eventually(lambda: service.get("status")["jobs"]["index"]["last_success"], "the retry to succeed")
-
-
 def test_every_page_keeps_stored_text_as_text_and_fits_a_phone(service, page, visit):
     name = f"{MARKUP}/?#&%"
     text = f"{MARKUP} {'w' * 300}"
@@ -190,10 +163,25 @@ def test_every_page_keeps_stored_text_as_text_and_fits_a_phone(service, page, vi
     service.post("graph", user_id=name, edges=[{"source": MARKUP, "type": MARKUP, "target": "w" * 200}])
     service.call("PUT", "notes", json={"user_id": name, "text": text, "version": 0})
     ids = {"memory": memory["id"], "session": name, "receipt": context["receipt_id"]}
+    service.call("PUT", "documents", json={"user_id": name, "name": MARKUP, "text": text, "format": "text"})
+    service.remember(text, user=name, scope=MARKUP)
+    ids |= dict.fromkeys(("trial", "scopes", "documents", "passages"), "")
     page.set_viewport_size({"width": 380, "height": 700})
-    for view in ("users", "memories", "pinned", "sessions", "graph", "notes", "review", "jobs", *ids):
-        visit(f"{view}?{urlencode({'user': name, 'id': ids.get(view, '')})}")
+    for view in (
+        "users",
+        "beliefs",
+        "memories",
+        "pinned",
+        "sessions",
+        "graph",
+        "notes",
+        "review",
+        "jobs",
+        *ids,
+    ):
+        fields = {"user": name, "name": MARKUP, "q": text if view == "trial" else ""}
+        visit(f"{view}?{urlencode(fields | {'id': ids.get(view, '')})}")
         if view != "jobs":
-            expect(page.locator(".card").filter(has_text=MARKUP).first).to_be_visible()
+            expect(page.locator(".card:visible").filter(has_text=MARKUP).first).to_be_visible()
         assert page.locator("main img, main b").count() == 0, view
         assert page.evaluate("document.documentElement.scrollWidth") == 380, view

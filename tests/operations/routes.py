@@ -100,6 +100,10 @@ def furnish(service, scope=None):
         tool("memory_search", query="Dot"),
         tool("memory_read_around", memory_id=passage),
         tool("memory_graph", entity="Dot"),
+        *(
+            Call("GET /v1/inspector/passages", owner | {"name": "care.md"}, shows=SECRET)
+            for owner in (ADA, SHARED)
+        ),
         Call("GET /v1/documents", ADA, shows="care.md"),
         Call("GET /v1/documents", SHARED, shows="care.md"),
         Call("GET /v1/collections", shows="handbook"),

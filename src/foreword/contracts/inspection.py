@@ -10,13 +10,22 @@ from foreword.contracts.replies import Memory, MemoryLink, SessionEntry, Tokens,
 # Where a prompt holds a memory. `turn` is among the session's own turns, and `words` is in another entry.
 Place = Literal["pinned", "recalled", "earlier", "turn", "words"]
 Absence = Literal[
-    "not_yet", "withdrawn", "outdated", "candidate", "did_not_fit", "degraded", "no_search", "ranked_low"
+    "not_yet",
+    "out_of_view",
+    "withdrawn",
+    "outdated",
+    "candidate",
+    "did_not_fit",
+    "degraded",
+    "no_search",
+    "ranked_low",
 ]
 
 
 class Reach(TypedDict):
     tenant: str
     user_id: str | None
+    scope: str | None
     read_only: bool
 
 
@@ -35,7 +44,9 @@ class Fate(TypedDict):
     """What became of one memory, as things stood when the prompt was made."""
 
     memory_id: str
-    text: str | None  # as it was then; none once it is erased or has expired
+    text: str | None  # as it was then; none once it is erased or has expired, or if the key may not read it
+    collection: str | None
+    scope: str | None
     since: list[str]  # what has been done to it since
     place: Place | None
     absence: Absence | None
@@ -45,6 +56,8 @@ class Fate(TypedDict):
 class Selected(TypedDict):
     fates: list[Fate]  # of the turn's candidates
     lines: dict[str, str]  # the id of the memory behind each entry of the prompt
+    pinned_blocks: int  # at the start of the first user turn
+    collections: list[str]  # that the prompt draws on
 
 
 class Explanation(Selected):

@@ -50,7 +50,8 @@ class Failure(TypedDict):
     error: str
     attempts: int
     queued_at: str
-    user_id: str | None  # none for work on the whole tenant
+    user_id: str | None
+    collection: str | None  # with neither, the work was for the whole tenant
     session_ids: list[str]
 
 

@@ -25,7 +25,7 @@ LEAD_IN = 10  # turns before the one that is sought
 RACE = timedelta(minutes=1)  # a prompt may be planned while the next turn is still being stored
 
 
-class Passage(Request):
+class Span(Request):
     user_id: Id
     session_id: Id
     first: int = Field(1, ge=1, le=MAX_TURNS, description="The number of the first turn.")
@@ -33,17 +33,17 @@ class Passage(Request):
     limit: int = Field(100, ge=1, le=1000)
 
 
-def read_conversation(engine: Engine, access: Access, passage: Passage) -> Conversation:
+def read_conversation(engine: Engine, access: Access, span: Span) -> Conversation:
     with engine.db.read() as connection:
-        user, session = require_session(connection, access, passage.user_id, passage.session_id)
+        user, session = require_session(connection, access, span.user_id, span.session_id)
         horizon = Horizon.at(engine.clock(), user.retention)
-        named = select(messages.c.key).filter_by(session=session.id, name=passage.message_id)
-        sought = connection.scalar(named) if passage.message_id else None
-        first = passage.first - 1 if sought is None else max(turn_of(sought) - LEAD_IN, 0)
+        named = select(messages.c.key).filter_by(session=session.id, name=span.message_id)
+        sought = connection.scalar(named) if span.message_id else None
+        first = span.first - 1 if sought is None else max(turn_of(sought) - LEAD_IN, 0)
         start, end = session_range(session.id, first)
         onward = select(messages).where(messages.c.key.between(start, end)).order_by(messages.c.key)
-        rows = fetch(connection, MessageRow, onward.limit(passage.limit + 1))
-        rows, following = rows[: passage.limit], rows[passage.limit :]
+        rows = fetch(connection, MessageRow, onward.limit(span.limit + 1))
+        rows, following = rows[: span.limit], rows[span.limit :]
         earlier = messages.c.key.between(session_range(session.id)[0], start - 1)
         spoken = select(messages).where(earlier, messages.c.step != "system")
         before = fetch_one(connection, MessageRow, spoken.order_by(messages.c.key.desc()).limit(1))

@@ -9,13 +9,14 @@ from sqlalchemy import select
 
 from foreword.contracts.inspection import Absence, Fate, Place, Selected
 from foreword.contracts.receipts import Candidate
-from foreword.prompt.layout import Layout
+from foreword.prompt.layout import VERSION, Layout
 from foreword.prompt.loader import Loader
 from foreword.store.keys import message_of, parse_id, public_id
 from foreword.store.lines import one_line
 from foreword.store.rows import EventRow, MemoryRow
 from foreword.store.sql import among, fetch
-from foreword.store.tables import events, memories
+from foreword.store.tables import events, memories, users
+from foreword.store.users import Access
 
 DISTINCTIVE_CHARS = 24  # shorter words may stand in another entry by chance
 CHANGES = ("edited", "cut", "requoted", "masked", "replaced", "withdrawn", "restored")
@@ -26,6 +27,7 @@ STATUS_AFTER = {"replaced": "outdated", "withdrawn": "withdrawn", "restored": "c
 class Occasion:
     """One prompt, and the search that was made for the user's turn that it serves."""
 
+    access: Access
     loader: Loader  # with the layout's lines
     layout: Layout
     turn: int | None
@@ -37,10 +39,14 @@ class Occasion:
 
 
 def selected(occasion: Occasion) -> Selected:
-    lines = filter(None, map(occasion.loader.lines.get, occasion.layout.memory_lines()))
+    layout, loader = occasion.layout, occasion.loader
+    lines = filter(None, map(loader.lines.get, layout.memory_lines()))
+    named = select(users.c.collection).where(among(users.c.id, layout.collections))
     return {
         "fates": fates(occasion, [parse_id(candidate["memory_id"]) for candidate in occasion.candidates]),
         "lines": {line.text: public_id(line.memory) for line in lines if line.memory},
+        "pinned_blocks": bool(layout.shared) + bool(layout.pinned) if layout.version == VERSION else 0,
+        "collections": sorted(filter(occasion.access.may_read, loader.connection.scalars(named))),
     }
 
 
@@ -48,6 +54,11 @@ def fates(occasion: Occasion, keys: Sequence[int]) -> list[Fate]:
     connection = occasion.loader.connection
     live = select(memories).where(among(memories.c.key, keys), occasion.loader.horizon.live())
     rows = {row.key: row for row in fetch(connection, MemoryRow, live)}
+    rows = {
+        key: row
+        for key, row in rows.items()
+        if not row.collection or occasion.access.may_read(row.collection)
+    }
     logged = defaultdict(list)
     history = select(events).where(among(events.c.memory, list(rows))).order_by(events.c.id)
     for event in fetch(connection, EventRow, history):
@@ -62,7 +73,7 @@ def fates(occasion: Occasion, keys: Sequence[int]) -> list[Fate]:
         text = next((event.text for event in later if event.text), row and row.text)
         place, absence = places.get(key), None
         if row and text and not place:
-            absence = _unavailable(row, logged[key], occasion.at)
+            absence = _unavailable(occasion, row, logged[key])
             place = None if absence else _elsewhere(occasion, row, text, entries)
         if not (place or absence):
             absence = "candidate" if id in candidates else _passed_over(occasion, id)
@@ -71,6 +82,8 @@ def fates(occasion: Occasion, keys: Sequence[int]) -> list[Fate]:
             Fate(
                 memory_id=id,
                 text=text,
+                collection=row.collection if row else None,
+                scope=row.scope if row else None,
                 since=since,
                 place=place,
                 absence=absence,
@@ -104,10 +117,13 @@ def _elsewhere(occasion: Occasion, row: MemoryRow, text: str, entries: str) -> P
     return "words" if is_whole_entry or (len(text) >= DISTINCTIVE_CHARS and words in entries) else None
 
 
-def _unavailable(row: MemoryRow, logged: Sequence[EventRow], at: datetime) -> Absence | None:
-    """What kept it from any prompt at the time."""
+def _unavailable(occasion: Occasion, row: MemoryRow, logged: Sequence[EventRow]) -> Absence | None:
+    """What kept it from the prompt, whatever was asked."""
+    at, layout = occasion.at, occasion.layout
     if next((event.at for event in logged if event.action == "created"), row.created_at) > at:
         return "not_yet"
+    if not layout.view.shows(row.scope) or (row.collection and row.owner not in layout.collections):
+        return "out_of_view"
     changes = [event for event in logged if event.action in STATUS_AFTER]
     status: str = row.status
     if any(event.at > at for event in changes):

@@ -22,6 +22,7 @@ from foreword.store.rows import MemoryRow, Status
 from foreword.store.sql import among, fetch
 from foreword.store.tables import links, memories
 from foreword.store.users import Access
+from foreword.store.views import EVERY_SCOPE, View
 
 MAX_STATEMENTS = 100  # shown of one subject
 
@@ -31,6 +32,7 @@ _ON_REQUEST = exists().where(links.c.other == memories.c.key, links.c.kind == "w
 class SubjectListing(Paged):
     user_id: Id
     contains: Id | None = Field(None, description="Words in any of a subject's statements.")
+    scope: Id | None = Field(None, description="As a session in this scope sees them.")
     only: Literal["changed", "forgotten"] | None = None
 
 
@@ -43,6 +45,7 @@ class _Statement(NamedTuple):
 
 def list_subjects(engine: Engine, access: Access, listing: SubjectListing) -> Page[Subject]:
     """The one last spoken of comes first."""
+    view = access.view([listing.scope] if listing.scope else None)
     with engine.db.read() as connection:
         if (user := find_masked(engine, connection, access, listing.user_id)) is None:
             return {"results": [], "next_cursor": None}
@@ -50,7 +53,7 @@ def list_subjects(engine: Engine, access: Access, listing: SubjectListing) -> Pa
         stated = select(*memories.c[_Statement._fields]).where(
             memories.c.owner == user.id,
             memories.c.form != "passage",
-            access.view().holds(memories.c.scope),
+            view.holds(memories.c.scope),
             Horizon.at(engine.clock(), user.retention).live(),
             withdrawn & _ON_REQUEST if listing.only == "forgotten" else ~withdrawn,
         )
@@ -64,7 +67,7 @@ def list_subjects(engine: Engine, access: Access, listing: SubjectListing) -> Pa
             matching = set(fetch(connection, _Statement, worded))
             groups = [group for group in groups if not matching.isdisjoint(group)]
         return page_of_list(
-            groups, lambda group: group[-1][:2], listing, lambda group: _subject(connection, group)
+            groups, lambda group: group[-1][:2], listing, lambda group: _subject(connection, group, view)
         )
 
 
@@ -83,13 +86,19 @@ def _groups(statements: Sequence[_Statement], pairs: Sequence[tuple[int, int]]) 
     return groups
 
 
-def _subject(connection: Connection, group: Sequence[_Statement]) -> Subject:
+def _subject(connection: Connection, group: Sequence[_Statement], view: View) -> Subject:
     keys = [statement.key for statement in group[-MAX_STATEMENTS:]]
     chosen = select(memories).where(among(memories.c.key, keys)).order_by(memories.c.at, memories.c.key)
     rows = fetch(connection, MemoryRow, chosen)
     linked = links_among(connection, rows)
     current = [public_id(row.key) for row in reversed(rows) if row.status == "current"]
-    followed = {link["earlier"] for link in linked if link["later"] in current}
+    # A later word inside a scope holds there only, so a view of all scopes has both.
+    scopes = {public_id(row.key): row.scope if view == EVERY_SCOPE else None for row in rows}
+    followed = {
+        link["earlier"]
+        for link in linked
+        if link["later"] in current and scopes[link["later"]] in (None, scopes[link["earlier"]])
+    }
     return {
         "present": [id for id in current if id not in followed],
         "statements": [*map(present, rows)],

@@ -18,8 +18,8 @@ from foreword.store.paging import page
 from foreword.store.rows import WorkRow
 from foreword.store.runs import recent_runs
 from foreword.store.sql import among
-from foreword.store.tables import sessions, tallies, users, work
-from foreword.store.users import Access
+from foreword.store.tables import sessions, tallies, work
+from foreword.store.users import Access, user_by_id
 from foreword.store.work import EVERY_TENANT, JOBS
 
 RUNS_LISTED = 5  # of each job
@@ -81,13 +81,15 @@ def list_failures(engine: Engine, access: Access, paged: Paged) -> Page[Failure]
 def _failure(connection: Connection, row: WorkRow) -> Failure:
     concerned = among(sessions.c.id, _sessions_of(orjson.loads(row.payload)))
     named = select(sessions.c.name).where(concerned, sessions.c.owner == row.owner).order_by(sessions.c.id)
+    owner = user_by_id(connection, row.owner) if row.owner else None
     return Failure(
         id=row.id,
         job=row.job,
         error=row.error or "",
         attempts=row.attempts,
         queued_at=timestamp(row.created_at),
-        user_id=connection.scalar(select(users.c.name).where(users.c.id == row.owner)),
+        user_id=owner.name if owner and not owner.collection else None,
+        collection=owner.collection if owner else None,
         session_ids=list(connection.scalars(named)),
     )
 

@@ -58,10 +58,7 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         session = connection.scalar(select(sessions.c.name).where(sessions.c.id == row.session))
         if session is None:
             raise NotFound("nothing has that id")
-        layout, loader = Layout.model_validate_json(row.layout), Loader(connection, user, engine.clock())
-        loader.load_lines(layout.lines())
-        if layout.collections and access.is_narrow:
-            _hide_ungranted(loader, access)
+        layout = load_layout(loader := Loader(connection, user, engine.clock()), access, row)
         messages = loader.messages(layout.anchor, layout.anchor) if layout.anchor else []
         messages += loader.messages(layout.first, layout.last)
     reasons = orjson.loads(row.reasons)
@@ -90,6 +87,15 @@ def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
         "turns_excerpted": [turn_of(key) for key in layout.excerpted],
         **choices,
     }
+
+
+def load_layout(loader: Loader, access: Access, row: ReceiptRow) -> Layout:
+    """A receipt's layout, with those of its lines loaded that the key may read."""
+    layout = Layout.model_validate_json(row.layout)
+    loader.load_lines(layout.lines())
+    if layout.collections and access.is_narrow:
+        _hide_ungranted(loader, access)
+    return layout
 
 
 def _hide_ungranted(loader: Loader, access: Access) -> None:
@@ -152,7 +158,8 @@ def _cache_order(receipt: Receipt) -> Iterator[_Part]:
     parts.append(("instructions", request.get("instructions", [])))
     zone = "input" if "input" in request else "messages"
     for number, turn in enumerate(request[zone]):
-        has_blocks = "role" in turn and isinstance(turn["content"], list)
+        is_tool_turn = "tool_calls" in turn or "tool_call_id" in turn  # whose other fields count too
+        has_blocks = "role" in turn and isinstance(turn.get("content"), list) and not is_tool_turn
         parts.append(
             (f"{zone}.{number}.content", turn["content"]) if has_blocks else (f"{zone}.{number}", turn)
         )

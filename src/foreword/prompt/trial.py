@@ -6,11 +6,11 @@ from functools import partial
 from pydantic import Field
 from sqlalchemy import Connection
 
-from foreword.contracts.fields import Id, Request, Scopes, Text
+from foreword.contracts.fields import Collections, Id, Request, Scopes, Text
 from foreword.contracts.replies import Context
 from foreword.engine import Engine
 from foreword.errors import NotFound
-from foreword.ingest.remasking import find_masked
+from foreword.ingest.remasking import find_collections, find_masked
 from foreword.prompt.caller import ContextRequest
 from foreword.prompt.context import no_session, plan
 from foreword.prompt.draft import Draft
@@ -27,6 +27,7 @@ class Question(Request):
     user_id: Id
     question: Text
     scopes: Scopes = Field(default=[])
+    collections: Collections = Field(default=[])
 
 
 @dataclass
@@ -48,13 +49,11 @@ def plan_trial(
         raise NotFound("user_id: there is no such user")
     # A model as the reranker would store its verdicts, and their cost.
     user = replace(user, policy=user.policy.model_copy(update={"allow_claude": False}))
-    loader = _Supposing(connection, user, engine.clock(), question=asked.question)
-    request = ContextRequest.model_validate(
-        {"user_id": user.name, "session_id": "trial", "scopes": asked.scopes}
-    )
-    return plan(
-        loader, partial(_search, engine, connection, user), no_session(access, loader.now), access, request
-    )
+    shared = find_collections(engine, connection, access, asked.collections)
+    loader = _Supposing(connection, user, engine.clock(), shared, question=asked.question)
+    request = ContextRequest.model_validate(asked.model_dump(exclude={"question"}) | {"session_id": "trial"})
+    search = partial(_search, engine, connection, user)
+    return plan(loader, search, no_session(access, loader.now), access, request)
 
 
 def _search(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:

@@ -44,6 +44,7 @@ class UserListing(Paged):
 
 class MemoryListing(Owned, Paged):
     document: Id | None = None
+    documents: bool = True  # whether to list their passages
     kind: Kind | None = None
     tier: Tier | None = None
     slot: Id | None = None
@@ -64,6 +65,8 @@ def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Pag
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(view.holds(memories.c.scope))
         statement = statement.where(*(memories.c[name] == value for name, value in wanted.items() if value))
+        if not listing.documents:
+            statement = statement.where(memories.c.document.is_(None))
         if listing.contains:
             statement = statement.where(memories.c.text.icontains(listing.contains, autoescape=True))
         if listing.kind != "episodic":  # the same words are one entry, unless passages are asked for

@@ -25,12 +25,16 @@ def page(
     order: Sequence[ColumnElement[Any]],
     paged: Paged,
     present: Callable[[R], T],
+    *,
+    ascending: bool = False,
 ) -> Page[T]:
-    """Newest first by `order`: an integer key, or a time and then an integer key."""
+    """Newest first, unless `ascending`, by `order`: an integer key, or a time and then an integer key."""
     if paged.cursor:
         values = zip(_position(paged.cursor, len(order)), order, strict=True)
-        statement = statement.where(tuple_(*order) < tuple_(*(literal(v, c.type) for v, c in values)))
-    rows = fetch(connection, row_type, statement.order_by(*(c.desc() for c in order)).limit(paged.limit + 1))
+        last = tuple_(*(literal(value, column.type) for value, column in values))
+        statement = statement.where(tuple_(*order) > last if ascending else tuple_(*order) < last)
+    ordered = statement.order_by(*(column if ascending else column.desc() for column in order))
+    rows = fetch(connection, row_type, ordered.limit(paged.limit + 1))
     cursor = None
     if len(rows) > paged.limit:
         cursor = _cursor([getattr(rows[-2], column.name) for column in order])
