@@ -49,6 +49,7 @@ def correct(client):
     with pytest.raises(NotFound, match="not linked"):
         client.cut_link(old, old)
     assert client.undo(old)["text"] == client.get_memory(old)["text"] == "Lisbon"
+    assert client.list_scopes("ada")["results"] == []
     assert client.get_profile("ada")["slots"] == {"home_city": "Lisbon"}
     assert client.edit_memory(old, metadata={"checked": True})["metadata"] == {"checked": True}
     assert client.feedback("helpful", memory_id=old)["memories"] == [old]

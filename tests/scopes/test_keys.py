@@ -76,3 +76,12 @@ def test_it_writes_to_its_scope_and_only_reads_what_has_none(shared):
         send("DELETE", f"memories/{leeds}"),
     ):
         assert refused.status_code == 403, refused.request.url
+
+
+def test_what_it_writes_to_a_granted_collection_has_no_scope(shared):
+    key, rule = shared.key("default", scope="billing", writes=("rules",)), {"collection": "rules"}
+    written = shared.call("POST", "memories", json=rule | {"text": "Refunds take a week."}, headers=key)
+    assert written["scope"] is None
+    shared.call("PATCH", f"memories/{written['id']}", json={"text": "Refunds take a day."}, headers=key)
+    assert "take a day" in Person(shared).prompt("shipping", collections=["rules"])
+    assert shared.http.post("/v1/memories", json=rule | {"text": "No.", "scope": "a"}).status_code == 422
