@@ -104,3 +104,10 @@ def test_a_change_is_not_the_latest_word_on_the_only_other_statement(service, sa
     say_by_month(service, *said)
     assert not any("later" in result for result in service.search(said[0]))
     assert service.search(said[0])[0]["text"] == said[0]
+
+
+def test_only_a_turn_that_takes_something_back_corrects_the_turn_before_it(sqlite_service):
+    said = ["latte was 5.50 today", "doc upped my dose to 20", "started eating fish again"]
+    say_by_month(sqlite_service, [*said, "dinner with Rui is on friday", "no sorry, saturday"])
+    marked = [line for line in entries(sqlite_service, "When is dinner?") if "later>" in line]
+    assert marked == ["<user later> no sorry, saturday"]

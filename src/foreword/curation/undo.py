@@ -5,12 +5,12 @@ from sqlalchemy import select
 from foreword.contracts.replies import Memory
 from foreword.engine import Engine
 from foreword.errors import Conflict, NotFound
-from foreword.facts.ledger import said_order
 from foreword.facts.succession import restore
 from foreword.forget.removal import relink
 from foreword.store.keys import public_id
 from foreword.store.links import cut_link, entry_for, linked_from, linked_to
 from foreword.store.memories import Change, admit_edit, live_memory, present
+from foreword.store.order import said_order
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import links, memories

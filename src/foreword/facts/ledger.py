@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import bindparam, func, select
 
@@ -15,6 +14,7 @@ from foreword.store.evidence import refresh_sources
 from foreword.store.keys import fact_range
 from foreword.store.links import Link, add_links, linked_from, linked_to
 from foreword.store.memories import Change, Edits
+from foreword.store.order import said_order
 from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
 from foreword.store.rows import Lane, MemoryRow, Role
@@ -37,13 +37,6 @@ _SAME_WORDS = (
 _LAST_KEY = select(func.max(events.c.memory)).where(
     events.c.memory.between(bindparam("first"), bindparam("last"))
 )
-
-Order = tuple[datetime, datetime, int]
-
-
-def said_order(said: MemoryRow | SourceMessage) -> Order:
-    """By when it was said. Statements with one date go by when they were received."""
-    return said.at, said.created_at, said.key
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The link job: a new statement is indexed, then linked to those on its subject and to its reply."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from math import prod, sqrt
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.facts.ledger import LINK_BATCH, Ledger, said_order
+from foreword.facts.ledger import LINK_BATCH, Ledger
 from foreword.facts.nearest import nearest_statements
 from foreword.facts.succession import apply_rules, comparable, follow, outdate
 from foreword.facts.withdrawal import forgetting_before, mark_withdrawn
@@ -19,12 +20,13 @@ from foreword.ingest.memories import classify
 from foreword.language.heads import Reader
 from foreword.language.replacement import are_variants, same_frame
 from foreword.language.statements import columns_of, points_back
-from foreword.language.wording import content, may_decline
+from foreword.language.wording import content, may_decline, opens_a_correction
 from foreword.queue.outcome import Item, Outcome, Result
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
 from foreword.store.links import Link, add_links
 from foreword.store.memories import SURE, Change
+from foreword.store.order import said_order
 from foreword.store.payloads import LinkReply, LinkStatements
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
@@ -42,6 +44,7 @@ DECLINES = 0.6
 REFUSAL_PASSAGES = 2  # a longer reply does what was asked
 REPLY_CHARS = 300
 
+_OF_THE_LAST_TURN = re.compile(r"^no\b|\b(?:it|its|that|actually|instead)\b|[^\x00-\u024f]{4}", re.IGNORECASE)
 _ROWS = select(memories).where(among(memories.c.key, "keys"), memories.c.status != "withdrawn")
 _USERS_TURNS = (
     select(memories)
@@ -191,7 +194,10 @@ def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
 def _corrects(earlier: MemoryRow, later: MemoryRow) -> bool:
     is_bare = len(content(later.text)) <= CORRECTION_TERMS and later.text.count(" ") < CORRECTION_WORDS
     needed = CORRECTS if earlier.form != "passage" else 2 * CORRECTS
-    return is_bare and len(content(earlier.text)) <= 2 * TERSE_TERMS and (later.change or 0) >= needed
+    # "Started eating fish again" is a short change too, but of something else.
+    refers = opens_a_correction(later.text) or _OF_THE_LAST_TURN.search(later.text) is not None
+    is_short = is_bare and len(content(earlier.text)) <= 2 * TERSE_TERMS
+    return is_short and refers and (later.change or 0) >= needed
 
 
 def _reply_links(connection: Connection, reader: Reader, fact: MemoryRow) -> Iterator[Link]:

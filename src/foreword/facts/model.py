@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from foreword.consolidate.summary import load_turns
 from foreword.engine import Engine
 from foreword.facts.extraction import Heard, enter_heard
-from foreword.facts.ledger import Ledger, said_order
+from foreword.facts.ledger import Ledger
 from foreword.facts.nearest import nearest_statements
 from foreword.facts.proposals import propose
 from foreword.facts.refusals import within
@@ -30,6 +30,7 @@ from foreword.queue.outcome import Item, Outcome
 from foreword.reader import fitted_reader
 from foreword.store.keys import turn_range, turns_after
 from foreword.store.memories import SURE, Change
+from foreword.store.order import said_order
 from foreword.store.payloads import ConsultModel
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, select
 
 from foreword.engine import Engine
-from foreword.facts.ledger import said_order
 from foreword.facts.succession import comparable
 from foreword.index.points import category_label, scope_labels
 from foreword.index.protocol import Lookup
 from foreword.index.signature import index_vectors
 from foreword.language.heads import CATEGORIES, Reader
 from foreword.language.pairs import Side, chances_of_one_subject, describe_pairs
+from foreword.store.order import said_order
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch_pairs, unindexed
 from foreword.store.tables import memories, signatures

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from foreword.facts.ledger import Ledger, Said, said_order
+from foreword.facts.ledger import Ledger, Said
 from foreword.facts.refusals import is_refused, replacement_digest
 from foreword.facts.speech import MESSAGES, SourceMessage
 from foreword.forget.echoes import every_copy, wording
@@ -12,6 +12,7 @@ from foreword.store.evidence import refresh_sources
 from foreword.store.keys import is_loose, passage_range, public_id
 from foreword.store.links import SAYS, Link, add_links, linked_to
 from foreword.store.memories import Change
+from foreword.store.order import said_order
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch, fetch_pairs

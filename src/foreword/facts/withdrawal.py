@@ -7,7 +7,6 @@ from sqlalchemy import Connection, select
 
 from foreword.consolidate.summary import forget_observations
 from foreword.engine import Engine
-from foreword.facts.ledger import said_order
 from foreword.facts.nearest import nearest_rows
 from foreword.forget.echoes import every_copy, exchange
 from foreword.forget.removal import forget_quotes
@@ -22,6 +21,7 @@ from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, message_of, public_id, turn_range
 from foreword.store.links import SAYS, Link, add_links, linked_from, linked_to
 from foreword.store.memories import Change
+from foreword.store.order import said_order
 from foreword.store.payloads import Withdraw
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch

@@ -77,8 +77,10 @@ def _reopens(change: Change, first: Noted, turn: Turn) -> bool:
         said(message["content"]).lower().split()[:COMPARED_WORDS]
         for message in (original.message, turn.message)
     )
-    common = sum(block.size for block in SequenceMatcher(None, before, after, False).get_matching_blocks())
-    return common >= max(3, 0.75 * max(len(before), len(after)))
+    steps = SequenceMatcher(None, before, after, False).get_opcodes()
+    common = [end - start for step, start, end, _, _ in steps if step == "equal"]
+    # Changes in several places are likelier a new question of the same form, and a rewind would lose the old.
+    return len(steps) - len(common) <= 1 and sum(common) >= max(3, 0.75 * max(len(before), len(after)))
 
 
 def find_match(change: Change, history: Sequence[Turn]) -> Match | None:

@@ -10,7 +10,7 @@ from foreword.index.signature import asks
 from foreword.language.heads import Reader, Reading
 from foreword.language.pasted import own_spans
 from foreword.language.replacement import read_claim
-from foreword.language.wording import FIRST_PERSON
+from foreword.language.wording import FIRST_PERSON, opens_a_correction
 from foreword.store.memories import SURE, Edits
 from foreword.store.rows import Form
 from foreword.text.digests import digest
@@ -33,6 +33,7 @@ _FOR_THIS_CHAT = re.compile(
     r"|reply)\b|\bjust this once\b",
     re.IGNORECASE,
 )
+_DAY_OR_NUMBER = re.compile(r"\d|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|\btomorrow\b", re.IGNORECASE)
 _POINTS_BACK = re.compile(
     r"\W*(?:(?:\S+ ){0,3}(?:it|it['’]s|he|she|they|them|him|her|his|their|those|there\W*$)\b"
     r"|(?:that|this|which|but|so|because|except|unless|not|no|just kidding|jk|said no one)\b)",
@@ -105,6 +106,8 @@ def _read_short(reader: Reader, quote: str) -> Reading | None:
     if whole.foreign > 0.5 or (_is_bare_question(quote) and whole.worth < 0.95):
         return None
     is_all_own = sum(map(len, own)) + 2 * len(own) >= len(quote)
+    if is_all_own and len(terms(quote)) <= 3 and opens_a_correction(quote) and _DAY_OR_NUMBER.search(quote):
+        return whole._replace(worth=max(whole.worth, KEEP), change=max(whole.change, SURE))
     if is_all_own and (not HOPELESS < whole.worth < SURE or len(own) == 1):
         return whole if whole.worth >= KEEP else None
     parts = [reader.read(sentence) for sentence in own if len(terms(sentence)) >= 2]

@@ -13,6 +13,11 @@ NEGATION = re.compile(
 )
 ADDITION = re.compile(r"\b(?:also|too\W*$|as well|another|additional\w*|in addition|a second)\b")
 
+_CORRECTING = re.compile(
+    r"\*\w|(?:\S+ ){0,2}(?:no(?:pe)?[,.]? (?:sorry|wait|hang on|actually|it'?s)|wait,? no|actually,? no|nope"
+    r"|sorry|apologies|oops|my (?:bad|mistake)|typo|correction|i meant?|or rather|make (?:that|it)"
+    r"|scratch that)\b"
+)
 _DECLINING = re.compile(
     r"n't\b|\b(?:no|not|cannot|unable|sorry|afraid|unfortunately|decline|against|only|must|required?"
     r"|nicht|leider|kein\w*|pas|não|non)\b|[^\0-\u036f\u2000-\u2bff\U0001f000-\U0001ffff]"
@@ -56,6 +61,11 @@ def echoing(reply: str, statement: str, *, elsewhere: bool = False) -> list[str]
         if echoes:
             found.append(sentence)
     return found
+
+
+def opens_a_correction(text: str) -> bool:
+    """Whether it starts as people do who take back what they have just said."""
+    return _CORRECTING.match(fold(text)) is not None
 
 
 def may_decline(reply: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
+from foreword.store.order import said_order
 from foreword.store.rows import LinkKind, MemoryRow
 from foreword.store.sql import among
 from foreword.store.tables import links, memories
@@ -77,7 +78,7 @@ class Links:
             for start in (key, *(s.key for s in self.statements(key)))
             for row in self._follow(start)
         }
-        return sorted(found.values(), key=_said_order, reverse=True)[:MOST_LATER]
+        return sorted(found.values(), key=said_order, reverse=True)[:MOST_LATER]
 
     def is_overtaken(self, key: int) -> bool:
         """Whether a later word on it plainly reports a change."""
@@ -101,7 +102,7 @@ class Links:
             for statement in self.statements(memory.key):
                 if statement.key == memory.replaced_by and self._allowed(statement):
                     self._gather(Shown(statement, "later"), group)
-        newest_first = sorted(group.values(), key=lambda shown: _said_order(shown.memory), reverse=True)
+        newest_first = sorted(group.values(), key=lambda shown: said_order(shown.memory), reverse=True)
         return sorted(newest_first, key=lambda shown: shown.mark == "declined")
 
     def _gather(self, shown: Shown, group: dict[int, Shown]) -> None:
@@ -151,7 +152,3 @@ class Links:
 
     def _others(self, key: int, *kinds: LinkKind) -> list[MemoryRow]:
         return [link.other for link in self._links.get(key, ()) if link.kind in kinds]
-
-
-def _said_order(memory: MemoryRow) -> tuple[object, ...]:
-    return memory.at, memory.created_at, memory.key
