@@ -12,24 +12,22 @@ LIKELY = 0.4
 SURE = 0.75
 
 _VERB = (
-    r"(?:forgett?|pretend|erase|delete|remove|wipe|scrub|purge|clear|drop|discard|unlearn|strike|scratch"
-    r"|get rid of|take"
-    r"|(?:don'?t|do not|stop|never|not|didn'?t) (?:remember|keep|stor|sav|retain|record|hold)\w*)"
+    r"(?:forgett?|pretend|erase|delete|remove|wipe|scrub|purge|expunge|clear|drop|discard|unlearn|strike"
+    r"|scratch|get rid of|take|(?:don'?t|do not|stop|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?"
+    r"(?:remember|keep|stor|sav|retain|record|hold)\w*|don'?t want (?:you|u) (?:to )?know\w*"
+    r"|i (?:want|would like)(?= [\w ]{1,40} (?:deleted|erased|forgotten)\b))"
 )
 # A wrong withdrawal hides what the user meant to keep, so the head's word is not enough by itself.
 _REQUEST = re.compile(
-    r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait"
-    r"|(?:can|could|would|will) (?:you|u)|(?:you|u) can|(?:want|need|like|ask) (?:you|u) to|(?:rather|that"
-    r"|if) you) )"
-    rf"{_VERB}\b"
+    r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait|lol|um"
+    r"|sorry|i(?= do)|(?:can|could|would|will) (?:you|u)|(?:you|u) can|(?:want|need|like|ask) (?:you|u) to"
+    rf"|(?:rather|that|if) you) ){_VERB}\b"
 )
 _OF_MEMORY = re.compile(
-    r"\b(?:i (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|brought)|memor\w+|remember\w*|your (?:notes"
-    r"|records)"
-    r"|you (?:know|have|stored|saved)|stor(?:e|ing)|retain\w*|on (?:file|record))\b"
-    r"|\bforget (?:about )?(?:my|our|what|where|that (?:i|my|we)|i'?m|i|everything about"
-    r"|the (?:\w+ ){0,3}(?:thing"
-    r"|bit|stuff))\b"
+    r"\b(?:i (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|brought)|memor\w+|remember\w*"
+    r"|your (?:notes|records)|(?:you|u)(?:'?ve)? (?:know|have|stored|saved)|stor(?:e|ing)|retain\w*"
+    r"|on (?:file|record))\b|\bforget (?:about )?(?:my|our|what|where|that (?:i|my|we)|i'?m|i"
+    r"|everything about|the (?:\w+ ){0,3}(?:thing|bit|stuff))\b"
 )
 _OF_SOMETHING_ELSE = re.compile(r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that)\b|[\"']\w.*\w\.?[\"']")
 _IN_OTHER_LANGUAGES = re.compile(
@@ -42,6 +40,7 @@ _WORDS_OF_THE_REQUEST = """
     thing bit stuff part everything anything whatever information info detail fact earlier last pls plz kindly
     actually btw wait u im ive dont want need like rather private entirely completely anymore ago yesterday
     week time personal prefer shouldnt never future regarding concerning ur message came pretend
+    expunge forgotten lol
     digo dije conté sobre lo que de mi por favor eso bitte was ich dir über mein meine gesagt erzählt habe das
 """
 _OF_THE_REQUEST = frozenset(terms(_WORDS_OF_THE_REQUEST))

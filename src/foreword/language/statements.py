@@ -106,6 +106,8 @@ def _read_short(reader: Reader, quote: str) -> Reading | None:
     if whole.foreign > 0.5 or (_is_bare_question(quote) and whole.worth < 0.95):
         return None
     is_all_own = sum(map(len, own)) + 2 * len(own) >= len(quote)
+    if whole.change >= SURE and whole.worth >= KEEP / 4:  # to miss a change is to show a stale word alone
+        whole = whole._replace(worth=max(whole.worth, KEEP))
     if is_all_own and len(terms(quote)) <= 3 and opens_a_correction(quote) and _DAY_OR_NUMBER.search(quote):
         return whole._replace(worth=max(whole.worth, KEEP), change=max(whole.change, SURE))
     if is_all_own and (not HOPELESS < whole.worth < SURE or len(own) == 1):
