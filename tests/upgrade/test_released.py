@@ -140,6 +140,8 @@ def test_receipts_replay_byte_for_byte(store):
         assert new["redacted"] == (old["id"] == IDS["redacted receipt"])
         assert within({field: old[field] for field in ("pinned", "recalled", "skills", "previous_id")}, new)
         assert all(store.get(f"memories/{id}") for id in new["pinned"] + new["recalled"])
+        explained = store.get(f"inspector/receipts/{old['id']}")
+        assert set(explained["lines"].values()) == {*new["pinned"], *new["recalled"]}
 
 
 def test_old_sessions_go_on(ada):
