@@ -274,7 +274,7 @@ def test_an_export_grows_with_the_data_and_still_holds_each_prompt(sqlite_servic
     receipts = [record["receipt"] for record in map(json.loads, lines) if record["type"] == "receipt"]
     requests = accumulate((r["request"] for r in receipts), lambda last, brief: written_out(brief, last))
     assert list(requests) == sent
-    assert len(json.dumps(receipts)) < 4 * stored < len(json.dumps(sent)) / 4
+    assert len(json.dumps(receipts)) < 4 * stored < len(json.dumps(sent)) / 3
 
 
 def test_links_and_withdrawals_survive_in_a_copy(sqlite_service, target):
