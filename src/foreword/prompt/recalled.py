@@ -41,8 +41,8 @@ BEFORE_WANTED = 4  # the best matches go ahead of what is gathered for the kind 
 
 # A question that has its prompt almost to itself can afford long shots.
 ROOMY_TOKENS = 600  # of history and earlier recall, at most
-ROOMY_CANDIDATES = 60
-ROOMY_SHARE = 0.03  # of the usual threshold
+ROOMY_CANDIDATES = 90
+ROOMY_SHARE = 0.015  # of the usual threshold
 ANSWERABLE = 0.5
 
 _SHOWN = or_(among(links.c.memory, "shown"), links.c.memory.between(bindparam("first"), bindparam("last")))
