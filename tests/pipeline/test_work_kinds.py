@@ -67,7 +67,10 @@ def insert(connection, name, /, **values):
     """A row of the table as it stands, with fillers in its other required columns."""
     table = sa.Table(name, sa.MetaData(), autoload_with=connection)
     fillers = {str: "a", int: 1, float: 1.0, bool: False, datetime: datetime.now(UTC)}
-    required = {column.name: fillers[column.type.python_type] for column in table.c if not column.nullable}
+    needed = [
+        column for column in table.c if not column.nullable and column is not table.autoincrement_column
+    ]
+    required = {column.name: fillers[column.type.python_type] for column in needed}
     connection.execute(table.insert(), required | values)
 
 
@@ -79,8 +82,8 @@ def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, databa
             command.upgrade(config, "1")
             for table in ("users", "memories", "refusals"):
                 insert(connection, table)
-            for id, (job, owner, name, payload, _, _) in enumerate(OLD_WORK, 1):
-                insert(connection, "work", id=id, job=job, owner=owner, name=name, payload=payload)
+            for job, owner, name, payload, _, _ in OLD_WORK:
+                insert(connection, "work", job=job, owner=owner, name=name, payload=payload)
             for score, occasion in enumerate(OLD_OCCASIONS):
                 insert(connection, "uses", occasion=occasion, score=score)
         upgrade(db)
