@@ -61,7 +61,9 @@ def test_it_writes_to_its_scope_and_only_reads_what_has_none(shared):
     assert send("GET", f"receipts/{wide['receipt_id']}").status_code == 404
     asked = {"session_id": "s", "name": "memory_search", "input": {"query": "parcels"}}
     assert "neighbour" not in send("POST", "tools", **user, **asked).text
-    prompt = send("POST", "context", **user, session_id="s").text
+    own = send("POST", "context", **user, session_id="s")
+    prompt, explained = own.text, send("GET", f"inspector/receipts/{own.json()['receipt_id']}")
+    assert (explained.status_code, "neighbour" in explained.text) == (200, False)
     assert ("Leeds" in prompt, "card" in prompt, "neighbour" in prompt) == (True, True, False)
     assert send("GET", f"memories/{leeds}").status_code == 200
     for refused in (

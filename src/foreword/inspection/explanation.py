@@ -10,7 +10,7 @@ from foreword.engine import Engine
 from foreword.errors import NotFound
 from foreword.inspection.fates import Occasion, fates, selected
 from foreword.prompt.loader import Loader
-from foreword.prompt.receipts import compare_receipts, find_receipt, load_layout, receipt_id
+from foreword.prompt.receipts import compare_receipts, find_receipt, load_layout, receipt_id, within_scope
 from foreword.prompt.trial import Question, plan_trial
 from foreword.store.keys import session_range, turn_of
 from foreword.store.memories import live_memory
@@ -27,7 +27,7 @@ def explain_receipt(engine: Engine, access: Access, id: str) -> Explanation:
     with engine.db.read() as connection:
         user, row = find_receipt(connection, access, id)
         occasion, chosen_in = _occasion(Loader(connection, user, engine.clock()), access, row)
-        turn, previous = occasion.turn, _previous(connection, row)
+        turn, previous = occasion.turn, _previous(connection, access, row)
         asked = occasion.loader.messages(turn, turn) if turn is not None else []
         choices = selected(occasion)
     return {
@@ -66,20 +66,23 @@ def _occasion(loader: Loader, access: Access, row: ReceiptRow) -> tuple[Occasion
     span = messages.c.key.between(session_range(row.session)[0], layout.last)
     requests = select(messages.c.key).where(span, messages.c.step == "request")
     turn = connection.scalar(requests.order_by(messages.c.key.desc()).limit(1))
-    for earlier in _back_to(connection, row, turn):
+    for earlier in _back_to(connection, access, row, turn):
         if (reasons := orjson.loads(earlier.reasons))["ranker"]:
             search = (reasons["candidates"], reasons["did_not_fit"], True, reasons["degraded"])
             return Occasion(access, loader, layout, turn, earlier.at, *search), earlier
     return Occasion(access, loader, layout, turn, row.at, [], orjson.loads(row.reasons)["did_not_fit"]), None
 
 
-def _back_to(connection: Connection, row: ReceiptRow | None, turn: int | None) -> Iterator[ReceiptRow]:
+def _back_to(
+    connection: Connection, access: Access, row: ReceiptRow | None, turn: int | None
+) -> Iterator[ReceiptRow]:
     """The receipt, and those before it that serve the same turn of the user's."""
     while row and turn is not None and orjson.loads(row.layout).get("last", -1) >= turn:
         yield row
-        row = _previous(connection, row)
+        row = _previous(connection, access, row)
 
 
-def _previous(connection: Connection, row: ReceiptRow) -> ReceiptRow | None:
+def _previous(connection: Connection, access: Access, row: ReceiptRow) -> ReceiptRow | None:
     id = orjson.loads(row.reasons)["previous"]
-    return fetch_one(connection, ReceiptRow, select(receipts).filter_by(id=id)) if id else None
+    found = fetch_one(connection, ReceiptRow, select(receipts).filter_by(id=id)) if id else None
+    return found if found and within_scope(connection, access, found) else None

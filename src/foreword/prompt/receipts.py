@@ -45,11 +45,17 @@ def find_receipt(
     connection: Connection, access: Access, id: str, *, lock: bool = False
 ) -> tuple[User, ReceiptRow]:
     user, row = owned_row(connection, access, ReceiptRow, receipts.c.id, parse_id(id, "rcpt"), lock=lock)
-    if access.scope:  # the session must be its own, and the prompt must have drawn on no other scope
-        scope = connection.scalar(select(sessions.c.scope).where(sessions.c.id == row.session))
-        if {scope, *Layout.model_validate_json(row.layout).scopes} != {access.scope}:
-            raise NotFound("nothing has that id")
+    if not within_scope(connection, access, row):
+        raise NotFound("nothing has that id")
     return user, row
+
+
+def within_scope(connection: Connection, access: Access, row: ReceiptRow) -> bool:
+    """For a key with a scope, the session must be its own, and the prompt must have drawn on no other."""
+    if not access.scope:
+        return True
+    scope = connection.scalar(select(sessions.c.scope).where(sessions.c.id == row.session))
+    return {scope, *Layout.model_validate_json(row.layout).scopes} == {access.scope}
 
 
 def get_receipt(engine: Engine, access: Access, id: str) -> Receipt:
