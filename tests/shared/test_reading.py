@@ -83,3 +83,11 @@ def test_passages_lose_no_word_and_an_edit_moves_few(seed):
     assert max(map(len, before)) <= PASSAGE_CHARS
     after = split_section("\n\n".join(["A new opening of some length. " * 4, *paragraphs]))
     assert len(set(after) - set(before)) <= 4
+
+
+@pytest.mark.parametrize("cell", ["<p>{}</p>", "\n<div> <p>{}</p></div>\n", "<p>{}</p><p hidden>Old</p>"])
+def test_a_paragraph_around_a_cell_does_not_break_its_row(cell):
+    row = "".join(f"<td>{cell.format(words)}</td>" for words in ("Bell", "9 €"))
+    assert read_document(f"<table><tr>{row}<tr>{row}</table>", "html") == [
+        (None, "| Bell | 9 €\n| Bell | 9 €")
+    ]

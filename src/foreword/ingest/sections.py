@@ -123,23 +123,34 @@ def _html(text: str) -> Iterator[_Heading | str]:
     from bs4 import BeautifulSoup
     from bs4.element import NavigableString, PageElement, Tag
 
+    def is_seen(node: PageElement) -> bool:
+        if isinstance(node, Tag):
+            return not (node.name in _UNSEEN or node.has_attr("hidden"))
+        return bool(node.get_text(strip=True))
+
     waiting: list[PageElement | str] = [BeautifulSoup(text, "lxml")]
     is_line_start = True
     while waiting:
         node = waiting.pop()
         if isinstance(node, Tag):
-            if node.name in _UNSEEN or node.has_attr("hidden"):
+            if not is_seen(node):
                 continue
             if node.name in _LEVELS:
                 yield _Heading(_LEVELS[node.name], node.get_text())
                 is_line_start = True
             elif node.name == "pre":
                 waiting.append(f"\n\n{node.get_text()}\n\n")
+            elif node.name in ("td", "th"):
+                # Editors wrap a cell's words in a paragraph, which must not break the row.
+                while len(inner := [part for part in node.contents if is_seen(part)]) == 1:
+                    if not (isinstance(inner[0], Tag) and inner[0].name in ("p", "div")):
+                        break
+                    node = inner[0]
+                waiting += [*reversed(node.contents), " | "]
             elif node.name in _PARAGRAPHS:
                 waiting += ["\n\n", *reversed(node.contents), "\n\n"]
             else:
-                opening = " | " if node.name in ("td", "th") else "\n" if node.name in _LINES else ""
-                waiting += [*reversed(node.contents), opening]
+                waiting += [*reversed(node.contents), "\n" if node.name in _LINES else ""]
         elif type(node) in (str, NavigableString):  # comments and the like are subclasses
             words = re.sub(r"\s+", " ", node) if isinstance(node, NavigableString) else str(node)
             if words := words.lstrip(" ") if is_line_start else words:
