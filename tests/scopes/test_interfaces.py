@@ -3,7 +3,10 @@
 import asyncio
 import json
 
+import pytest
+
 from foreword import Foreword
+from foreword.errors import Invalid
 from tests.agents.test_mcp import remote, text
 from tests.gateway.clients import CLIENTS, gateway
 from tests.harness import KEY
@@ -23,6 +26,20 @@ def test_a_chat_in_a_scope_sees_it_from_its_first_context(ada):
         assert ("PDF" in prompt, "bell" in prompt) == (True, False)
         assert "bell" in str(chat.context(scopes=["shipping"]).request)
         assert client.get_session(ada.name, "s")["scope"] == "billing"
+        with pytest.raises(Invalid, match="must be a list"):
+            chat.context(scopes="shipping")
+
+
+def test_the_command_line_shows_a_documents_scope_and_tells_of_a_misspelt_collection(
+    ada, foreword, monkeypatch
+):
+    monkeypatch.setenv("FOREWORD_URL", ada.service.url)
+    with Foreword(ada.service.url, KEY) as client:
+        client.put_document("lease.md", "The rent is due on Fridays.", user_id=ada.name, scope="billing")
+        client.put_document("rules.md", "No pets.", collection="house")
+    assert "billing" in foreword("documents", "list", "--user", ada.name, api_key=KEY).out
+    assert foreword("collections", "erase", "huose", "--yes", api_key=KEY).status == 1
+    assert "Erased 1" in foreword("collections", "erase", "house", "--yes", api_key=KEY).out
 
 
 def test_the_command_line_imports_lists_searches_exports_and_erases_scopes(

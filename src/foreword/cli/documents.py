@@ -2,19 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, Scope, connect
 from foreword.cli.output import listing, printable, report
-from foreword.contracts.documents import FORMATS, MAX_DOCUMENT_BYTES, DocumentEntry, DocumentStored
-from foreword.errors import Invalid, TooLarge
+from foreword.contracts.documents import FORMATS, MAX_DOCUMENT_BYTES, DocumentStored
+from foreword.errors import Invalid, NotFound, TooLarge
 
 if TYPE_CHECKING:
-    from foreword.client import Foreword
+    from foreword.contracts.replies import Page
+
+T = TypeVar("T")
 
 app = typer.Typer()
 documents = typer.Typer(
@@ -79,7 +82,8 @@ def sync(
     mark, console = {"folder": folder.resolve().name}, Console(stderr=True)
     counts = Counter(added=0, changed=0, unchanged=0, deleted=0, failed=0, skipped=len(found) - len(files))
     with connect(data) as client:
-        held = {entry["name"]: entry for entry in _held(client, collection, user) if entry["scope"] == scope}
+        listed = _every(partial(client.list_documents, collection=collection, user_id=user))
+        held = {entry["name"]: entry for entry in listed if entry["scope"] == scope}
         for name in track(files, "Syncing", console=console, transient=True, disable=not console.is_terminal):
             try:
                 stored = client.put_document(
@@ -116,7 +120,7 @@ def list_documents(
     """
     with connect(data) as client:
         page = client.list_documents(collection=collection, user_id=user, limit=limit, cursor=cursor)
-    listing(page, as_json, "updated_at", "passages", "name")
+    listing(page, as_json, "updated_at", "passages", *(["scope"] if user else []), "name")
 
 
 @documents.command()
@@ -155,9 +159,11 @@ def erase(
 
     Example: foreword collections erase handbook --yes
     """
-    if not yes:
-        typer.confirm(printable(f"Erase the collection {name}, for every user?"), abort=True, err=True)
     with connect(data) as client:
+        if all(entry["name"] != name for entry in _every(client.list_collections)):
+            raise NotFound(f"nothing was erased: this key reaches no collection {name!r}")
+        if not yes:
+            typer.confirm(printable(f"Erase the collection {name}, for every user?"), abort=True, err=True)
         erased = client.erase_collection(name)
     report(erased, as_json, f"Erased {erased['memories']:,} memories.")
 
@@ -184,10 +190,10 @@ def _read(file: Path) -> bytes:
         raise Invalid(f"the file cannot be read: {error.strerror}") from None
 
 
-def _held(client: "Foreword", collection: str | None, user: str | None) -> Iterator[DocumentEntry]:
+def _every(list_page: Callable[..., "Page[T]"]) -> Iterator[T]:
     cursor = None
     while True:
-        page = client.list_documents(collection=collection, user_id=user, limit=1000, cursor=cursor)
+        page = list_page(limit=1000, cursor=cursor)
         yield from page["results"]
         if not (cursor := page["next_cursor"]):
             return

@@ -48,6 +48,8 @@ class _Session:
 
     def _post(self, path: str, /, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
         body = {"user_id": self.user_id, "session_id": self.session_id, **given(body)}
+        if isinstance(body.get("scopes"), str):
+            raise Invalid("scopes: must be a list of names")
         if self.scope and path in ("context", "search"):  # before its first message, it has no scope there
             body["scopes"] = [self.scope, *body.get("scopes", ())]
         return self._wire.send("POST", path, body, repeatable=repeatable)
