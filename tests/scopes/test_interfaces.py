@@ -104,3 +104,15 @@ def test_the_gateway_keeps_chats_that_begin_alike_in_their_own_scopes(tmp_path):
             assert ("PDF" in prompt, "bell" in prompt) == shown
         named = running.service.get("sessions/named", user_id="ada")
         assert (named["scope"], len(named["turns"])) == ("billing", 4)
+
+
+def test_a_restore_brings_back_no_proposal_of_an_erased_scope(foreword, tmp_path):
+    data, backup = tmp_path / "data", tmp_path / "backup.db"
+    with Foreword(data=data) as client:
+        for scope in ("billing", "shipping", None):
+            client.propose("ada", "Owes 400 euros.", scope=scope)
+        assert foreword("backup", backup, data=data).status == 0
+        client.erase("ada", scope="billing")
+    assert foreword("restore", backup, "--replace", data=data).status == 0
+    with Foreword(data=data) as client:
+        assert {entry["scope"] for entry in client.list_review("ada")["results"]} == {"shipping", None}

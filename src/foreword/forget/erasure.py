@@ -110,10 +110,16 @@ def erase_scope(change: Change, scope: str) -> Erased:
     for memory in plain:
         log_erasure(change, memory=memory.key)
     connection.execute(proposals.delete().filter_by(**own))
+    log_erasure(change, document=proposals_digest(change.user.tenant, scope))
     drop_conclusions(change, [])  # the queries that were asked outside any session
     queue_purge(change)
     removed = sum(each["memories"] for each in erased) + len(written)
     return Erased(messages=sum(each["messages"] for each in erased), memories=removed, sessions=len(erased))
+
+
+def proposals_digest(tenant: str, scope: str | None) -> str:
+    """In the log, a scope's proposals stand as its document with no name, which no real one can be."""
+    return digest(tenant, None, scope)
 
 
 def erase_session(change: Change, session: SessionRow) -> Erased:

@@ -10,12 +10,12 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 
 from foreword.contracts.fields import Id, Request, Time, validating
 from foreword.curation.corrections import delete
-from foreword.forget.erasure import erase_message, erase_session, erase_user
+from foreword.forget.erasure import erase_message, erase_session, erase_user, proposals_digest
 from foreword.forget.removal import remove_memories
 from foreword.store.memories import Change
-from foreword.store.rows import MemoryRow, MessageRow, SessionRow, UserRow
-from foreword.store.sql import R, fetch
-from foreword.store.tables import api_keys, erasures, memories, messages, sessions, users
+from foreword.store.rows import MemoryRow, MessageRow, ProposalRow, SessionRow, UserRow
+from foreword.store.sql import R, among, fetch
+from foreword.store.tables import api_keys, erasures, memories, messages, proposals, sessions, users
 from foreword.store.users import user_by_id
 from foreword.text.digests import digest
 from foreword.transfer.files import read_objects
@@ -105,7 +105,13 @@ def _erase(connection: Connection, owner: int, erasure: Erasure) -> bool:
             if digest(erasure.tenant, row.document, row.scope) == erasure.document_digest
         ]
         remove_memories(change, found, "deleted")
-        return bool(found)
+        proposed = [
+            row.id
+            for row in existed(ProposalRow, proposals, proposals.c.owner == owner)
+            if proposals_digest(erasure.tenant, row.scope) == erasure.document_digest
+        ]
+        connection.execute(proposals.delete().where(among(proposals.c.id, proposed)))
+        return bool(found or proposed)
     if erasure.session_digest is None:
         erase_user(change)
     elif not (
