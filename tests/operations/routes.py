@@ -102,7 +102,7 @@ def furnish(service, scope=None):
         tool("memory_graph", entity="Dot"),
         *(
             Call("GET /v1/inspector/passages", owner | {"name": "care.md"}, shows=SECRET)
-            for owner in (ADA, SHARED)
+            for owner in (ADA | {"scope": scope} if scope else ADA, SHARED)
         ),
         Call("GET /v1/documents", ADA, shows="care.md"),
         Call("GET /v1/documents", SHARED, shows="care.md"),
