@@ -144,6 +144,9 @@ def test_sync_keeps_a_folder_in_step(sqlite_service, foreword, tmp_path, monkeyp
             "eu/b.PDF",
             "by hand",
         }
+    (namesake := tmp_path / "elsewhere" / folder.parent.name).mkdir(parents=True)
+    (namesake / "c.md").write_text("From another folder of the same name.")
+    assert "0 deleted" in foreword("documents", "sync", namesake, "--collection", "handbook", api_key=KEY).out
 
 
 def test_a_restore_keeps_collections_and_grants_but_not_what_was_deleted_since(start, operate, tmp_path):

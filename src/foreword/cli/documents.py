@@ -13,6 +13,7 @@ from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Lim
 from foreword.cli.output import listing, printable, report
 from foreword.contracts.documents import FORMATS, MAX_DOCUMENT_BYTES, DocumentStored
 from foreword.errors import Invalid, NotFound, TooLarge
+from foreword.text.digests import digest
 
 if TYPE_CHECKING:
     from foreword.contracts.replies import Page
@@ -79,7 +80,8 @@ def sync(
     found = dict(_files(folder))
     if not (files := {name: path for name, path in found.items() if path.suffix.lower() in FORMATS}):
         raise Invalid(f"{folder} holds no Markdown, text, HTML or PDF file")
-    mark, console = {"folder": folder.resolve().name}, Console(stderr=True)
+    # By its whole path, as many folders share a name, and hashed, as whoever reads the collection sees it.
+    mark, console = {"folder": digest(str(folder.resolve()))}, Console(stderr=True)
     counts = Counter(added=0, changed=0, unchanged=0, deleted=0, failed=0, skipped=len(found) - len(files))
     with connect(data) as client:
         listed = _every(partial(client.list_documents, collection=collection, user_id=user))
