@@ -111,3 +111,9 @@ def test_only_a_turn_that_takes_something_back_corrects_the_turn_before_it(sqlit
     say_by_month(sqlite_service, [*said, "dinner with Rui is on friday", "no sorry, saturday"])
     marked = [line for line in entries(sqlite_service, "When is dinner?") if "later>" in line]
     assert marked == ["<user later> no sorry, saturday"]
+
+
+def test_a_question_about_a_statement_is_no_later_word_on_it(sqlite_service):
+    asking = "My new pump has a gauge. How many psi for the touring bike's tyres?"
+    say_by_month(sqlite_service, "The touring bike takes 32 mm tyres, pumped to 70 psi.", asking)
+    assert not any("later" in result for result in sqlite_service.search("touring bike tyres"))

@@ -32,6 +32,7 @@ from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch
 from foreword.store.tables import evidence, memories
 from foreword.store.users import user_by_id
+from foreword.text.passages import split_sentences
 
 LIKELY = 0.1  # a wrong link costs a few tokens, and a missed one shows a stale statement alone
 TERSE_TERMS = 7
@@ -145,7 +146,7 @@ def _on_its_subject(
 def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
     """How likely the later is to update the earlier. People often go on about a subject unchanged."""
     earlier, later = sorted((one, other), key=said_order)
-    if are_variants(earlier.text, later.text):
+    if are_variants(earlier.text, later.text) or _only_asks_about(later.text, earlier.text):
         return 0
     sizes, worths = (
         [len(content(row.text)) for row in (earlier, later)],
@@ -162,6 +163,14 @@ def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
         return same_subject * prod(worths)
     change = max(later.change or 0, (earlier.change or 0) / 2)
     return same_subject * prod(worths) * change * sqrt(change)
+
+
+def _only_asks_about(later: str, earlier: str) -> bool:
+    """As "I have a new pump. What pressure do my tyres take?" does about the tyres."""
+    sentences, subject = split_sentences(later), content(earlier)
+    asked = content(" ".join(sentence for sentence in sentences if sentence.endswith("?")))
+    told = content(" ".join(sentence for sentence in sentences if not sentence.endswith("?")))
+    return bool(told) and len(asked & subject) >= 2 and not told & subject
 
 
 def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:
