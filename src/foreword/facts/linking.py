@@ -158,7 +158,7 @@ def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
         if (later.change or 0) >= CORRECTS or restricts or same_frame(earlier.text, later.text):
             return sqrt(same_subject) * sure
         if later.category not in ("task", "done"):
-            return min(same_subject * sure / 2, HINT)
+            return HINT if same_subject * sure >= 2 * HINT else 0  # with no sign of a change, it needs more
     if {earlier.category, later.category} <= {"task", "done"} and max(sizes) <= 2 * TERSE_TERMS:
         return same_subject * prod(worths)
     change = max(later.change or 0, (earlier.change or 0) / 2)
