@@ -39,6 +39,7 @@ TERSE_TERMS = 7
 MOST_LINKS = 6  # of one statement, to each side
 CORRECTS = 0.4  # the chance of a change from which a short statement corrects the user's turn before it
 HINT = 0.25  # a link this weak is followed by a prompt, which has room, and not by a search
+FAINT = 0.05  # with less of a sign of change, a link needs a surer subject
 CORRECTION_TERMS = 6
 CORRECTION_WORDS = 14
 DECLINES = 0.6
@@ -158,7 +159,8 @@ def _strength(one: MemoryRow, other: MemoryRow, same_subject: float) -> float:
         if (later.change or 0) >= CORRECTS or restricts or same_frame(earlier.text, later.text):
             return sqrt(same_subject) * sure
         if later.category not in ("task", "done"):
-            return HINT if same_subject * sure >= 2 * HINT else 0  # with no sign of a change, it needs more
+            needed = LIKELY if (later.change or 0) >= FAINT else HINT
+            return min(weak, HINT) if (weak := same_subject * sure / 2) >= needed else 0
     if {earlier.category, later.category} <= {"task", "done"} and max(sizes) <= 2 * TERSE_TERMS:
         return same_subject * prod(worths)
     change = max(later.change or 0, (earlier.change or 0) / 2)
