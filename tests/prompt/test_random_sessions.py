@@ -183,7 +183,7 @@ class Play:
 def test_random_sessions(service, database_url, claude, gpt, seed, ceiling, formats):
     service.call("PATCH", "policy", json={"history_tokens": ceiling})
     play = Play(service, Models(claude, gpt), seed, formats)
-    is_brief = database_url and ceiling == 32_000  # the long runs that reach that ceiling are left to SQLite
+    is_brief = database_url and seed == 1  # the other long run reaches that ceiling on PostgreSQL
     play.run(25 if is_brief else 70)
     assert is_brief or len(play.rebuilds) >= 3
     assert play.thoughts_replayed

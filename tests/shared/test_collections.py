@@ -77,6 +77,7 @@ def test_its_pinned_block_is_the_same_for_all_users_and_keeps_to_the_limits(sqli
         service.post(
             "memories", **SHARED, text=f"Desk {number} is shut on day {number}.", slot=f"desk{number}"
         )
+    service.settle()
     small = service.ask(NORWAY, "s2", budget_tokens=600, **asked)
     assert (
         small["tokens"]["memory"] <= 600 and "Bergen" in prompt_text(small) and "Desk" in prompt_text(small)
