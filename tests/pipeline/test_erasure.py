@@ -141,15 +141,17 @@ def test_erasing_a_session_reads_the_stored_search_results_a_fixed_number_of_tim
     def count(connection, cursor, statement, *_):
         scans.extend(["quotes_memory IS NOT NULL"] if "quotes_memory IS NOT NULL" in statement else [])
 
-    def erase(user, facts):
-        for session in ("s1", "s2"):
-            service.say(
-                *[f"I own {n + 2} {thing}." for n, thing in enumerate(facts)], user=user, session=session
-            )
+    def erase(user, things):
+        # Statements that stay and statements that go are each dealt with once, so every user has both.
+        # A repeat joins its statement for certain only if nothing was said in between.
+        for number, thing in enumerate(things):
+            for session in ("s1", "s2") if number % 2 else ("s1",):
+                service.say(f"I own {number + 2} {thing}.", user=user, session=session)
         service.settle()
         scans.clear()
         service.post("erase", user_id=user, session_id="s1")
+        assert len(service.memories(user, kind="semantic", status="any")) == len(things) // 2
         return len(scans)
 
     things = ["kayaks", "violins", "goats", "telescopes", "bicycles", "looms", "kilns", "tents"]
-    assert 0 < erase("bo", things) <= erase("ada", things[:2])
+    assert 0 < erase("bo", things) == erase("ada", things[:2])
