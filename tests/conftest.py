@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.commands import foreword  # noqa: F401 - a fixture
 from tests.harness import Service
 from tests.services import PgBouncer, Postgres
 from tests.standins.anthropic import MessagesStandIn

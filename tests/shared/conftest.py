@@ -1,3 +1,3 @@
-from tests.operations.conftest import foreword, operate, qdrant
+from tests.operations.conftest import operate, qdrant
 
-__all__ = ["foreword", "operate", "qdrant"]
+__all__ = ["operate", "qdrant"]

@@ -1,31 +1,8 @@
-import io
 import json
-from typing import NamedTuple
 
 import pytest
 
-from foreword.cli import main
-from tests.harness import KEY, Service, load_model_once
-
-
-class Ran(NamedTuple):
-    error: object  # the message of a failure, or None
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    monkeypatch.setattr("foreword.engine.Embedder", load_model_once)
-
-    def run(*arguments, stdin=b""):
-        monkeypatch.setattr("sys.argv", ["foreword", *map(str, arguments)])
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Ran(ended.value.code or None, *capsys.readouterr())
-
-    return run
+from tests.harness import KEY, Service
 
 
 @pytest.fixture

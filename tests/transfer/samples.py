@@ -30,7 +30,8 @@ def chatgpt():
         chatgpt_message("assistant", '{"q": "Hull"}', recipient="web.run", create_time=MARCH + 60),
         chatgpt_message("tool", content={"content_type": "execution_output", "text": "High at 6."}),
         chatgpt_message(
-            "assistant", 'Six in \ue200entity\ue202["city","Hull",0]\ue201.\ue200cite\ue202t0\ue201'
+            "assistant",
+            'Six in \ue200entity\ue202["city","Hull",0]\ue201.【3†source】\ue200cite\ue202t0\ue201',
         ),
     )
     edited = chatgpt_message("user", "I live on the moon.", create_time=MARCH + 999)

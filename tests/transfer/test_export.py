@@ -113,13 +113,13 @@ def test_every_table_that_has_an_owner_is_restored_or_derived(service, monkeypat
     assert (rows_of(service, "default"), rows_of(service, "other")) == (original, copy)
 
 
-def test_a_copy_in_another_store_behaves_like_the_original(service, target, run, write):
+def test_a_copy_in_another_store_behaves_like_the_original(service, target, foreword, write):
     live_a_little(service)
     target.say("This takes the first row ids.", user="cy")
     records = exported(service)
-    assert run("import", write(*records)).error is None
+    assert foreword("import", write(*records)).status == 0
     target.settle()
-    assert essence(map(json.loads, run("export", "--user", "ada").out.splitlines())) == essence(records)
+    assert essence(map(json.loads, foreword("export", "--user", "ada").out.splitlines())) == essence(records)
 
     def shown(store):
         return sorted(json.dumps(memory | {"id": None}) for memory in store.memories(status="any"))
@@ -182,21 +182,21 @@ def test_what_has_expired_is_left_out_before_it_is_deleted(service):
     assert service.stores("heron")
 
 
-def test_a_truncated_or_newer_export_is_reported(sqlite_service, target, run, write):
+def test_a_truncated_or_newer_export_is_reported(sqlite_service, target, foreword, write):
     sqlite_service.say("Hello.")
     records = exported(sqlite_service)
-    assert "line 3: the export is cut short" in run("import", write(*records[:3])).error
-    assert "lines were lost or added" in run("import", write(*records[:2], *records[3:])).error
-    assert "line 1: version" in run("import", write(records[0] | {"version": 3}, *records[1:])).error
-    assert run("import", write(*records, *records)).error is None
-    assert "nothing is held" in run("export", "--user", "nobody").error
+    assert "line 3: the export is cut short" in foreword("import", write(*records[:3])).error
+    assert "lines were lost or added" in foreword("import", write(*records[:2], *records[3:])).error
+    assert "line 1: version" in foreword("import", write(records[0] | {"version": 3}, *records[1:])).error
+    assert foreword("import", write(*records, *records)).status == 0
+    assert "nothing is held" in foreword("export", "--user", "nobody").error
 
 
-def test_a_folder_is_imported_into_and_exported_with_no_service(run, write, tmp_path):
+def test_a_folder_is_imported_into_and_exported_with_no_service(foreword, write, tmp_path):
     folder, file = tmp_path / "folder", write({"role": "user", "content": "Hello."})
-    assert run("import", file, "--user", "ada", "--session", "s1", "--data", folder).error is None
-    ran = run("export", "--user", "ada", "--data", folder)
-    assert ran.error is None
+    assert foreword("import", file, "--user", "ada", "--session", "s1", "--data", folder).status == 0
+    ran = foreword("export", "--user", "ada", "--data", folder)
+    assert ran.status == 0
     assert [r["content"] for r in map(json.loads, ran.out.splitlines()) if r["type"] == "message"] == [
         "Hello."
     ]

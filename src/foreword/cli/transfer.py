@@ -157,20 +157,20 @@ def _records(
     paths: list[Path], transcript: Callable[[], "Transcript"], progress: "Progress"
 ) -> Iterator["Entry"]:
     from foreword.transfer.archives import in_folder
+    from foreword.transfer.reading import of_known_files
 
-    files: list[Path] = []
-    for path in paths:
-        notes: set[str] = set()
-        files += in_folder(path, notes) if path.is_dir() else [path]
-        _tell(str(path), notes)
-    size = sum(path.stat().st_size for path in files) if all(path.is_file() for path in files) else None
+    notes = {path: set[str]() for path in paths}
+    within = {path: in_folder(path, notes[path]) if path.is_dir() else [path] for path in paths}
+    files = [file for found in within.values() for file in found]
+    size = sum(file.stat().st_size for file in files) if all(file.is_file() for file in files) else None
     task = progress.add_task("Storing", total=size)
-    for path in files:
-        yield from read_file(
-            path,
-            transcript(),
-            lambda file: progress.wrap_file(file, task_id=task) if size else file,
-        )
+
+    def watch(file: BinaryIO) -> BinaryIO:
+        return progress.wrap_file(file, task_id=task) if size else file
+
+    for path, found in within.items():
+        yield from of_known_files((read_file(file, transcript(), watch) for file in found), notes[path])
+        _tell(str(path), notes[path])
 
 
 def _sampled(records: Iterator["Entry"], sample: list[str]) -> Iterator["Entry"]:

@@ -32,7 +32,7 @@ TIME_FIELDS = (
     "date",
     "time",
 )
-_OTHER_TIMES = {"timestamp", "created_at", "createdat", "created", "create_time", "time", "date", "at"}
+_OTHER_TIMES = {*TIME_FIELDS, "createdat"}
 _ROLES = dict.fromkeys(("ai", "bot", "model", "gpt", "chatgpt", "claude", "bard", "bing"), "assistant")
 _ROLES["human"] = "user"
 _METADATA = TypeAdapter(MessageMetadata)

@@ -7,13 +7,14 @@ from pydantic import BaseModel
 
 from foreword.contracts.fields import validating
 from foreword.transfer.files import Entry
-from foreword.transfer.formats.turns import Json, branch, call, document, result
+from foreword.transfer.formats.turns import UPLOADS_LEFT_OUT, Json, branch, call, document, result
 from foreword.transfer.transcripts import Transcript, role_of
 
 _UNSPOKEN = {"thoughts", "reasoning_recap", "user_editable_context", "model_editable_context"}
 # Citations and cards are marked with private-use characters. An entity's card stands for its name.
 _MARKUP = re.compile(
     '\ue200(?:entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)")?[^\ue200\ue201]*\ue201|[\ue203-\ue206]'
+    r"|【[\d:]+†[^【】]*】|:contentReference\[oaicite:\d+\]\{index=\d+\}"  # older citations
 )
 
 
@@ -103,5 +104,5 @@ def _text(content: Content, notes: set[str]) -> str:
         elif isinstance(part.get("text"), str):  # the transcript of speech
             texts.append(part["text"])
         else:
-            notes.add("pictures, sound and uploaded files are not kept")
+            notes.add(UPLOADS_LEFT_OUT)
     return "\n".join(filter(None, texts))

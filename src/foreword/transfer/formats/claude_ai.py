@@ -1,15 +1,18 @@
 """A conversation in Claude.ai's export. One reply there holds its tool calls and their results."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from pydantic import BaseModel
 
 from foreword.contracts.fields import validating
 from foreword.transfer.files import Entry
-from foreword.transfer.formats.turns import Json, branch, call, document, result
+from foreword.transfer.formats.turns import UPLOADS_LEFT_OUT, Json, branch, call, document, result
 from foreword.transfer.transcripts import Transcript
+
+# What stands in a message's text for a tool call.
+_PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n```"
 
 
 class Block(BaseModel):
@@ -55,7 +58,7 @@ def lines(entry: Entry, transcript: Transcript) -> Iterator[Entry]:
         at = transcript.times.read(message.created_at, f"{place}: created_at") or at
         shared = {"session_id": chat.uuid, "at": at}
         if message.files:
-            transcript.notes.add("pictures, sound and uploaded files are not kept")
+            transcript.notes.add(UPLOADS_LEFT_OUT)
         for number, attached in enumerate(message.attachments or [], 1):
             if (text := attached.extracted_content) and text.strip():
                 turn = {"role": "user", "content": [document(text, attached.file_name)]}
@@ -67,9 +70,13 @@ def lines(entry: Entry, transcript: Transcript) -> Iterator[Entry]:
 def _kept(chat: Conversation, place: str) -> list[Message]:
     messages = {message.uuid: message for message in chat.chat_messages or []}
     parents = {id: message.parent_message_uuid for id, message in messages.items()}
-    inner = messages.keys() & parents.values()
-    if not inner:  # older exports do not say what a message follows
+    if messages.keys().isdisjoint(parents.values()):  # older exports do not say what a message follows
         return list(messages.values())
+    root = next(iter(parents.values()))
+    for before, id in pairwise(messages):
+        if parents[id] not in messages and not (root and parents[id] == root):
+            parents[id] = before  # the export lacks its parent, which must not hide all that came earlier
+    inner = set(parents.values())
     leaf = chat.current_leaf_message_uuid
     if leaf not in messages:
         leaf = max(reversed(messages), key=lambda id: (id not in inner, messages[id].created_at or ""))
@@ -82,8 +89,9 @@ def _turns(message: Message) -> Iterator[Json]:
     last_call = message.uuid
     for is_tools, run in groupby(enumerate(blocks), lambda each: each[1].type in ("tool_use", "tool_result")):
         if not is_tools:
-            if texts := [block.text for _, block in run if block.text and block.text.strip()]:
-                yield {"role": message.sender, "content": "\n\n".join(texts)}
+            texts = ((block.text or "").replace(_PLACEHOLDER, "") for _, block in run)
+            if text := "\n\n".join(filter(str.strip, texts)):
+                yield {"role": message.sender, "content": text}
             continue
         for number, block in run:
             if block.type == "tool_use":

@@ -5,15 +5,15 @@ from datetime import date, timedelta
 
 from foreword.errors import Invalid
 from foreword.transfer.files import Entry, objects_in
-from foreword.transfer.transcripts import identify, role_of
+from foreword.transfer.formats.turns import Json
+from foreword.transfer.transcripts import Transcript, identify, role_of
 
 MIGRATION_KIND = "mem0_oss_qdrant_export"
 _LABELS = ("agent_id", "app_id", "run_id", "session_id", "actor_id", "role", "attributed_to", "categories")
 _PREFIXED = ("id", "updated_at", "replaced_by")
 
 
-def is_mem0(entry: Entry) -> bool:
-    value = entry.value
+def is_mem0(value: Json) -> bool:
     return (
         value.get("kind") == MIGRATION_KIND
         or ("role" not in value and "results" in value)
@@ -21,18 +21,17 @@ def is_mem0(entry: Entry) -> bool:
     )
 
 
-def mem0_memories(entry: Entry, user: str | None) -> Iterator[Entry]:
+def memories(entry: Entry, transcript: Transcript) -> Iterator[Entry]:
     place, value = entry
     listed = value if "memory" in value else value.get("results", value.get("records"))
     for found in objects_in(listed, place, "memory"):
-        yield _memory(found, user)
+        yield _memory(found, transcript)
 
 
-def _memory(entry: Entry, user: str | None) -> Entry:
+def _memory(entry: Entry, transcript: Transcript) -> Entry:
     place, given = entry
-    if isinstance(
-        payload := given.get("source_payload"), dict
-    ):  # only there does a migration say whose it is
+    payload = given.get("source_payload")  # only there does a migration say whose it is
+    if isinstance(payload, dict):
         given = {name: payload.get(name) for name in _LABELS} | {k: v for k, v in given.items() if v}
     metadata = given.get("metadata") or {}
     if not isinstance(metadata, dict):
@@ -46,13 +45,13 @@ def _memory(entry: Entry, user: str | None) -> Entry:
     scope = str(given["agent_id"]) if given.get("agent_id") else None
     memory = {
         "type": "new_memory",
-        "user_id": identify(entry, "user_id", user),
+        "user_id": identify(entry, "user_id", transcript.user),
         "origin": f"mem0:{given.get('id') or str(at) + (scope or '')}",
         "scope": scope,
         "text": given["memory"],
         # The assistant's words must not become the user's standing preferences.
         "kind": "episodic" if "assistant" in map(role_of, speakers) else None,
-        "at": at,
+        "at": transcript.times.read(at, f"{place}: created_at"),
         "expires_at": _day_after(given.get("expiration_date") or metadata.get("expiration_date"), place),
         "outdated": bool(given.get("replaced_by")),
         "metadata": labels | metadata,

@@ -16,6 +16,7 @@ from foreword.transfer.files import Entry
 Json = dict[str, Any]
 MOST_CHARS = MAX_MESSAGE_CHARS // 2
 SPOOL_BYTES = 8 * 2**20
+UPLOADS_LEFT_OUT = "pictures, sound and uploaded files are not kept"
 _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _TAG = "[a-z]+[-_][a-z_-]+"
 _WRAPPED = re.compile(f"<{_TAG}[ >].*</{_TAG}>", re.DOTALL)

@@ -1,3 +1,0 @@
-from tests.operations.conftest import foreword
-
-__all__ = ["foreword"]
