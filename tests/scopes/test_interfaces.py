@@ -6,14 +6,11 @@ import json
 import pytest
 
 from foreword import Foreword
-from foreword.errors import Invalid
+from foreword.errors import Conflict, Invalid
 from tests.agents.test_mcp import remote, text
 from tests.gateway.clients import CLIENTS, gateway
 from tests.harness import KEY
-from tests.operations.conftest import foreword
 from tests.standins import replies
-
-__all__ = ["foreword"]
 
 
 def test_a_chat_in_a_scope_sees_it_from_its_first_context(ada):
@@ -28,6 +25,24 @@ def test_a_chat_in_a_scope_sees_it_from_its_first_context(ada):
         assert client.get_session(ada.name, "s")["scope"] == "billing"
         with pytest.raises(Invalid, match="must be a list"):
             chat.context(scopes="shipping")
+
+
+def test_a_chat_reads_nothing_from_a_session_of_another_scope(ada):
+    with Foreword(ada.service.url, KEY) as client:
+        client.session(ada.name, "billed", scope="billing").add("Always send invoices as PDF.")
+        client.session(ada.name, "unscoped").add("Hello.")
+        search = {"type": "tool_use", "id": "t", "name": "memory_search", "input": {"query": "invoices"}}
+        for session in ("billed", "unscoped"):
+            chat = client.session(ada.name, session, scope="shipping")
+            for call, *arguments in [
+                [chat.context],
+                [chat.search, "PDF"],
+                [chat.answer, search],
+                [chat.add, "Hi"],
+            ]:
+                with pytest.raises(Conflict, match="cannot change scope"):
+                    call(*arguments)
+        assert "PDF" in str(client.session(ada.name, "billed", scope="billing").context().request)
 
 
 def test_the_command_line_shows_a_documents_scope_and_tells_of_a_misspelt_collection(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,10 +11,10 @@ import httpx2
 from foreword.client.messages import Item, Role, Turns, as_messages, read_call
 from foreword.client.options import ContextOptions, SearchOptions
 from foreword.client.steps import Awaiting, Blocking, Steps, operation
-from foreword.client.wire import Wire, given
+from foreword.client.wire import Wire, given, segment
 from foreword.contracts.formats import Format
 from foreword.contracts.tools import MEMORY_TOOLS, RESULT_TOOL, SKILL_TOOL
-from foreword.errors import Invalid
+from foreword.errors import Conflict, Invalid, NotFound
 
 if TYPE_CHECKING:
     from foreword.contracts.replies import Erased, Results, Stored, Tokens
@@ -45,6 +46,7 @@ class _Session:
         self._http: Any = http
         self._wire, self.user_id, self.session_id = wire, user_id, session_id
         self.scope = scope
+        self._in_scope = scope is None  # whether the session is known to be in it
 
     def _post(self, path: str, /, *, repeatable: bool = True, **body: Any) -> Steps[Any]:
         body = {"user_id": self.user_id, "session_id": self.session_id, **given(body)}
@@ -52,7 +54,22 @@ class _Session:
             raise Invalid("scopes: must be a list of names")
         if self.scope and path in ("context", "search"):  # before its first message, it has no scope there
             body["scopes"] = [self.scope, *body.get("scopes", ())]
-        return self._wire.send("POST", path, body, repeatable=repeatable)
+        if not self._in_scope and path != "messages":  # a write names the scope, so the service checks it
+            yield from self._check_scope()
+        reply = yield from self._wire.send("POST", path, body, repeatable=repeatable)
+        self._in_scope |= path == "messages"
+        return reply
+
+    def _check_scope(self) -> Steps[None]:
+        """A session of another scope would show this chat the memory of both."""
+        query = {"user_id": self.user_id, "limit": 1}
+        with suppress(NotFound):
+            session = yield from self._wire.get(f"sessions/{segment(self.session_id)}", query)
+            self._in_scope = session["scope"] == self.scope
+            if not self._in_scope and (session["scope"] or session["length"]):
+                raise Conflict(
+                    "scope: this session began outside that scope, and a session cannot change scope"
+                )
 
     @operation
     def add(self, turns: Turns, *, role: Role | None = None, format: Format | None = None) -> Steps[Stored]:

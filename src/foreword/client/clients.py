@@ -48,10 +48,14 @@ class _Client(Calls):
 class _Lines:
     """Splits at line feeds only: JSON may hold other characters that text would be split at."""
 
-    _rest = b""
+    def __init__(self) -> None:
+        self._rest = bytearray()
 
     def feed(self, chunk: bytes) -> list[str]:
-        *lines, self._rest = (self._rest + chunk).split(b"\n")
+        self._rest += chunk
+        if b"\n" not in chunk:  # or a long line would be searched again with each of its chunks
+            return []
+        *lines, self._rest = self._rest.split(b"\n")
         return [line.decode() for line in lines]
 
 

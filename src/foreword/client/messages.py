@@ -53,9 +53,8 @@ def _fields(item: Any) -> dict[str, Any]:
     if not _is_reply(fields):
         return fields
     if "content" in fields and not isinstance(item, Mapping):
-        fields["content"] = (
-            item.content
-        )  # encoded one by one, since each block knows which fields are the SDK's
+        # Encoded one by one, since each block knows which of its fields are the SDK's own.
+        fields["content"] = item.content
     return {name: fields[name] for name in _OF_A_REPLY if name in fields}
 
 
