@@ -53,9 +53,8 @@ def diagnose(settings: Settings) -> list[Finding]:
         passes("model", lambda: _model(settings))
         return findings
     with closing(connect(settings)) as database:
-        opens = passes("database", lambda: _database(database)) and passes(
-            "schema", lambda: _schema(database)
-        )
+        opens = passes("database", lambda: _database(database))
+        opens = opens and passes("schema", lambda: _schema(database))
         if not settings.fleet:
             opens = opens and passes("pages", database.check)
         if passes("model", lambda: _model(settings, database if opens else None)) and opens:

@@ -1,37 +1,22 @@
-import io
-import json
 import shlex
 from importlib.metadata import version
-from typing import NamedTuple
 
 import pytest
 import typer
 
-from foreword.cli import app, main
+from foreword.cli import app
 from foreword.store.payloads import StartExpiry
 from foreword.store.tables import work
 from foreword.store.users import Access
 from foreword.store.work import enqueue
-from tests.harness import KEY, Service, load_model_once
+from tests.harness import KEY, Service
 
 HOSTILE = "[bold red]Bees[/] \x1b[2J\x1b]0;title\x07 \x9b31m \u202eswarm\rin\nJune."
 
 
-class Ran(NamedTuple):
-    code: object  # a message stands for a failure
-    out: str
-    err: str
-
-
 @pytest.fixture
-def run(monkeypatch, capsys):
-    def run(line, *more):
-        monkeypatch.setattr("sys.argv", ["foreword", *shlex.split(line), *map(str, more)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Ran(ended.value.code or 0, *capsys.readouterr())
-
-    return run
+def run(foreword):
+    return lambda line, *more, **options: foreword(*shlex.split(line), *more, **options)
 
 
 @pytest.fixture
@@ -42,8 +27,8 @@ def cli(run, sqlite_service, monkeypatch):
 
     def cli(line, *more):
         ran = run(line, *more)
-        assert ran.code == 0, ran
-        return json.loads(ran.out) if "--json" in line else ran.out
+        assert ran.status == 0, ran
+        return ran.json() if "--json" in line else ran.out
 
     return cli
 
@@ -73,11 +58,11 @@ def test_a_memory_is_added_replaced_restored_edited_and_deleted(cli, run):
     assert f"id: {old}" in cli("memories undo", new)
     edited = cli("memories edit --json --text Faro --expires-at never", old)
     assert (edited["text"], edited["expires_at"]) == ("Faro", None)
-    assert "nothing to change" in run("memories edit", old).code
+    assert "nothing to change" in run("memories edit", old).error
     cli("feedback helpful --memory", edited["id"])
     assert "helpful" in cli("memories history", edited["id"])
     cli("memories delete", edited["id"])
-    assert run("memories show", edited["id"]).code.startswith("foreword: ")
+    assert run("memories show", edited["id"]).error.startswith("foreword: ")
 
 
 def test_stored_text_cannot_drive_the_terminal(cli, sqlite_service):
@@ -121,15 +106,29 @@ def test_a_context_is_a_preview_unless_recorded_and_receipts_compare(cli, sqlite
     assert first in cli("receipts list -u ada -s s1")
 
 
-def test_erasing_asks_first_and_an_empty_session_id_is_not_the_whole_user(
-    cli, run, sqlite_service, monkeypatch
-):
+def test_a_receipt_is_shown_in_every_format(cli, sqlite_service):
+    call = {"type": "tool_use", "id": "t", "name": "tides", "input": {"port": "Hull"}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "High at 6."}
+    sqlite_service.say("Tides?", {"role": "assistant", "content": [call]}, [result])
+    for format in ("anthropic", "openai-chat", "openai-responses"):
+        context = sqlite_service.context(format=format, system="Be brief.", memory_tools=True)
+        shown = cli("receipts show", context["receipt_id"])
+        for words in (
+            "tools: memory_search",
+            "--- system\nBe brief.",
+            "--- user\nTides?",
+            "Hull",
+            "High at 6.",
+        ):
+            assert words in shown, format
+
+
+def test_erasing_asks_first_and_an_empty_session_id_is_not_the_whole_user(cli, run, sqlite_service):
     sqlite_service.say("Hello.")
-    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
-    assert run("erase --user ada").code == 1
-    assert "session_id" in run("erase --user ada --session '' --yes").code
-    assert "no such user" in run("erase --user Ada --yes").code
-    assert "no session 'S1' of user 'ada'" in run("erase --user ada --session S1 --yes").code
+    assert "Aborted" in run("erase --user ada", stdin=b"n\n").error
+    assert "session_id" in run("erase --user ada --session '' --yes").error
+    assert "no such user" in run("erase --user Ada --yes").error
+    assert "no session 'S1' of user 'ada'" in run("erase --user ada --session S1 --yes").error
     assert cli("erase --user ada --session s1 --yes --json")["messages"] == 1
 
 
@@ -150,7 +149,7 @@ def test_a_job_is_planned_then_run(cli, run, sqlite_service):
     assert "user_id: ada" in cli("jobs run expire --dry-run")
     assert cli("jobs run expire --wait") == "Done.\n"
     assert cli("jobs run expire --dry-run") == "Nothing to do.\n"
-    assert "after `run`" in run("jobs --data elsewhere run expire").code
+    assert "after `run`" in run("jobs --data elsewhere run expire").error
 
 
 def test_failures_are_listed_and_retried(cli, run, sqlite_service):
@@ -160,7 +159,7 @@ def test_failures_are_listed_and_retried(cli, run, sqlite_service):
         connection.execute(work.update().values(failed=True, error="the disk was full"))
     assert cli("jobs --json")["failed"] == 1
     assert "the disk was full" in cli("jobs failures")
-    assert "no failure" in run("jobs retry 999").code
+    assert "no failure" in run("jobs retry 999").error
     assert cli("jobs retry") == "retried: 1\n"
     sqlite_service.settle()
     assert "expire" in cli("jobs")
@@ -169,7 +168,7 @@ def test_failures_are_listed_and_retried(cli, run, sqlite_service):
 def test_a_skill_is_checked_added_and_switched(cli, run, tmp_path):
     folder = tmp_path / "refunds"
     folder.mkdir()
-    assert "SKILL.md" in run("skills check", folder).code
+    assert "SKILL.md" in run("skills check", folder).error
     (folder / "SKILL.md").write_text(
         "---\nname: refunds\ndescription: How to refund.\n---\nAsk for the order.\n"
     )
@@ -181,9 +180,8 @@ def test_a_skill_is_checked_added_and_switched(cli, run, tmp_path):
     assert "True     How to refund." in cli("skills list --user ada")
 
 
-def test_commands_given_a_folder_need_no_service(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("foreword.engine.Embedder", load_model_once)
-    assert run("memories add 'Keeps bees.' --user ada --data", tmp_path).code == 0
+def test_commands_given_a_folder_need_no_service(run, tmp_path):
+    assert run("memories add 'Keeps bees.' --user ada --data", tmp_path).status == 0
     assert "Keeps bees." in run("search bees --user ada --data", tmp_path).out
     with Service(tmp_path):
-        assert "held by another" in run("users --data", tmp_path).code
+        assert "held by another" in run("users --data", tmp_path).error

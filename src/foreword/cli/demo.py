@@ -23,7 +23,7 @@ MOST_MESSAGES = 1_000
 def demo(
     file: Annotated[
         Path | None,
-        typer.Argument(exists=True, dir_okay=False, help="A transcript of your own, in JSON Lines."),
+        typer.Argument(exists=True, dir_okay=False, help="A transcript of your own, as for import."),
     ] = None,
     user: DefaultUser = None,
     session: DefaultSession = None,

@@ -135,7 +135,7 @@ def delete(
     """
     with connect(data) as client:
         client.delete_document(name, collection=collection, user_id=user, scope=scope)
-    typer.echo("Deleted.", err=True)
+    typer.echo("Deleted.")
 
 
 @collections.command("list")
@@ -153,7 +153,7 @@ def list_collections(
 @collections.command()
 def erase(
     name: str,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     data: Data = None,
     as_json: Json = False,
 ) -> None:

@@ -1,7 +1,6 @@
 """`foreword keys` and `foreword tenants`."""
 
 import json
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
@@ -38,19 +37,13 @@ def create(
 
     Example: foreword keys create --tenant acme --read-only --label dashboard
     """
-
-    from pydantic import TypeAdapter
-
-    from foreword.contracts.fields import CollectionName, validating
+    from foreword.contracts.fields import CollectionName, Id
     from foreword.engine import wall_clock
     from foreword.store.access import create_key
     from foreword.store.users import Access
 
-    _check_ids({"--tenant": tenant, "--user": user, "--scope": scope, "--label": label})
-    with validating():
-        TypeAdapter(dict[str, list[CollectionName] | None]).validate_python(
-            {"--read": read, "--write": write}
-        )
+    _check(Id, {"--tenant": tenant, "--user": user, "--scope": scope, "--label": label})
+    _check(list[CollectionName], {"--read": read, "--write": write})
     if write and read_only:
         raise Invalid("--write: a read-only key cannot write")
     access = Access(tenant, user, read_only, scope, reads=tuple(read or ()), writes=tuple(write or ()))
@@ -78,11 +71,9 @@ def list_keys(data: Folder = None, as_json: Json = False) -> None:
         return
     for key in entries:
         rights = "revoked" if key["revoked_at"] else "read-only" if key["read_only"] else "read-write"
-        reach = f"tenant {key['tenant']}" + (f", user {key['user_id']}" if key["user_id"] else "")
-        reach += "".join(
-            [*(f", reads {name}" for name in key["reads"]), *(f", writes {name}" for name in key["writes"])]
-        )
-        reach += f", scope {key['scope']}" if key["scope"] else ""
+        bounds = [("tenant", key["tenant"]), ("user", key["user_id"])]
+        bounds += [("reads", name) for name in key["reads"]] + [("writes", name) for name in key["writes"]]
+        reach = ", ".join(f"{what} {name}" for what, name in [*bounds, ("scope", key["scope"])] if name)
         show(f"{key['id']}  {key['created_at'][:10]}  {rights:10}  {reach}  {key['label']}".rstrip())
 
 
@@ -94,10 +85,11 @@ def revoke(
 
     Example: foreword keys revoke key_5f2a09c1d4e7
     """
+    from foreword.contracts.fields import Id
     from foreword.engine import wall_clock
     from foreword.store.access import revoke_key
 
-    _check_ids({"ID": id})
+    _check(Id, {"ID": id})
     with opened(data) as database, database.write() as connection:
         revoke_key(connection, id, wall_clock())
     typer.echo(f"Revoked {id}.", err=True)
@@ -105,7 +97,7 @@ def revoke(
 
 @tenants.command("list")
 def list_tenants(data: Folder = None, as_json: Json = False) -> None:
-    """Show each tenant's users, this month's spend on Claude, and where its policy differs from the default.
+    """Show each tenant's users, this month's spend on models, and how its policy differs from the default.
 
     Example: foreword tenants list --json
     """
@@ -136,28 +128,26 @@ def set_policy(
 
     Example: foreword tenants set acme requests_per_minute=600 allow_claude=false max_age_days=365
     """
-    from foreword.contracts.fields import validating
+    from foreword.contracts.fields import Id, validating
+    from foreword.engine import wall_clock
     from foreword.store.masking import apply_policy
     from foreword.store.policy import Policy, Retention, lock_tenant, parse_policy
 
-    _check_ids({"TENANT": tenant})
+    _check(Id, {"TENANT": tenant})
     if not all("=" in change for change in changes):
         raise Invalid("write each change as FIELD=VALUE, such as budget_tokens=4000")
-    fields: dict[str, Any] = {
-        name: None if value == "null" else value for name, value in (c.split("=", 1) for c in changes)
-    }
+    pairs = [change.split("=", 1) for change in changes]
+    fields: dict[str, Any] = {name: None if value == "null" else value for name, value in pairs}
     if "secret_patterns" in fields:  # it may be given several times
-        given = (
-            change.removeprefix("secret_patterns=") for change in changes if change.startswith("secret_p")
-        )
-        fields["secret_patterns"] = [pattern for pattern in given if pattern]
+        given = (value for name, value in pairs if name == "secret_patterns")
+        fields["secret_patterns"] = [pattern for pattern in given if pattern not in ("", "null")]
     horizons = {name: fields.pop(name) for name in Retention.model_fields if name in fields}
     with opened(data, create=True) as database, database.write() as connection:
         if horizons:
             kept = parse_policy(lock_tenant(connection, tenant).policy).retention
             fields["retention"] = kept.model_dump() | horizons
         with validating():
-            policy = apply_policy(connection, tenant, Policy(**fields), datetime.now(UTC))
+            policy = apply_policy(connection, tenant, Policy(**fields), wall_clock())
     emit(policy.model_dump())
 
 
@@ -165,10 +155,10 @@ def _flat(policy: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in (policy | policy["retention"]).items() if name != "retention"}
 
 
-def _check_ids(given: dict[str, str | None]) -> None:
+def _check(shape: Any, options: dict[str, Any]) -> None:
     from pydantic import TypeAdapter
 
-    from foreword.contracts.fields import Id, validating
+    from foreword.contracts.fields import validating
 
     with validating():
-        TypeAdapter(dict[str, Id | None]).validate_python(given)
+        TypeAdapter(dict[str, shape | None]).validate_python(options)

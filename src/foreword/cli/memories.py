@@ -6,6 +6,7 @@ import typer
 
 from foreword.cli.connection import AnyUser, Collection, Cursor, Data, Json, Limit, Scope, connect
 from foreword.cli.output import fields, listing, report, table
+from foreword.contracts.replies import Kind, Tier
 from foreword.errors import Invalid
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ memories = typer.Typer(
 )
 app.add_typer(memories, name="memories")
 
-Kind = Literal["episodic", "semantic", "procedural"] | None
 Slot = Annotated[str | None, typer.Option(help="A name that holds one value, such as home_city.")]
 Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2030-01-01T00:00:00Z, or never.")]
 
@@ -27,7 +27,7 @@ def add(
     text: str,
     user: AnyUser = None,
     collection: Collection = None,
-    kind: Kind = None,
+    kind: Kind | None = None,
     slot: Slot = None,
     scope: Scope = None,
     expires_at: Expiry = None,
@@ -49,8 +49,8 @@ def add(
 def list_memories(
     user: AnyUser = None,
     collection: Collection = None,
-    kind: Kind = None,
-    tier: Literal["recent", "consolidated", "archived"] | None = None,
+    kind: Kind | None = None,
+    tier: Tier | None = None,
     status: Literal["current", "outdated", "withdrawn", "any"] = "current",
     slot: Slot = None,
     scope: Scope = None,
@@ -93,7 +93,7 @@ def show(memory_id: str, data: Data = None, as_json: Json = False) -> None:
 def edit(
     memory_id: str,
     text: str | None = None,
-    kind: Kind = None,
+    kind: Kind | None = None,
     expires_at: Expiry = None,
     data: Data = None,
     as_json: Json = False,

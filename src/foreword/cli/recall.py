@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +18,8 @@ from foreword.cli.connection import (
     UserId,
     connect,
 )
-from foreword.cli.output import emit, fields, listing, report, table
+from foreword.cli.output import fields, listing, report, table
+from foreword.contracts.replies import Kind, Result
 from foreword.errors import Invalid
 
 app = typer.Typer()
@@ -38,7 +39,7 @@ def search(
     collections: Collections = None,
     limit: Limit = 10,
     budget: Budget = None,
-    kind: Literal["episodic", "semantic", "procedural"] | None = None,
+    kind: Kind | None = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help='What "last week" counts from.')] = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Answer as things stood then.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only from then on.")] = None,
@@ -74,12 +75,9 @@ def search(
             explain=explain,
             preview=True,
         )
-    rows = [{**found, "score": f"{found['score']:.2f}", "at": found["at"][:10]} for found in reply["results"]]
-    for row, found in zip(rows, reply["results"], strict=True):
-        row["from"] = (
-            " / ".join(filter(None, (found["collection"], found["document"], found["section"]))) or None
-        )
-    text = table(rows, "score", "id", "at", "role", *["from"][: any(row["from"] for row in rows)], "text")
+    rows = [_row(found) for found in reply["results"]]
+    origin = ["from"] if any(row["from"] for row in rows) else []
+    text = table(rows, "score", "id", "at", "role", *origin, "text")
     for name in reply.get("unknown_collections", ()):
         typer.echo(f"There is no collection {name}.", err=True)
     if explain:
@@ -139,14 +137,13 @@ def list_receipts(
     """
     with connect(data) as client:
         page = client.list_receipts(user, session, limit=limit, cursor=cursor)
-    if as_json:
-        emit(page)
-        return
     rows = [
         {**entry, "tokens": entry["tokens"]["total"], "rebuilt": ", ".join(entry["rebuilt"]) or None}
         for entry in page["results"]
     ]
-    listing({**page, "results": rows}, False, "id", "at", "tokens", "preview", "rebuilt")
+    listing(
+        page if as_json else {**page, "results": rows}, as_json, "id", "at", "tokens", "preview", "rebuilt"
+    )
 
 
 @receipts.command("show")
@@ -175,12 +172,26 @@ def compare(earlier_id: str, later_id: str, data: Data = None, as_json: Json = F
     report(reply, as_json, fields(reply))
 
 
+def _row(found: Result) -> dict[str, Any]:
+    origin = " / ".join(filter(None, (found["collection"], found["document"], found["section"])))
+    return {**found, "score": f"{found['score']:.2f}", "at": found["at"][:10], "from": origin or None}
+
+
 def _prompt(request: Mapping[str, Any]) -> Iterator[str]:
+    """In any of the three formats. What is not text is shown as JSON."""
     if tools := request.get("tools"):
-        yield "--- tools: " + ", ".join(str(tool.get("name")) for tool in tools)
-    for turn in [{"role": "system", "content": request.get("system", [])}, *request["messages"]]:
+        names = (tool.get("function", tool).get("name") or tool.get("type") for tool in tools)
+        yield "--- tools: " + ", ".join(map(str, names))
+    system = request.get("system") or request.get("instructions")
+    turns = request.get("messages") or request.get("input", [])
+    for turn in [{"role": "system", "content": system}, *turns] if system else turns:
+        if "role" not in turn:  # an item of the Responses API, such as a tool call
+            yield f"--- {turn.get('type')}\n{json.dumps(turn, ensure_ascii=False)}"
+            continue
         yield f"--- {turn['role']}"
-        for block in turn["content"]:
-            yield block["text"] if block["type"] == "text" else json.dumps(block, ensure_ascii=False)
+        content = turn.get("content") or []
+        blocks = [{"text": content}] if isinstance(content, str) else content
+        for block in [*blocks, *turn.get("tool_calls", ())]:
+            yield block["text"] if "text" in block else json.dumps(block, ensure_ascii=False)
             if cache := block.get("cache_control"):
                 yield f"--- cached up to here for {cache.get('ttl', '5m')}"

@@ -1,4 +1,4 @@
-"""`foreword review`: settle what extraction was unsure of."""
+"""`foreword review`: settle what agents and language models have proposed."""
 
 from pathlib import Path
 from typing import Annotated

@@ -6,9 +6,9 @@ from typing import Any, Literal, TypedDict
 
 from foreword.contracts.documents import DocumentFormat
 from foreword.contracts.formats import Format
+from foreword.contracts.replies import Kind, Tier
 
 Time = datetime | str
-Kind = Literal["episodic", "semantic", "procedural"]
 
 
 class Paging(TypedDict, total=False):
@@ -77,7 +77,7 @@ class MemoryFilters(Paging, total=False):
     collection: str | None
     document: str | None
     kind: Kind | None
-    tier: Literal["recent", "consolidated", "archived"] | None
+    tier: Tier | None
     slot: str | None
     scope: str | None
     contains: str | None

@@ -17,6 +17,7 @@ from pydantic import (
     ValidationError,
 )
 
+from foreword.contracts import replies
 from foreword.errors import Invalid
 
 MAX_MESSAGE_CHARS = 1_000_000
@@ -96,8 +97,8 @@ Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]
 CollectionName = Annotated[str, Field(max_length=64, pattern=r"^\w([\w .:@-]*\w)?$")]
 Collections = Annotated[list[CollectionName], Field(max_length=MAX_COLLECTIONS)]
 Author = Literal["agent"]
-Kind = Literal["episodic", "semantic", "procedural"]
-Tier = Literal["recent", "consolidated", "archived"]
+Kind = replies.Kind
+Tier = replies.Tier
 
 
 class Request(BaseModel):

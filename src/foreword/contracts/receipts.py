@@ -8,8 +8,6 @@ from foreword.contracts.formats import Format
 from foreword.contracts.replies import Tokens
 
 Decision = Literal["shown", "already_shown", "not_relevant", "over_budget"]
-
-
 Via = Literal["ranker", "standing", "question", "link"]
 
 

@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, NotRequired, TypeVar
 from typing_extensions import TypedDict
 
 T = TypeVar("T")
+Kind = Literal["episodic", "semantic", "procedural"]
+Tier = Literal["recent", "consolidated", "archived"]
 
 
 class Page(TypedDict, Generic[T]):
@@ -20,12 +22,12 @@ class Source(TypedDict):
 class Memory(TypedDict):
     id: str
     text: str
-    kind: Literal["episodic", "semantic", "procedural"]
+    kind: Kind
     form: Literal["passage", "fact", "profile", "preference", "instruction"]
     category: (
         Literal["safety", "profile", "instruction", "preference", "fact", "task", "done", "event"] | None
     )
-    tier: Literal["recent", "consolidated", "archived"]
+    tier: Tier
     status: Literal["current", "outdated", "withdrawn"]
     role: Literal["user", "assistant", "tool", "app", "agent", "document"]
     speaker: str | None

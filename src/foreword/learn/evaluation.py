@@ -76,9 +76,8 @@ def _measure(
 
 def _search(engine: Engine, dataset: Dataset, question: Question, user: str, limit: int) -> list[Result]:
     request = {"user_id": user, "query": question.query, "at": question.at, "limit": limit}
-    return search(engine, dataset.access, Search.model_validate(request | {"budget_tokens": 10**6}))[
-        "results"
-    ]
+    unbudgeted = Search.model_validate(request | {"budget_tokens": 10**6})
+    return search(engine, dataset.access, unbudgeted)["results"]
 
 
 def _sources(results: Iterable[Result]) -> Iterator[Source]:

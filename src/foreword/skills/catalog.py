@@ -16,6 +16,7 @@ from foreword.store.sql import to_json, upsert
 from foreword.store.tables import skill_files, skills, tenants, users
 from foreword.store.users import Access, ensure_user, find_user
 
+_NOBODY = 0  # no user has this id, so it gets the tenant's choices
 _DEFAULTS = select(tenants.c.skills).where(tenants.c.tenant == bindparam("tenant"))
 _OWN = select(users.c.skills).where(users.c.id == bindparam("user"))
 
@@ -48,36 +49,30 @@ def add_skill(engine: Engine, access: Access, new: NewSkill) -> SkillEntry:
         )
         files = [identity | {"path": path, "content": content} for path, content in skill.files.items()]
         connection.execute(upsert(connection, skill_files).on_conflict_do_nothing(), files)
-        return _entries(connection, access.tenant, 0)[skill.name]
+        return _entries(connection, access.tenant, _NOBODY)[skill.name]
 
 
 def list_skills(engine: Engine, access: Access, user_id: str | None) -> Skills:
     with engine.db.read() as connection:
         user = find_user(connection, access, user_id) if user_id else None
-        return {"results": list(_entries(connection, access.tenant, user.id if user else 0).values())}
+        return {"results": list(_entries(connection, access.tenant, user.id if user else _NOBODY).values())}
 
 
 def enable_skill(engine: Engine, access: Access, request: Enabling) -> SkillEntry:
     access.admit(request.user_id) if request.user_id else access.admit_tenant()
     with engine.db.write() as connection:
-        if request.name not in _entries(connection, access.tenant, 0):
+        if request.name not in _entries(connection, access.tenant, _NOBODY):
             raise NotFound("name: there is no such skill")
         if request.user_id:
             user = ensure_user(connection, access, request.user_id, engine.clock()).id
-            own = orjson.loads(connection.execute(_OWN, {"user": user}).scalar_one()) | {
-                request.name: request.enabled
-            }
+            own = orjson.loads(connection.execute(_OWN, {"user": user}).scalar_one())
+            own[request.name] = request.enabled
             connection.execute(users.update().where(users.c.id == user).values(skills=to_json(own)))
         else:
-            user, others = (
-                0,
-                set(orjson.loads(lock_tenant(connection, access.tenant).skills)) - {request.name},
-            )
-            set_tenant(
-                connection,
-                access.tenant,
-                skills=to_json(sorted(others | {request.name} if request.enabled else others)),
-            )
+            user = _NOBODY
+            others = set(orjson.loads(lock_tenant(connection, access.tenant).skills)) - {request.name}
+            enabled = others | {request.name} if request.enabled else others
+            set_tenant(connection, access.tenant, skills=to_json(sorted(enabled)))
         return _entries(connection, access.tenant, user)[request.name]
 
 

@@ -5,7 +5,7 @@ No connection stays open between pages, so a slow reader holds up no writer and 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -70,7 +70,7 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
         unread = tables.work.c.job == "extract" if access.scope else rereading
         reread = connection.scalar(select(exists().where(tables.work.c.owner == user.id, unread)))
     count = 0
-    for page in _pages(engine, access, user):
+    for page in _records(engine, access, user):
         count += len(page)
         yield b"".join(map(line, page))
     with engine.db.read() as connection:
@@ -79,7 +79,7 @@ def _lines(engine: Engine, access: Access, user: User) -> Iterator[bytes]:
         yield line({"type": "end", "records": count, "reread": reread})
 
 
-def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
+def _records(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     """Each record comes after those that it names."""
     horizon = Horizon.at(engine.clock(), user.retention)
     render = Renderer(user, horizon, scope := access.scope)
@@ -91,32 +91,23 @@ def _pages(engine: Engine, access: Access, user: User) -> Iterator[list[Json]]:
     yield [_header(row) for row in own]
 
     memories, sessions = tables.memories, tables.sessions
-    yield from _read(engine, user, scope, SessionRow, sessions.c.id, render.sessions)
-    yield from _read(engine, user, scope, MessageSize, tables.messages.c.key, render.messages, MESSAGES)
-    yield from _read(
-        engine,
-        user,
-        scope,
-        SessionRow,
-        sessions.c.id,
-        render.summaries,
-        select(sessions).where(sessions.c.summary_end > 0),
-    )
-    yield from _read(engine, user, scope, RefusalRow, tables.refusals.c.digest, render.refusals)
-    yield from _read(
-        engine, user, scope, MemoryRow, memories.c.key, render.facts, FACTS.where(horizon.live())
-    )
+    summarised = select(sessions).where(sessions.c.summary_end > 0)
     replaced = select(*memories.c["key", "replaced_by"]).where(memories.c.replaced_by.is_not(None))
-    yield from _read(
-        engine, user, scope, Replaced, memories.c.key, render.replacements, replaced.where(horizon.live())
-    )
     linked = select(memories).where(exists().where(tables.links.c.memory == memories.c.key))
-    yield from _read(engine, user, None, MemoryRow, memories.c.key, render.links, linked)
-    yield from _read(engine, user, scope, NumberedEvent, tables.events.c.id, render.events, EVENTS)
-    yield from _read(engine, user, scope, NoteRow, tables.notes.c.name, render.notes)
-    yield from _read(engine, user, scope, EntityRow, tables.entities.c.id, render.entities)
-    yield from _read(engine, user, scope, EdgeRow, tables.edges.c.id, render.edges)
-    yield from _read(engine, user, scope, ProposalRow, tables.proposals.c.id, render.proposals)
+    read = _Pages(engine, user, scope).read
+    yield from read(SessionRow, sessions.c.id, render.sessions)
+    yield from read(MessageSize, tables.messages.c.key, render.messages, MESSAGES)
+    yield from read(SessionRow, sessions.c.id, render.summaries, summarised)
+    yield from read(RefusalRow, tables.refusals.c.digest, render.refusals)
+    yield from read(MemoryRow, memories.c.key, render.facts, FACTS.where(horizon.live()))
+    yield from read(Replaced, memories.c.key, render.replacements, replaced.where(horizon.live()))
+    # A link may lead into the scope from outside it.
+    yield from _Pages(engine, user, None).read(MemoryRow, memories.c.key, render.links, linked)
+    yield from read(NumberedEvent, tables.events.c.id, render.events, EVENTS)
+    yield from read(NoteRow, tables.notes.c.name, render.notes)
+    yield from read(EntityRow, tables.entities.c.id, render.entities)
+    yield from read(EdgeRow, tables.edges.c.id, render.edges)
+    yield from read(ProposalRow, tables.proposals.c.id, render.proposals)
     for start in range(0, len(pending), PAGE_ROWS):
         with engine.db.read() as connection:
             page = list(render.pending(connection, pending[start : start + PAGE_ROWS]))
@@ -187,26 +178,27 @@ def _in_scope(table: Table, user: User, scope: str | None) -> ColumnElement[bool
     return false()
 
 
-def _read(
-    engine: Engine,
-    user: User,
-    scope: str | None,
-    row_type: type[R],
-    order: Column[Any],
-    render: Render[R],
-    statement: Select[Any] | None = None,
-) -> Iterator[list[Json]]:
-    statement = select(order.table) if statement is None else statement
-    statement = statement.where(_in_scope(order.table, user, scope))
-    first = statement.where(order.table.c.owner == user.id).order_by(order).limit(PAGE_ROWS)
-    following = first
-    while True:
-        with engine.db.read() as connection:
-            if not (rows := _within_size(fetch(connection, row_type, following))):
-                return
-            page = list(render(connection, rows))
-        yield page
-        following = first.where(order > getattr(rows[-1], order.name))
+@dataclass
+class _Pages:
+    engine: Engine
+    user: User
+    scope: str | None
+
+    def read(
+        self, row_type: type[R], order: Column[Any], render: Render[R], chosen: Select[Any] | None = None
+    ) -> Iterator[list[Json]]:
+        """The user's rows of the table that `order` is a column of."""
+        table = order.table
+        chosen = select(table) if chosen is None else chosen
+        chosen = chosen.where(table.c.owner == self.user.id, _in_scope(table, self.user, self.scope))
+        first = following = chosen.order_by(order).limit(PAGE_ROWS)
+        while True:
+            with self.engine.db.read() as connection:
+                if not (rows := _within_size(fetch(connection, row_type, following))):
+                    return
+                page = list(render(connection, rows))
+            yield page
+            following = first.where(order > getattr(rows[-1], order.name))
 
 
 def _within_size(rows: list[R]) -> list[R]:

@@ -32,6 +32,7 @@ T = TypeVar("T")
 Numbered: TypeAlias = Sequence[tuple[str, T]]  # records of one user, each with its field in the request
 Counts: TypeAlias = Counter[str]
 
+_FACT_COLUMNS = {"kind", "form", "slot", "scope", "quote", "digest", *READ_COLUMNS, *DOCUMENT_COLUMNS}
 _LINK = memories.update().where(memories.c.key == bindparam("older")).values(replaced_by=bindparam("newer"))
 _chain = (
     select(*memories.c["key", "replaced_by"]).where(memories.c.key == bindparam("newer")).cte(recursive=True)
@@ -91,21 +92,7 @@ def load_facts(change: Change, lines: Numbered[Fact]) -> Counts:
         elif key is None or not (is_loose(key) or quotes):
             counts["skipped"] += 1
         else:
-            columns = {
-                "key": key,
-                **fact.model_dump(
-                    include={
-                        "kind",
-                        "form",
-                        "slot",
-                        "scope",
-                        "quote",
-                        "digest",
-                        *READ_COLUMNS,
-                        *DOCUMENT_COLUMNS,
-                    }
-                ),
-            }
+            columns = {"key": key, **fact.model_dump(include=_FACT_COLUMNS)}
             if fact.slot and fact.status == "current":
                 if (fact.scope, fact.slot) in slots:
                     raise Invalid(f"{field}.slot: an earlier record is its current value")

@@ -45,10 +45,8 @@ def load_edges(change: Change, lines: Numbered[Edge]) -> Counts:
     names = [fold(name) for _, new in lines for name in (new.edge.source, new.edge.target)]
     named = select(entities.c.folded, entities.c.id).filter_by(owner=change.user.id)
     ids = dict(change.connection.execute(named.where(entities.c.folded.in_(names))).all())
-    rows = []
-    for (_, new), message in zip(
-        lines, _message_keys(change, [new.message for _, new in lines]), strict=True
-    ):
+    rows, cited = [], _message_keys(change, [new.message for _, new in lines])
+    for (_, new), message in zip(lines, cited, strict=True):
         ends = {"source": ids.get(fold(new.edge.source)), "target": ids.get(fold(new.edge.target))}
         if all(ends.values()) and (message or not new.message):
             rows.append(
@@ -60,10 +58,8 @@ def load_edges(change: Change, lines: Numbered[Edge]) -> Counts:
 def load_proposals(change: Change, lines: Numbered[Proposal]) -> Counts:
     rows = []
     for _, new in lines:
-        body, [message] = (
-            new.body.model_dump(exclude={"proposes"}, exclude_none=True),
-            _message_keys(change, [new.message]),
-        )
+        body = new.body.model_dump(exclude={"proposes"}, exclude_none=True)
+        [message] = _message_keys(change, [new.message])
         sides = body if new.body.proposes == "replacement" else {}
         names = {*sides.values(), new.memory} - {None}
         keys = _memory_keys(change, names)

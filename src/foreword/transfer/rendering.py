@@ -12,14 +12,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from foreword.consolidate.summary import load_summary
 from foreword.forget.cutting import without_expired
-from foreword.store.keys import (
-    message_key,
-    message_of,
-    parse_id,
-    part_of,
-    passage_range,
-    session_of,
-)
+from foreword.store.keys import message_key, message_of, parse_id, part_of, passage_range, session_of
 from foreword.store.payloads import (
     ConsultModel,
     ExtractFacts,
@@ -291,10 +284,8 @@ class Renderer:
                     yield {"type": "pending", "messages": [sources[key] for key in sorted(sources)]}
 
     def _held(self, connection: Connection, rows: Sequence[MemoryRow]) -> Iterator[Json]:
-        used, judged = (
-            self._attached(connection, UseRow, uses, rows),
-            self._attached(connection, VerdictRow, verdicts, rows),
-        )
+        used = self._attached(connection, UseRow, uses, rows)
+        judged = self._attached(connection, VerdictRow, verdicts, rows)
         ids = {use.session or 0 for listed in used.values() for use in listed}
         ids |= {verdict.session or 0 for listed in judged.values() for verdict in listed}
         named = select(sessions.c.id, sessions.c.name).where(among(sessions.c.id, list(ids)))
