@@ -1,9 +1,7 @@
-"""How times grow: one large user through every interface, or one small user in a crowded store.
+"""How times grow: one large user through reads and jobs, or one small user in a crowded store.
 
-    python -m benchmarks.scale DATA --large 100000
-    python -m benchmarks.scale DATA --crowd 1000000
-
-Messages are halves of DATA's messages joined at random, so they are distinct and have real words.
+python -m benchmarks.scale DATA --large 100000
+python -m benchmarks.scale DATA --crowd 1000000
 """
 
 import argparse
@@ -18,8 +16,7 @@ from statistics import median
 
 from sqlalchemy import func, literal, select
 
-from benchmarks.serving import KEY, median_ms, read_lines, serve, timed
-from foreword import Foreword
+from benchmarks.serving import median_ms, read_lines, serve, timed, write_transcript
 from foreword.engine import Engine
 from foreword.index.points import refill
 from foreword.settings import Settings
@@ -28,19 +25,6 @@ from foreword.store.tables import memories, signatures
 from foreword.store.users import Access, ensure_user
 
 SMALL = 1_000
-SESSION_MESSAGES = 50
-
-
-def write_transcript(path, source, count):
-    rng = random.Random(count)
-    with path.open("w", encoding="utf-8") as file:
-        for number in range(count):
-            first, second = rng.sample(source, 2)
-            start, end = first["content"].split(), second["content"].split()
-            content = " ".join(start[: len(start) // 2 + 1] + end[len(end) // 2 :])
-            place = {"user_id": path.stem, "session_id": f"s{number // SESSION_MESSAGES}", "id": str(number)}
-            file.write(json.dumps(first | place | {"content": content}) + "\n")
-    return path
 
 
 def search_ms(server, user, queries):
@@ -49,7 +33,7 @@ def search_ms(server, user, queries):
     )
 
 
-def time_interfaces(server, user, queries):
+def time_requests(server, user, queries):
     def context(query):
         place = {"user_id": user, "session_id": "timing"}
         times["message_ms"].append(
@@ -64,17 +48,11 @@ def time_interfaces(server, user, queries):
     figures = dict(
         zip(("small_search_ms", "search_ms"), map(median, zip(*in_turns, strict=True)), strict=True)
     )
-    with Foreword(server.environment["FOREWORD_URL"], KEY) as client:
-        figures["client_search_ms"] = median_ms(lambda query: client.search(user, query, limit=20), queries)
-    figures["cli_search_ms"] = median_ms(
-        lambda query: server.command("search", "--user", user, query), queries[:5]
-    )
     figures["list_ms"] = median_ms(server.call, [f"memories?user_id={user}&limit=50"] * 20)
     figures["profile_ms"] = median_ms(server.call, [f"profile?user_id={user}"] * 20)
     for query in queries[:30]:
         context(query)
     figures |= {name: round(1000 * median(seconds), 2) for name, seconds in times.items()}
-    figures["export_s"] = round(timed(server.command, "export", "--user", user)[0], 1)
     return figures
 
 
@@ -112,10 +90,12 @@ def wait_until_idle(server):
 def large_user(folder, source, queries, size):
     with serve(folder / "data") as server:
         for user, count in (("small", SMALL), ("medium", size // 10), ("large", size)):
-            figures = time_import(server, write_transcript(folder / f"{user}.jsonl", source, count), queries)
+            figures = time_import(
+                server, write_transcript(folder / f"{user}.jsonl", user, source, count), queries
+            )
             server.wait()
             wait_until_idle(server)
-            figures |= time_interfaces(server, user, queries)
+            figures |= time_requests(server, user, queries)
             before = server.megabytes("RssAnon")
             figures["consolidate_s"] = time_job(server, "consolidate")
             figures["heap_megabytes"] = [before, server.megabytes("RssAnon")]
@@ -131,7 +111,7 @@ def large_user(folder, source, queries, size):
 
 def crowd(folder, source, queries, size):
     """The other users are copies of the small one, so they share every word and vector with it."""
-    transcript = write_transcript(folder / "small.jsonl", source, SMALL)
+    transcript = write_transcript(folder / "small.jsonl", "small", source, SMALL)
     for name in ("alone", "crowded"):
         with serve(folder / name) as server:
             server.command("import", transcript)

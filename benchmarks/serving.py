@@ -1,8 +1,9 @@
-"""A real `foreword serve` process, and a thin HTTP connection to time it with."""
+"""A real `foreword serve` process, a thin HTTP connection to time it with, and transcripts to give it."""
 
 import http.client
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from statistics import median
 from tests.services import eventually, free_port
 
 KEY = "benchmark"
+SESSION_MESSAGES = 50
 
 
 class Server:
@@ -90,3 +92,16 @@ def read_lines(folder, kind, users=None):
     return [
         json.loads(line) for file in files for line in file.read_text(encoding="utf-8").split("\n") if line
     ]
+
+
+def write_transcript(path, user, source, count):
+    """Halves of the source's messages are joined at random, so that all are distinct and have real words."""
+    rng = random.Random(count)
+    with path.open("w", encoding="utf-8") as file:
+        for number in range(count):
+            first, second = rng.sample(source, 2)
+            start, end = first["content"].split(), second["content"].split()
+            content = " ".join(start[: len(start) // 2 + 1] + end[len(end) // 2 :])
+            place = {"user_id": user, "session_id": f"s{number // SESSION_MESSAGES}", "id": str(number)}
+            file.write(json.dumps(first | place | {"content": content}) + "\n")
+    return path
