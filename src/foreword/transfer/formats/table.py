@@ -117,3 +117,5 @@ def _turns(given: Json, columns: dict[str, int], place: str, transcript: Transcr
             raise Invalid(f"{place}: tool_calls: must be JSON") from None
     elif "content" in given:
         yield given
+    else:
+        transcript.notes.add("rows with no text are not stored")
