@@ -149,6 +149,20 @@ def test_the_first_turn_of_a_named_session_is_edited(chat):
     assert client.stored() == [["I live in Lima.", "Noted."]]
 
 
+@pytest.mark.parametrize("calls", [False, True])
+def test_a_second_turn_alone_is_not_taken_for_an_edit_of_the_first(chat, calls):
+    client = chat("s1")
+    client.say("When is high tide in Brest?", CALLS if calls else text("At noon."))
+    if calls:
+        client.answer_calls("noon", text("At noon."))
+    [before] = client.stored()
+    client.turns.clear()
+    client.say("When is high tide in Vigo?", text("At one."))
+    before += ["When is high tide in Vigo?", "At one."]
+    assert client.stored() == [before]
+    assert talk(client, 1).stored() == [before + exchanges(1)]  # as a client that did edit it goes on
+
+
 def test_a_named_session_goes_on_from_the_newest_turn_alone(chat):
     client = chat("s1")
     for number in (1, 2, 1):

@@ -13,6 +13,7 @@ from foreword.gateway.marks import Turn, chains_of
 from foreword.gateway.turns import (
     LOOK_BACK,
     Noted,
+    has_request,
     latest_turns,
     messages_with_chain,
     messages_with_mark,
@@ -65,9 +66,17 @@ def match_in(change: Change, session: SessionRow, stored: list[Noted], history: 
     while kept and not answered(history) and stored[kept - 1].live and not stored[kept - 1].is_reply:
         kept -= 1  # it got no answer, and the client has given it up
     match = Match(session, stored, Alignment(kept, 0))
-    if stored and not match.has_trimmed and _reopens(change, stored[0], history[0]):
+    # A client that sends only its newest turn looks just like one that has edited its first.
+    may_go_back = stored and not match.has_trimmed and (alignment or _has_resent(change, stored))
+    if may_go_back and _reopens(change, stored[0], history[0]):
         return Match(session, stored, alignment or Alignment(0, 0))
     return match
+
+
+def _has_resent(change: Change, stored: Sequence[Noted]) -> bool:
+    """Whether the user spoke again after a reply. If nothing was trimmed, that came with the history."""
+    answer = next((noted for noted in stored if noted.live and noted.is_reply), None)
+    return answer is not None and has_request(change.connection, answer.message, stored[-1].message)
 
 
 def _reopens(change: Change, first: Noted, turn: Turn) -> bool:

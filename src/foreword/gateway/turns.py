@@ -7,7 +7,8 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, bindparam, exists, select
 
-from foreword.gateway.marks import Json, Marker
+from foreword.gateway.marks import Marker
+from foreword.providers.base import Json
 from foreword.store.keys import IS_MEMORY_OF_MESSAGE, session_range
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import memories, messages, turns
@@ -68,6 +69,7 @@ _ORIGINAL = select(
 ).outerjoin(messages, messages.c.key == turns.c.message)
 _LATEST_ORIGINAL = _ORIGINAL.where(turns.c.mark == bindparam("mark")).order_by(turns.c.id.desc()).limit(1)
 _ORIGINALS = _ORIGINAL.where(_IN_SPAN)
+_REQUEST = select(turns.c.id).join(messages).where(_IN_SPAN, messages.c.step == "request").limit(1)
 
 
 def latest_turns(connection: Connection, session: int, count: int) -> list[Noted]:
@@ -94,6 +96,11 @@ def messages_with_mark(connection: Connection, mark: int) -> Iterable[int]:
 def latest_original(connection: Connection, mark: int) -> Original | None:
     """Only the latest counts, so words that were erased and then said anew are remembered."""
     return fetch_one(connection, Original, _LATEST_ORIGINAL, {"mark": mark})
+
+
+def has_request(connection: Connection, first: int, last: int) -> bool:
+    """Whether the user speaks in these messages, which a tool's result does not count as."""
+    return connection.scalar(_REQUEST, {"first": first, "last": last}) is not None
 
 
 def originals(connection: Connection, first: int, last: int) -> list[Original]:
