@@ -64,6 +64,7 @@ def test_a_file_that_cannot_be_read_is_told_why():
         (pdf("Cut short.")[:200], "pdf", "damaged"),
         (pdf(*["Many."] * 1001), "pdf", "1,000 pages"),
         (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\x9d\xff\xfe\x81\x00", "markdown", "not Markdown"),
+        (bytes(random.Random(1).choices(range(1, 256), k=500)), "markdown", "not Markdown"),
         (b" \n", "text", "no text"),
         (b"", "html", "no text"),
         ("x" * (MAX_DOCUMENT_CHARS + 1), "text", "longer than"),

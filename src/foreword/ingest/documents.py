@@ -1,7 +1,6 @@
 """What a document is made into, worked out before its owner's lock is taken."""
 
 import base64
-import binascii
 from pathlib import PurePosixPath
 from typing import Annotated, NamedTuple, Self
 
@@ -52,11 +51,11 @@ class Passage(NamedTuple):
 
 def sections_of(new: NewDocument) -> list[Section]:
     format = new.format or FORMATS.get(PurePosixPath(new.name).suffix.lower(), "markdown")
-    if new.text is not None:  # under a PDF's name, it is what the caller got out of that file
-        return read_document(new.text, "text" if format == "pdf" else format)
+    if new.text is not None:
+        return read_document(new.text, format)
     try:
         data = base64.b64decode("".join((new.content or "").split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise Invalid("content: must be base64") from None
     if len(data) > MAX_DOCUMENT_BYTES:
         raise TooLarge(OVERSIZED)

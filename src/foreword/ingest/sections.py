@@ -1,10 +1,10 @@
 """Reading Markdown, text, HTML and PDF into sections, and cutting those into passages."""
 
-import logging
 import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from foreword.contracts.documents import MAX_DOCUMENT_CHARS, DocumentFormat
@@ -14,6 +14,7 @@ from foreword.text.pdf import pdf_pages
 
 MAX_HEADING_CHARS = 120
 ENOUGH_CHARS = 250  # for a passage to stand alone
+NOT_TEXT = "the file is not Markdown, text, HTML or PDF: if it is text, save it as UTF-8"
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n(\w[\w-]*:.*?)\n---$", re.DOTALL | re.MULTILINE)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
@@ -23,9 +24,6 @@ _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPHS = {"p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl", "details"}
 _PARAGRAPHS |= {"header", "footer", "main", "aside", "figure", "address", "form", "hr"}
 _LINES = {"br", "li", "tr", "dt", "dd", "summary", "caption", "figcaption"}
-
-
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 class Section(NamedTuple):
@@ -43,14 +41,13 @@ def read_document(content: str | bytes, format: DocumentFormat) -> list[Section]
     if isinstance(content, bytes) and (format == "pdf" or content.startswith(b"%PDF-")):
         pages = pdf_pages(content, MAX_DOCUMENT_CHARS)
         return [Section(f"page {n}", _tidy(text).replace("\0", " ")) for n, text in enumerate(pages, 1)]
-    if format == "pdf":
-        raise Invalid("a PDF must be sent as `content`, in base64")
     text = _tidy(content if isinstance(content, str) else _decoded(content, is_html=format == "html"))
     if "\0" in text:
-        raise Invalid("the file is not Markdown, text, HTML or PDF")
+        raise Invalid(NOT_TEXT)
     if len(text) > MAX_DOCUMENT_CHARS:
         raise TooLarge(f"the document is longer than {MAX_DOCUMENT_CHARS:,} characters: split it")
-    parts = {"markdown": _markdown, "html": _html}[format](text) if format != "text" else [text]
+    # A text under a PDF's name is what the caller got out of that file.
+    parts = _markdown(text) if format == "markdown" else _html(text) if format == "html" else [text]
     if not (sections := list(_sections(parts))):
         raise Invalid("the document has no text")
     return sections
@@ -73,10 +70,14 @@ def split_section(text: str) -> Iterator[str]:
 
 
 def _decoded(data: bytes, is_html: bool) -> str:
-    from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to load, and seldom needed
+    from bs4.dammit import EncodingDetector  # slow to load, and seldom needed
 
-    legacy = EncodingDetector.find_declared_encoding(data, is_html) or "windows-1252"
-    return UnicodeDammit(data, user_encodings=["utf-8", legacy]).unicode_markup or ""
+    data, marked = EncodingDetector.strip_byte_order_mark(data)
+    declared = EncodingDetector.find_declared_encoding(data, is_html)
+    for encoding in filter(None, (marked, "utf-8", declared, "windows-1252")):
+        with suppress(ValueError, LookupError):  # strictly, since a guess would find text in any bytes
+            return data.decode(encoding)
+    raise Invalid(NOT_TEXT)
 
 
 def _tidy(text: str) -> str:
