@@ -36,7 +36,7 @@ def list_collections(caller: Reader, paged: Annotated[Paged, Query()]) -> Respon
     return caller.answer(documents.list_collections, paged)
 
 
-@router.delete("/collections/{name}", response_model=Erased)
+@router.delete("/collections/{name:path}", response_model=Erased)
 def erase_collection(caller: ScopedWriter, name: CollectionName) -> Response:
     """With its memories and documents, and their copies in every user's prompts."""
     return caller.answer(documents.erase_collection, name)

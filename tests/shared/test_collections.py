@@ -195,3 +195,13 @@ def test_a_narrow_key_reaches_what_it_is_granted_and_users_share_only_through_re
     text = prompt_text(service.ask("Any secret word on the depot?", "s2", "bo", **NAMED))
     assert "Tromsø" in text and "quokka" not in text
     assert statuses("DELETE", "collections/handbook", None) == [403, 403, 403, 200]
+
+
+def test_a_name_that_no_collection_can_have_is_explained_in_words(sqlite_service):
+    http = sqlite_service.http
+    for refused in (
+        http.post("/v1/memories", json={"collection": "a/b", "text": RULE}),
+        http.get("/v1/documents", params={"collection": "a/b"}),
+        http.delete("/v1/collections/a%2Fb"),
+    ):
+        assert refused.status_code == 422 and "letters, digits" in refused.json()["detail"]

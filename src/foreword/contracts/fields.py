@@ -15,6 +15,8 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 
 from foreword.contracts import replies
@@ -81,6 +83,15 @@ def _small(metadata: dict[str, Any], most: int = MAX_METADATA_BYTES) -> dict[str
     return metadata
 
 
+def _explain_name(name: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return check(name)
+    except ValidationError:  # which would quote the pattern
+        raise ValueError(
+            "must be 1 to 64 letters, digits or underscores, with only spaces or . : @ - between them"
+        ) from None
+
+
 Storable = AfterValidator(storable)
 NoNul = AfterValidator(_without_nul)
 NotBlank = AfterValidator(_not_blank)
@@ -94,7 +105,9 @@ MessageMetadata = Annotated[Metadata, AfterValidator(lambda given: _small(given,
 MetadataFilter = Annotated[dict[str, Any], Field(max_length=32), Storable, AfterValidator(_small)]
 Tokens = Annotated[int, Field(ge=0, le=1_000_000)]
 Scopes = Annotated[list[Id], Field(max_length=MAX_SCOPES)]
-CollectionName = Annotated[str, Field(max_length=64, pattern=r"^\w([\w .:@-]*\w)?$")]
+CollectionName = Annotated[
+    str, Field(max_length=64, pattern=r"^\w([\w .:@-]*\w)?$"), WrapValidator(_explain_name)
+]
 Collections = Annotated[list[CollectionName], Field(max_length=MAX_COLLECTIONS)]
 Author = Literal["agent"]
 Kind = replies.Kind
