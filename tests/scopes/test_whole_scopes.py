@@ -43,6 +43,8 @@ def test_erasing_a_scope_leaves_nothing_of_it_and_all_of_the_rest(service):
         {"scope": "game", "sessions": 1, "memories": 6},
         {"scope": "shop", "sessions": 1, "memories": 5},
     ]
+    service.remember("On holiday.", expires_at=service.now().isoformat())
+    assert service.get("user", user_id="ada")["memories"] == len(ada.memories())
     others = [memory for memory in ada.memories() if memory["scope"] != "game"]
     assert ada.post("erase", scope="game", session_id="shop").json()["sessions"] == 0
     assert service.stores("axolotl")

@@ -59,8 +59,7 @@ def list_memories(engine: Engine, access: Access, listing: MemoryListing) -> Pag
         if (user := once_masked(engine, connection, find_owner(connection, access, listing))) is None:
             return {"results": [], "next_cursor": None}
         wanted = {"owner": user.id, "kind": listing.kind, "tier": listing.tier, "slot": listing.slot}
-        wanted["document"] = listing.document
-        wanted["scope"] = listing.scope
+        wanted |= {"document": listing.document, "scope": listing.scope}
         wanted["status"] = None if listing.status == "any" else listing.status
         statement = select(memories).where(Horizon.at(engine.clock(), user.retention).live())
         statement = statement.where(view.holds(memories.c.scope))

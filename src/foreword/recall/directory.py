@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from foreword.contracts.replies import Page, SessionEntry, UserDetail, UserEntry
 from foreword.engine import Engine
 from foreword.errors import Conflict, NotFound
 from foreword.store.lines import tagged
+from foreword.store.links import HAS_TWIN
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
@@ -50,9 +52,8 @@ def list_users(engine: Engine, access: Access, finding: Finding) -> Page[UserEnt
     order: list[ColumnElement[Any]] = [_LAST_AT, users.c.id] if finding.order == "active" else [users.c.id]
     statement = _users(access).where(finding.matches(users))
     with engine.db.read() as connection:
-        return page(
-            connection, _ActiveUser, statement, order, finding, lambda row: _entry(connection, access, row)
-        )
+        entry = partial(_entry, connection, access, engine.clock())
+        return page(connection, _ActiveUser, statement, order, finding, entry)
 
 
 def get_user(engine: Engine, access: Access, user_id: str) -> UserDetail:
@@ -62,7 +63,7 @@ def get_user(engine: Engine, access: Access, user_id: str) -> UserDetail:
             raise NotFound("user_id: there is no such user")
         names = select(notes.c.name).where(notes.c.owner == row.id).order_by(notes.c.name)
         return {
-            **_entry(connection, access, row),
+            **_entry(connection, access, engine.clock(), row),
             "notes": list(connection.scalars(names)),
             "edges": _count(connection, access, edges, row.id),
         }
@@ -73,21 +74,29 @@ def _users(access: Access) -> Select[*tuple[Any, ...]]:
     return select(users.c.id, users.c.name, users.c.created_at, _LAST_AT).where(*people)
 
 
-def _entry(connection: Connection, access: Access, user: _ActiveUser) -> UserEntry:
+def _entry(connection: Connection, access: Access, now: datetime, user: _ActiveUser) -> UserEntry:
+    live = Horizon.at(now, _listed_user(connection, user.id).retention).live()
     return {
         "user_id": user.name,
         "created_at": timestamp(user.created_at),
         "last_at": timestamp(user.last_at),
         "sessions": _count(connection, access, sessions, user.id),
         "messages": _count(connection, access, messages, user.id),
-        "memories": _count(connection, access, memories, user.id),
+        "memories": _count(connection, access, memories, user.id, live, ~HAS_TWIN),
     }
 
 
-def _count(connection: Connection, access: Access, table: Table, owner: int) -> int:
-    return connection.execute(
-        select(func.count()).where(table.c.owner == owner, access.in_scope(table))
-    ).scalar_one()
+def _count(
+    connection: Connection, access: Access, table: Table, owner: int, *only: ColumnElement[bool]
+) -> int:
+    counted = select(func.count()).where(table.c.owner == owner, access.in_scope(table), *only)
+    return connection.execute(counted).scalar_one()
+
+
+def _listed_user(connection: Connection, id: int) -> User:
+    if (user := user_by_id(connection, id)) is None:
+        raise Conflict("a user was erased during the listing: ask again")
+    return user
 
 
 def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Page[SessionEntry]:
@@ -100,9 +109,7 @@ def list_sessions(engine: Engine, access: Access, listing: SessionListing) -> Pa
     with engine.db.read() as connection:
 
         def entry(session: SessionRow) -> SessionEntry:
-            user = user_by_id(connection, session.owner)
-            if user is None:
-                raise Conflict("a user was erased during the listing: ask again")
+            user = _listed_user(connection, session.owner)
             return session_entry(connection, user, session, Horizon.at(engine.clock(), user.retention))
 
         return page(connection, SessionRow, statement, order, listing, entry)
