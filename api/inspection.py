@@ -19,7 +19,14 @@ router = APIRouter(prefix="/inspector", tags=["inspector"])
 def read_reach(caller: Reader) -> Reach:
     """What the caller's own key may do."""
     access = caller.access
-    return Reach(tenant=access.tenant, user_id=access.user, scope=access.scope, read_only=access.read_only)
+    writes = list(access.writes) if access.is_narrow else None
+    return Reach(
+        tenant=access.tenant,
+        user_id=access.user,
+        scope=access.scope,
+        read_only=access.read_only,
+        writes=writes,
+    )
 
 
 @router.get("/conversation", response_model=Conversation)

@@ -11,6 +11,10 @@ export const forgetKey = () => sessionStorage.removeItem(KEY);
 export const reach = {};
 export const learnReach = async () => Object.assign(reach, await get("inspector/key"));
 
+/** Whether the key's own scope and grants let it change a thing. Without an argument, that is one in no scope. */
+export const mayChange = ({ scope, collection } = {}) =>
+  collection ? (reach.writes?.includes(collection) ?? true) : !reach.scope || reach.scope === scope;
+
 export class Problem extends Error {
   constructor(status, detail) {
     super(detail);

@@ -1,6 +1,6 @@
 // Collections, and the documents of a collection or of a user.
 
-import { call, get, path, query } from "./api.js";
+import { call, get, mayChange, path, query } from "./api.js";
 import { ask, go, notify, paged } from "./controls.js";
 import { badge, clipped, count, h, link, meta, section, when } from "./dom.js";
 import { memoryRow } from "./memories.js";
@@ -31,7 +31,7 @@ export async function passages({ user, collection, name, scope }) {
     go(collection ? "collection" : "documents", { user, collection });
   });
   const about = meta(collection && ["Collection ", link("collection", { collection }, collection)], scope && ["scope ", badge(scope)]);
-  return { title: name, actions: remove, body: [about, list] };
+  return { title: name, actions: mayChange({ scope, collection }) && remove, body: [about, list] };
 }
 
 export async function collections() {
@@ -55,5 +55,5 @@ export async function collection({ collection: name }) {
     reportErased(await call("DELETE", path`collections/${name}`));
     go("collections");
   });
-  return { title: `Collection ${name}`, actions: erase, body: [section("Documents", files), section("Memories", entries)] };
+  return { title: `Collection ${name}`, actions: mayChange({ collection: name }) && erase, body: [section("Documents", files), section("Memories", entries)] };
 }

@@ -1,6 +1,6 @@
 // What became of a memory in one prompt, and feedback on it.
 
-import { get, path, post } from "./api.js";
+import { get, mayChange, path, post } from "./api.js";
 import { action, ask, form, notify } from "./controls.js";
 import { badge, count, empty, field, h, link, meta, meter, opening, quoted, score } from "./dom.js";
 import { LEAST_SCORE, memoryLink } from "./memories.js";
@@ -55,7 +55,7 @@ function feedback(receipt, fate) {
   const buttons = h(
     "div.actions.small",
     action("Helpful", () => give("helpful", "Marked helpful")),
-    ask("Wrong", { title: "Mark this memory wrong?", body, verb: "Withdraw", tone: "danger" }, () => give("wrong", "Withdrawn")),
+    mayChange(fate) && ask("Wrong", { title: "Mark this memory wrong?", body, verb: "Withdraw", tone: "danger" }, () => give("wrong", "Withdrawn")),
   );
   return buttons;
 }

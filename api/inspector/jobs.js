@@ -1,6 +1,6 @@
 // Background work: the backlog, running a job now, what recent runs did, and the failures.
 
-import { get, post, reach } from "./api.js";
+import { get, mayChange, post, reach } from "./api.js";
 import { action, ask, notify, paged, refresh } from "./controls.js";
 import { badge, clipped, count, duration, empty, figure, h, link, meta, section, table, when } from "./dom.js";
 
@@ -61,11 +61,11 @@ function failureRow(failure) {
     count(failure.attempts, "attempt"),
     ["queued ", when(failure.queued_at)],
   );
-  return h("div.spread", h("div.stack.tight", clipped(failure.error), about), action("Retry", () => retry(failure.id)));
+  return h("div.spread", h("div.stack.tight", clipped(failure.error), about), mayChange() && action("Retry", () => retry(failure.id)));
 }
 
 export async function jobs() {
-  const wholeTenant = !reach.user_id && !reach.scope;
+  const wholeTenant = !reach.user_id && mayChange();
   const [status, runs, failures] = await Promise.all([
     get("status"),
     wholeTenant && get("inspector/runs"),
@@ -81,7 +81,7 @@ export async function jobs() {
   return {
     title: "Jobs",
     every: REFRESH_MILLISECONDS,
-    actions: status.failed > 0 && action("Retry all", () => retry()),
+    actions: status.failed > 0 && mayChange() && action("Retry all", () => retry()),
     body: [
       table("Jobs", ["Job", "Pending", "Failed", "Oldest", "Last success"], rows),
       section("Failures", failures),

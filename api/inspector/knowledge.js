@@ -1,6 +1,6 @@
 // What a user has beside the list of memories: the pinned block, the graph and the notes.
 
-import { call, get, path } from "./api.js";
+import { call, get, mayChange, path } from "./api.js";
 import { ask, choice, form, go, notify, refresh } from "./controls.js";
 import { badge, clipped, count, empty, field, h, link, meta, section, when } from "./dom.js";
 import { memoryRow } from "./memories.js";
@@ -25,7 +25,7 @@ export async function pinned({ user, scope }) {
 
 function remover(noun, target, body, after) {
   const question = { title: `Delete this ${noun}?`, body, tone: "danger" };
-  return ask("Delete", question, async () => {
+  return mayChange() && ask("Delete", question, async () => {
     await call("DELETE", target);
     notify("Deleted.");
     after();

@@ -1,7 +1,7 @@
 // Hash routes: #/view?field=value. A view is a function from those fields to {title, actions?, body, every?}.
 // A user's views are also given what is kept of that user.
 
-import { forgetKey, getIfKept, hasKey, keepKey, learnReach, reach } from "./api.js";
+import { forgetKey, getIfKept, hasKey, keepKey, learnReach, mayChange, reach } from "./api.js";
 import { button, form, refresh } from "./controls.js";
 import { address, field, h, link, present, when } from "./dom.js";
 import { collection, collections, documents, passages } from "./documents.js";
@@ -52,7 +52,7 @@ function userBar(user, view) {
     "div.user",
     h("strong", { dir: "auto" }, user),
     h("nav.tabs", { "aria-label": "This user" }, Object.entries(TABS).map(tab)),
-    !reach.scope && eraseUser(user),
+    mayChange() && eraseUser(user),
   );
 }
 

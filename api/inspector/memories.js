@@ -1,6 +1,6 @@
 // A user's memories: the list, search, and one memory with its sources and history.
 
-import { call, get, path, post } from "./api.js";
+import { call, get, mayChange, path, post } from "./api.js";
 import { ask, choice, form, go, notify, paged, refresh, textBox } from "./controls.js";
 import { badge, clipped, day, empty, facts, field, h, json, link, meta, meter, opening, quoted, section, when } from "./dom.js";
 import { scopeChoice } from "./scopes.js";
@@ -58,7 +58,7 @@ const changed = (text) => {
 
 export function bringBack(entry) {
   const body = () => [quoted(entry.text), h("p", "It reaches prompts again, with all else that the same request withdrew.")];
-  return ask("Undo", { title: "Undo the request to forget?", body }, async () => {
+  return mayChange(entry) && ask("Undo", { title: "Undo the request to forget?", body }, async () => {
     await post(path`memories/${entry.id}/undo`);
     changed("It is back.");
   });
@@ -68,14 +68,14 @@ export function bringBack(entry) {
 function unlinker(earlier, later, replaced, restored) {
   if (!replaced) {
     const body = () => [quoted(earlier.text), h("p", "will no longer be shown with"), quoted(later.text), h("p", "They are not linked again.")];
-    return ask("Cut link", { title: "Are these on different subjects?", body }, async () => {
+    return [earlier, later].some(mayChange) && ask("Cut link", { title: "Are these on different subjects?", body }, async () => {
       await call("DELETE", path`memories/${earlier.id}/links/${later.id}`);
       changed("The link was cut.");
     });
   }
   const fate = earlier.slot ? "This is withdrawn, since a slot holds one value:" : "This stays as it is:";
   const body = () => [h("p", "This holds again:"), quoted(earlier.text), h("p", fate), quoted(later.text)];
-  return ask("Undo replacement", { title: "Undo the replacement?", body, verb: "Undo" }, async () => {
+  return mayChange(earlier) && ask("Undo replacement", { title: "Undo the replacement?", body, verb: "Undo" }, async () => {
     await post(path`memories/${earlier.id}/undo`);
     notify("The replacement was undone.");
     restored(earlier);
@@ -153,7 +153,7 @@ export async function memory({ user, id }) {
   );
   return {
     title: "Memory",
-    actions: corrections(user, entry, history),
+    actions: mayChange(entry) && corrections(user, entry, history),
     body: [
       card,
       section("Sources", sources.length ? h("ul.card.rows", sources) : empty(entry.document ? "It is a passage of a document." : "The application wrote this.")),

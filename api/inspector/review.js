@@ -1,6 +1,6 @@
 // The review queue: what waits for a person before it may reach a prompt.
 
-import { get, path, post } from "./api.js";
+import { get, mayChange, path, post } from "./api.js";
 import { action, ask, notify, paged, textBox } from "./controls.js";
 import { badge, clipped, h, link, meta, when } from "./dom.js";
 import { sourceLink } from "./memories.js";
@@ -19,8 +19,10 @@ function proposalRow(proposal) {
   const editing = { title: "Edit, then accept", body: () => textBox(proposal.text), verb: "Accept" };
   const actions = h(
     "div.actions",
-    action("Accept", () => decide("accept", "Accepted"), "primary"),
-    ["fact", "memory"].includes(proposal.type) && ask("Edit", editing, (body) => decide("accept", "Accepted", body)),
+    mayChange(proposal) && [
+      action("Accept", () => decide("accept", "Accepted"), "primary"),
+      ["fact", "memory"].includes(proposal.type) && ask("Edit", editing, (body) => decide("accept", "Accepted", body)),
+    ],
     action("Reject", () => decide("reject", "Rejected")),
   );
   const details = h(

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.inspector.steps import confirm, enter, press, rows
+from tests.inspector.steps import buttons, confirm, enter, press, rows
 
 REFUNDS = "Refunds are paid within nine days."
 HANDBOOK = f"# Refunds\n\n{REFUNDS}\n\n" + "".join(
@@ -65,3 +65,29 @@ def test_a_scope_has_its_own_beliefs_explains_an_absence_and_is_erased(service, 
     confirm(page, "Erase")
     expect(rows(page)).to_contain_text(["shipping"])
     assert not service.stores("By card")
+
+
+def test_a_key_is_offered_only_the_changes_that_its_scope_and_grants_allow(service, page, visit):
+    own, unscoped = (
+        service.remember("By card", slot="pays", scope=scope)["id"] for scope in ("billing", None)
+    )
+    granted, other = (service.post("memories", collection=name, text="Open")["id"] for name in "ab")
+    service.post("graph", user_id="ada", edges=[{"source": "a", "type": "b", "target": "c"}])
+    service.post("review", user_id="ada", scope="billing", collection="b", text="Rows.")
+    key = service.key("default", scope="billing", writes=("a",), reads=("b",))["Authorization"].split()[1]
+    visit("users", key)
+    for route, title, offered in [
+        (f"memory?user=ada&id={own}", "Memory", ["Edit", "Delete"]),
+        ("graph?user=ada", "Graph", ["Walk"]),
+        (f"memory?user=ada&id={unscoped}", "Memory", []),
+        ("collection?collection=a", "Collection a", ["Erase collection"]),
+        (f"memory?id={granted}", "Memory", ["Edit", "Delete"]),
+        ("collection?collection=b", "Collection b", []),
+        (f"memory?id={other}", "Memory", []),
+        ("review", "Review queue", ["Reject"]),
+    ]:
+        page.evaluate("route => location.hash = `/${route}`", route)
+        expect(page.locator("h1")).to_have_text(title)
+        assert buttons(page) == offered, route
+    for name in "ab":
+        service.call("DELETE", f"collections/{name}")

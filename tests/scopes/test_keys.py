@@ -1,5 +1,8 @@
 """A key that is bound to a scope, on every route."""
 
+from unittest import mock
+
+from foreword.errors import EmbeddingFailed
 from tests.harness import prompt_text
 from tests.operations.routes import ADA, SECRET, furnish
 from tests.operations.test_isolation import RECORDS_OF_READS, held
@@ -87,3 +90,14 @@ def test_what_it_writes_to_a_granted_collection_has_no_scope(shared):
     shared.call("PATCH", f"memories/{written['id']}", json={"text": "Refunds take a day."}, headers=key)
     assert "take a day" in Person(shared).prompt("shipping", collections=["rules"])
     assert shared.http.post("/v1/memories", json=rule | {"text": "No.", "scope": "a"}).status_code == 422
+
+
+def test_a_failure_names_no_session_or_collection_beyond_its_reach(sqlite_service):
+    service = sqlite_service
+    with mock.patch.object(service.engine.index, "upsert", side_effect=EmbeddingFailed("the model is gone")):
+        for scope in ("own", "other"):
+            service.say("Hello.", role="assistant", session=scope, scope=scope)
+        service.post("memories", collection="prices", text="Two pounds.", slot="tea")
+        service.settle(failed=3)
+    listed = service.call("GET", "failures", headers=service.key("default", scope="own"))["results"]
+    assert [name for each in listed for name in (*each["session_ids"], each["collection"]) if name] == ["own"]

@@ -27,6 +27,7 @@ class Reach(TypedDict):
     user_id: str | None
     scope: str | None
     read_only: bool
+    writes: list[str] | None  # the collections that it is granted to write to; null if it needs no grant
 
 
 class NumberedTurn(TurnEntry):

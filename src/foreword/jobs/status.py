@@ -1,6 +1,7 @@
 """The backlog, the recent runs, the failures, and retrying them."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, get_args
 
 import orjson
@@ -75,11 +76,11 @@ def list_runs(engine: Engine, access: Access) -> Runs:
 def list_failures(engine: Engine, access: Access, paged: Paged) -> Page[Failure]:
     failed = select(work).where(access.covers(work), work.c.failed)
     with engine.db.read() as connection:
-        return page(connection, WorkRow, failed, [work.c.id], paged, lambda row: _failure(connection, row))
+        return page(connection, WorkRow, failed, [work.c.id], paged, partial(_failure, connection, access))
 
 
-def _failure(connection: Connection, row: WorkRow) -> Failure:
-    concerned = among(sessions.c.id, _sessions_of(orjson.loads(row.payload)))
+def _failure(connection: Connection, access: Access, row: WorkRow) -> Failure:
+    concerned = among(sessions.c.id, _sessions_of(orjson.loads(row.payload))) & access.in_scope(sessions)
     named = select(sessions.c.name).where(concerned, sessions.c.owner == row.owner).order_by(sessions.c.id)
     owner = user_by_id(connection, row.owner) if row.owner else None
     return Failure(
@@ -89,7 +90,7 @@ def _failure(connection: Connection, row: WorkRow) -> Failure:
         attempts=row.attempts,
         queued_at=timestamp(row.created_at),
         user_id=owner.name if owner and not owner.collection else None,
-        collection=owner.collection if owner else None,
+        collection=owner.collection if owner and access.may_read(owner.collection or "") else None,
         session_ids=list(connection.scalars(named)),
     )
 
