@@ -43,6 +43,7 @@ FAULTS = (
 )
 THINGS = ("kettle", "bicycle", "lantern", "atlas", "violin", "ladder", "teapot", "compass", "hammock")
 COLLECTION = "handbook"
+SCOPES = {"s0": "home", "s2": "home", "s3": "work"}  # by session
 WRITERS = 2
 MESSAGES_A_USER = 24
 SETTINGS = {"lease_seconds": 3, "retry_seconds": 0.1}
@@ -74,6 +75,7 @@ class Writer:
     stopping: threading.Event
     kept: dict = field(default_factory=dict)  # (user, session, id): text
     erased: dict = field(default_factory=dict)
+    scopes_erased: int = 0
     documents: dict = field(default_factory=dict)  # name: its one passage, in the collection
     replaced: list = field(default_factory=list)  # passages since replaced or deleted
     repeats: Counter = field(default_factory=Counter)  # by what the last try got
@@ -86,6 +88,8 @@ class Writer:
             self._write(user, session, f"m{number}")
             if self.chance.random() < 0.1:
                 self._erase(self.chance.choice(list(self.kept))[: self.chance.choice([1, 2, 2, *[3] * 17])])
+            if number % 30 == 2:
+                self._erase_scope(user, "home")
             if number % 4 == 0:
                 self._revise(user, session, f"{self.name}-{self.chance.randrange(5)}.md", f"d{number}")
             if self.chance.random() < 0.02:
@@ -94,11 +98,22 @@ class Writer:
     def _write(self, user, session, id):
         text = f"I keep the {self.chance.choice(THINGS)} in locker {self.name}{id}x."
         message = {"id": id, "role": "user", "content": text}
-        self._post("messages", user_id=user, session_id=session, messages=[message])
+        self._post(
+            "messages", user_id=user, session_id=session, scope=SCOPES.get(session), messages=[message]
+        )
         self.kept[user, session, id] = text
 
     def _erase(self, target):
         self._post("erase", **dict(zip(("user_id", "session_id", "message_id"), target, strict=False)))
+        self._note_erased(target)
+
+    def _erase_scope(self, user, scope):
+        self._post("erase", user_id=user, scope=scope)
+        self.scopes_erased += 1
+        for session in (session for session in SCOPES if SCOPES[session] == scope):
+            self._note_erased((user, session))
+
+    def _note_erased(self, target):
         for place in [place for place in self.kept if place[: len(target)] == target]:
             self.erased[place] = self.kept.pop(place)
 
@@ -293,6 +308,7 @@ def run(fleet, faults, seed, kinds=FAULTS):
         "seconds to recover": round(recovered - stopped, 1),
         "messages kept": len(kept),
         "messages erased": len(erased),
+        "scopes erased": sum(writer.scopes_erased for writer in writers),
         "documents replaced or deleted": sum(len(writer.replaced) for writer in writers),
         "calls repeated": dict(sum((writer.repeats for writer in writers), Counter())),
         "jobs done": int(fleet.metric("foreword_job_runs_total", outcome="success")),
