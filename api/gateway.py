@@ -31,10 +31,10 @@ from foreword.errors import (
     Unavailable,
 )
 from foreword.gateway.exchange import Chat, Exchange, begin, finish
-from foreword.gateway.marks import Json
 from foreword.gateway.protocols import PROTOCOLS
 from foreword.ingest.policies import get_policy
 from foreword.logs import describe
+from foreword.providers.base import Json
 from foreword.store.database import UNREACHABLE
 from foreword.store.users import Access
 from foreword.traces.spans import current

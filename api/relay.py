@@ -16,8 +16,8 @@ from starlette.types import Receive, Scope, Send
 from foreword import metrics
 from foreword.api.middleware import RELAYED, note_status
 from foreword.api.problems import problem
-from foreword.gateway.marks import Json
 from foreword.gateway.streams import Stream
+from foreword.providers.base import Json
 from foreword.traces.spans import current, span
 
 Headers = list[tuple[bytes, bytes]]

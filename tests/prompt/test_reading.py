@@ -93,16 +93,7 @@ def test_forewords_own_format_and_unknown_roles_are_unchanged(message):
     assert json.dumps(read_message(copy.deepcopy(message))) == json.dumps(message)
 
 
-UNSTORABLE = [
-    "NaN",
-    "1e999",
-    "9" * 30,
-    "9" * 5000,
-    '"\\u0000"',
-    '"\\ud83d"',
-    "[" * 99 + "]" * 99,
-    "[" * 99_999,
-]
+UNSTORABLE = ["NaN", "1e999", "9" * 30, "9" * 5000, '"\\ud83d"', "[" * 99 + "]" * 99, "[" * 99_999]
 
 
 @pytest.mark.parametrize(

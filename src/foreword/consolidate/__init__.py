@@ -1,1 +1,1 @@
-"""Summaries and tiers."""
+"""Summaries of long sessions, and moving memories between tiers."""

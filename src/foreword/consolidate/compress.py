@@ -46,7 +46,7 @@ LOOP_RESULTS = 4  # fewer make a chat that happens to use a tool
 LONG_RESULT_CHARS = 2_000
 RESULT_LINE_CHARS = 300
 RESULT_SHARE = 200  # so that a batch of huge results still has an end
-TURN_CHARS_FOR_CLAUDE = 20_000
+TURN_CHARS_FOR_MODEL = 20_000
 INSTRUCTIONS = (
     "Condense these conversation turns into short observations for whoever continues the conversation, "
     "within max_characters in all. Keep names, numbers, decisions, refusals, requests and open items first. "
@@ -102,21 +102,19 @@ def compress_session(engine: Engine, item: Item[CompressSession]) -> Outcome:
         horizon = Horizon.at(engine.clock(), user.retention)
         turns = load_turns(connection, older[0].key, older[-1].key, horizon)
         contents = load_contents(connection, older[0].key, older[-1].key)
-        by_claude = bool(turns) and writes_with_model(engine, connection, user)
+        by_model = bool(turns) and writes_with_model(engine, connection, user)
     chars = sum(message.chars for message in older)
     limit = min(SUMMARY_CHARS, max(chars // 4, 200))
     notes, talk = observe_work(turns, contents) if contents else ([], turns)
     is_long = sum(len(turn.text) for turn in talk) > limit  # what fits as it is needs no model
     said = (
-        _ask_claude(engine, user, talk, limit) if by_claude and is_long else extract_observations(talk, limit)
+        _ask_model(engine, user, talk, limit) if by_model and is_long else extract_observations(talk, limit)
     )
     observations = with_task_first(said, [(row.key, row.step) for row in older]) + notes
 
     with engine.db.write() as connection:
-        user, current = (
-            user_by_id(connection, item.owner, lock=True),
-            fetch_one(connection, SessionRow, this_session),
-        )
+        user = user_by_id(connection, item.owner, lock=True)
+        current = fetch_one(connection, SessionRow, this_session)
         if not user or not current:
             return Outcome()
         unchanged = _unsummarised(connection, current)[: len(older)] == older
@@ -172,14 +170,14 @@ def _older_messages(connection: Connection, session: SessionRow) -> list[_Size]:
     return rows[: cuts["request"] if "request" in cuts and not is_loop else max(cuts.values(), default=0)]
 
 
-def _ask_claude(engine: Engine, user: User, turns: Sequence[Turn], limit: int) -> list[Observation]:
+def _ask_model(engine: Engine, user: User, turns: Sequence[Turn], limit: int) -> list[Observation]:
     listed = [
         {
             "turn": n,
             "date": f"{t.at:%Y-%m-%d}",
             "role": t.role,
             "name": t.speaker,
-            "text": excerpt(t.text, TURN_CHARS_FOR_CLAUDE),
+            "text": excerpt(t.text, TURN_CHARS_FOR_MODEL),
         }
         for n, t in enumerate(turns)
     ]
@@ -187,7 +185,7 @@ def _ask_claude(engine: Engine, user: User, turns: Sequence[Turn], limit: int) -
     written = ask(engine, user, "compress", _Summary, INSTRUCTIONS, data, max_tokens=4_096).observations
     length = sum(len(observation.text.strip()) for observation in written)
     if not 0 < length < sum(len(turn.text) for turn in turns):
-        raise ModelFailed("Claude's summary was empty, or no shorter than the turns")
+        raise ModelFailed("the model's summary was empty, or no shorter than the turns")
     kept = []
     for observation in written:
         cited = [turns[n] for n in sorted(set(observation.turns)) if 0 <= n < len(turns)]

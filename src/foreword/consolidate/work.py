@@ -28,7 +28,7 @@ ONLY_LATEST = (PLAN, ERROR)
 TASK_CALLS = 3
 TASK_WEIGHT, FIRST_TASK_WEIGHT = 3, 20
 TASK_CHARS = 1_200
-ROUTINE = 4
+ROUTINE = 4  # findings of one shape, from which they count as routine
 DETAILED_EDITS = 2
 SENTENCE_CHARS = 400
 PLAN_CHARS = 800
@@ -120,7 +120,7 @@ def _prose(turn: Turn, blocks: Sequence[Block]) -> str:
         text = text.partition(f"{call['name']}({{")[0]
     thoughts = (value for call in calls if "think" in call["name"] for value in call["input"].values())
     kept = "\n".join(each for each in thoughts if isinstance(each, str) and squeezed(to_json(each)) in live)
-    sentences = (clipped(sentence, SENTENCE_CHARS) for sentence in split_sentences(kept))
+    sentences = (clipped(sentence, SENTENCE_CHARS) for sentence in split_sentences(kept.replace("\0", " ")))
     return "\n".join([text, *(sentence for sentence in sentences if conclusiveness(sentence) == 2)])
 
 
@@ -130,7 +130,7 @@ def _sort_sentences(prose: str) -> tuple[dict[int, list[str]], list[str]]:
     for sentence in dict.fromkeys(split_sentences(_CODE.sub("\n", prose))):
         sentence = clipped(f"{heading} {sentence}".replace("**", ""), SENTENCE_CHARS)
         rank = conclusiveness(sentence)
-        heading = sentence if rank and sentence.endswith(":") and rank > 1 and not heading else ""
+        heading = sentence if rank == 2 and sentence.endswith(":") and not heading else ""
         if rank is not None and not heading and not has_secret(sentence):
             ranked[rank].append(sentence)
     rest = ranked.pop(0, [])
@@ -163,12 +163,8 @@ def _step(call: Block, asked: str, result: Block, answered: str, name: str) -> I
     if not {"todo", "todos", "plan"}.isdisjoint(words) and call["input"]:
         yield PLAN, _call_line(call, asked, PLAN_CHARS, PLAN_CHARS)
         return
-    line, text, error = (
-        _call_line(call, asked, ARGUMENT_CHARS, CALL_CHARS),
-        result_text(result),
-        failure(result),
-    )
-    if error is not None:
+    line, text = _call_line(call, asked, ARGUMENT_CHARS, CALL_CHARS), result_text(result)
+    if (error := failure(result)) is not None:
         shown = error if squeezed(error.removesuffix("…")) in answered else ""
         yield ERROR, f"{line} failed in result {name}: {shown}".removesuffix(": ")
         return

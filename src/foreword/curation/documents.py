@@ -73,8 +73,7 @@ def _replace(
     held: dict[Passage | None, list[MemoryRow]] = defaultdict(list)
     for row in reversed(document_passages(change, new.name, scope)):
         held[None if horizon.has_passed(row) else Passage(row.section, row.text)].append(row)
-    common = {"kind": "episodic", "form": "passage", "role": "document", "meta": meta}
-    common["document"] = new.name
+    common = {"kind": "episodic", "form": "passage", "role": "document", "document": new.name, "meta": meta}
     drafts, moves = [], []
     for position, passage in enumerate(passages):
         if not held[passage]:

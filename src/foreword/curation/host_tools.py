@@ -61,18 +61,16 @@ def answer(host: Host, name: str, arguments: dict[str, Any], collections: list[s
         if name not in names:
             raise Invalid(f"name: there is no such tool here. There are {', '.join(names)}")
         if name not in _ANSWERS:
-            return answer_tool(
-                engine,
-                access,
-                ToolCall(
-                    user_id=user_id,
-                    session_id=None,
-                    scopes=[scope] if scope else [],
-                    collections=collections,
-                    name=name,
-                    input=arguments,
-                ),
+            scopes = [scope] if scope else []
+            call = ToolCall(
+                user_id=user_id,
+                session_id=None,
+                scopes=scopes,
+                collections=collections,
+                name=name,
+                input=arguments,
             )
+            return answer_tool(engine, access, call)
         with validating():
             return {"content": _ANSWERS[name](host, arguments), "is_error": False}
     except ForewordError as error:

@@ -173,10 +173,8 @@ def _message(connection: Connection, proposal: ProposalRow) -> SourceMessage | N
 def _sides(connection: Connection, body: dict[str, Any]) -> list[MemoryRow | None]:
     """A proposed replacement's older and newer facts. It stores only their keys, so edits show at once."""
     keys = [body["older"], body["newer"]]
-    rows = {
-        row.key: row
-        for row in fetch(connection, MemoryRow, select(memories).where(among(memories.c.key, keys)))
-    }
+    sides = select(memories).where(among(memories.c.key, keys))
+    rows = {row.key: row for row in fetch(connection, MemoryRow, sides)}
     return [rows.get(key) for key in keys]
 
 

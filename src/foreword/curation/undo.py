@@ -50,11 +50,9 @@ def unlink(engine: Engine, access: Access, memory_id: str, other_id: str) -> Non
 
 def _bring_back(change: Change, memory: MemoryRow) -> list[MemoryRow]:
     connection = change.connection
-    requests = linked_to(connection, [memory.key], "withdrew")
-    keys = [request.key for request in requests]
+    # The memory is either one that a request withdrew, or the request itself.
+    keys = [request.key for request in linked_to(connection, [memory.key], "withdrew")] or [memory.key]
     withdrawn = [row for row in linked_from(connection, keys, "withdrew") if row.status == "withdrawn"]
-    if not (requests or (withdrawn := linked_from(connection, keys := [memory.key], "withdrew"))):
-        return []
     # The request and its reply stay withdrawn, or a prompt would show a request that no longer holds.
     for row in withdrawn:
         change.update(row, "restored", status="outdated" if row.valid_until else "current")

@@ -12,9 +12,7 @@ from foreword.gateway.marks import Turn
 class Alignment(NamedTuple):
     kept: int  # the session's turns from here on were replaced
     known: int  # the history's turns from here on are to be stored
-    pairs: Sequence[
-        tuple[int, int]
-    ] = ()  # each turn that both have: its place in the history and the session
+    pairs: Sequence[tuple[int, int]] = ()  # the turns that both have, by place in the history and the session
 
     @property
     def disputed(self) -> int:

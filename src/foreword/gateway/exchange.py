@@ -14,11 +14,12 @@ from foreword.contracts.fields import Collections, Id, Request, validating
 from foreword.engine import Engine
 from foreword.errors import Conflict, Invalid, TooLarge
 from foreword.gateway.following import Entry, Follower, Place
-from foreword.gateway.marks import Json, Marker, Turn, chains_of
+from foreword.gateway.marks import Marker, Turn, chains_of
 from foreword.gateway.protocols import Protocol, Sent
 from foreword.gateway.references import leading_to, note_ids, resolved
 from foreword.ingest.shapes import Usage
 from foreword.prompt.context import ContextRequest, assemble
+from foreword.providers.base import Json
 from foreword.store.memories import Change
 from foreword.store.tables import messages, sessions, turns
 from foreword.store.users import Access, ensure_user, find_session, find_user, is_unplaced

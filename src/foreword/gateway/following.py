@@ -12,12 +12,13 @@ from sqlalchemy import bindparam, select
 from foreword.contracts.fields import validating
 from foreword.forget.erasure import take_back
 from foreword.gateway.alignment import Alignment, likeliest_shift
-from foreword.gateway.marks import Json, Marker, Turn, chains_of
+from foreword.gateway.marks import Marker, Turn, chains_of
 from foreword.gateway.matching import Match, find_match, match_in
 from foreword.gateway.protocols import unbound
 from foreword.gateway.turns import LOOK_BACK, STEP, Noted, Original, latest_original, latest_turns, originals
 from foreword.ingest.messages import Prepared, append, prepare
 from foreword.ingest.shapes import Message
+from foreword.providers.base import Json
 from foreword.store.keys import message_key, session_range
 from foreword.store.memories import Change
 from foreword.store.rows import SessionRow
@@ -29,6 +30,7 @@ from foreword.text.content import REMOVED, blanked
 _INSERT = turns.insert()
 _INSERT_LAST = _INSERT.returning(turns.c.id)
 _SET_TIP = turns.update().where(turns.c.id == bindparam("turn"))
+_NEVER_SENT = {"position": -1, "chain": 0, "live": False, "tip": False, "twins": 0}  # as for an imported turn
 
 
 class Place(NamedTuple):
@@ -44,7 +46,7 @@ class Place(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A turn on its way into a session."""
+    """A turn on its way into a session. `store.tables.Turns` explains the last four fields."""
 
     turn: Turn
     prepared: Prepared
@@ -55,6 +57,7 @@ class Entry(NamedTuple):
 
 
 def _step(known: int, history: Sequence[Turn]) -> range:
+    """The places in the history that the next transaction stores."""
     return range(known, len(history) if len(history) - known <= STEP else known - known % STEP + STEP)
 
 
@@ -106,14 +109,7 @@ class Follower:
 
     def _row(self, message: int, turn: Turn) -> Json:
         row = {"tenant": self.change.user.tenant, "message": message, "mark": turn.mark}
-        return row | {
-            "is_reply": turn.is_reply,
-            "position": -1,
-            "chain": 0,
-            "live": False,
-            "tip": False,
-            "twins": 0,
-        }
+        return row | _NEVER_SENT | {"is_reply": turn.is_reply}
 
     def _session(self, name: str) -> SessionRow:
         return ensure_session(
@@ -135,10 +131,8 @@ class Follower:
         """Note the turns of a session that was imported, or begun through the API."""
         spoken = messages.c.key.between(*session_range(session.id)) & (messages.c.step != "system")
         latest = select(*messages.c["key", "role", "content", "digest"]).where(spoken)
-        found = []
-        for row in self.change.connection.execute(latest.order_by(messages.c.key.desc()).limit(count)).all()[
-            ::-1
-        ]:
+        latest, found = latest.order_by(messages.c.key.desc()).limit(count), []
+        for row in reversed(self.change.connection.execute(latest).all()):
             if turn := self.marker.turn({"role": row.role, "content": orjson.loads(row.content)}):
                 found.append((row.key, turn, row.digest is None or REMOVED in row.content))
         if not found:

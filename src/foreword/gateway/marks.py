@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
+from foreword.providers.base import Json
 from foreword.providers.reading import essence
 from foreword.text.content import Content, blocks_of, step_of, without_echoes
 
-Json = dict[str, Any]
 DISTINCTIVE_BYTES = 48  # a reply as long as this is unlikely to have been given twice by chance
 _PRIME, _MULTIPLIER = 2**61 - 1, 0x1F3D_5B79_A2C4_E687  # marks are already random, so a polynomial will do
 

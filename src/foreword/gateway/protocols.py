@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from foreword.contracts.formats import Format
 from foreword.errors import NotFound
-from foreword.gateway.marks import Json
 from foreword.gateway.streams import ChatStream, MessagesStream, ResponsesStream, Stream
+from foreword.providers.base import Json
 from foreword.providers.reading import read_messages
 from foreword.text.content import NATIVE, Content, blocks_of
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from foreword.gateway.marks import Json
+from foreword.providers.base import Json
 
 
 class Stream:

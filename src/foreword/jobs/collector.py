@@ -1,4 +1,4 @@
-"""Metrics of the jobs and of Claude, read from SQL at each scrape, so every API process reports the same."""
+"""Metrics of the jobs and of model calls, read from SQL at each scrape, so all processes report the same."""
 
 import threading
 import time
@@ -47,7 +47,7 @@ _COUNTERS: list[tuple[str, str, list[str], list[tuple[str, ...]]]] = [
     ("job_items", "What jobs handled.", ["job", "item"], [(j, item) for j in JOBS for item in ITEMS[j]]),
     (
         "claude_calls",
-        "Calls to Claude.",
+        "Calls to the language model.",
         ["purpose", "outcome"],
         [*product(PURPOSES, ("success", "failure"))],
     ),

@@ -78,24 +78,25 @@ def start(connection: Connection, job: Nightly, tenant: str, now: datetime) -> N
 def request_run(engine: Engine, access: Access, job: Nightly, dry_run: bool) -> JobRun:
     access.admit_tenant()
     engine.uses.flush()
-    now = engine.clock()
     counts: Counter[str] = Counter()
     examples: list[dict[str, Any]] = []
     if dry_run:
         with engine.db.read() as connection:
-            for id in connection.scalars(select(users.c.id).where(access.covers(users))).all():
-                if user := user_by_id(connection, id):
-                    for step in _STAGES[job].plan(connection, user, now):
-                        counts[step["action"]] += 1
-                        if len(examples) < PLAN_EXAMPLES:
-                            owner = (
-                                {"collection": user.collection} if user.collection else {"user_id": user.name}
-                            )
-                            examples.append(owner | step)
+            for step in _plan(connection, access, job, engine.clock()):
+                counts[step["action"]] += 1
+                if len(examples) < PLAN_EXAMPLES:
+                    examples.append(step)
     else:
         with engine.db.write() as connection:
-            start(connection, job, access.tenant, now)
+            start(connection, job, access.tenant, engine.clock())
     return {"job": job, "dry_run": dry_run, "counts": dict(counts), "examples": examples}
+
+
+def _plan(connection: Connection, access: Access, job: Nightly, now: datetime) -> Iterator[dict[str, Any]]:
+    for id in connection.scalars(select(users.c.id).where(access.covers(users))).all():
+        if user := user_by_id(connection, id):
+            owner = {"collection": user.collection} if user.collection else {"user_id": user.name}
+            yield from (owner | step for step in _STAGES[job].plan(connection, user, now))
 
 
 def queue_users(engine: Engine, item: Item[Start]) -> Outcome:

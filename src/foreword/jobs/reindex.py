@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from sqlalchemy import func, select, true
 
@@ -37,8 +36,8 @@ def request_reindex(engine: Engine, access: Access, dry_run: bool) -> JobRun:
             counts["memories"] = connection.execute(counted).scalar_one()
     else:
         with engine.db.write() as connection:
-            named: dict[str, Any] = {"tenant": access.tenant, "once": f"tenant:{access.tenant}"}
-            enqueue(connection, payload, "bulk", engine.clock(), revive=True, **named)
+            once = f"tenant:{access.tenant}"
+            enqueue(connection, payload, "bulk", engine.clock(), tenant=access.tenant, once=once, revive=True)
     return {"job": "reindex", "dry_run": dry_run, "counts": counts, "examples": []}
 
 
@@ -81,10 +80,9 @@ def _next_batch(engine: Engine, payload: Reindex) -> tuple[int, Reindex | None]:
     edited = store_signed(engine, signed, [(row, signature) for row, signature in rows if signature])
     if failure:
         raise failure
-    if edited:
-        return sum(row.key < min(edited) for row, _ in rows), payload.model_copy(
-            update={"after": min(edited) - 1}
-        )
+    if edited:  # since they were read, so the next batch begins with the first of them
+        after = min(edited) - 1
+        return sum(row.key <= after for row, _ in rows), payload.model_copy(update={"after": after})
     return len(rows), payload.model_copy(update={"after": rows[-1][0].key}) if len(rows) == BATCH else None
 
 

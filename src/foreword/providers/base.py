@@ -9,6 +9,7 @@ from foreword.contracts.formats import Format
 from foreword.text.content import Block
 
 Json = dict[str, Any]
+_NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
 class Prompt(NamedTuple):
@@ -18,9 +19,7 @@ class Prompt(NamedTuple):
     system: list[Block]
     turns: list[Json]  # each a role and a list of blocks
     pinned: int  # how many of the first blocks are pinned memory: the collections', then the user's
-    ends: list[
-        int
-    ]  # positions among the turns' blocks at which a later request will look for a cached prefix
+    ends: list[int]  # positions among the turns' blocks, where a later request looks for a cached prefix
 
 
 class Cache(NamedTuple):
@@ -78,6 +77,3 @@ class Provider(ABC):
             return tool
         shared = {k: function[k] for k in ("name", "description", "parameters", "strict") if function.get(k)}
         return self.function_tool(shared | {"parameters": shared.get("parameters", _NO_PARAMETERS)})
-
-
-_NO_PARAMETERS = {"type": "object", "properties": {}}

@@ -118,12 +118,10 @@ def _without_dangling(items: list[Json]) -> list[Json]:
     kept, earlier = [], []
     for item in items:
         match item:
-            case {"type": "mcp_approval_response", "approval_request_id": id} | {
-                "type": "program_output",
-                "call_id": id,
-            }:
-                if id not in earlier:
-                    continue
+            case {"type": "mcp_approval_response", "approval_request_id": id} if id not in earlier:
+                continue
+            case {"type": "program_output", "call_id": id} if id not in earlier:
+                continue
             case {"caller": {"caller_id": id}} if id not in earlier:
                 item = {name: value for name, value in item.items() if name != "caller"}
             case {"type": "mcp_approval_request", "id": id} | {"type": "program", "call_id": id}:

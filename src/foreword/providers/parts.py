@@ -5,10 +5,9 @@ The input is untrusted JSON. What is malformed raises ValueError, naming the fie
 
 import base64
 import json
-import math
 from urllib.parse import unquote_to_bytes
 
-from foreword.contracts.fields import storable
+from foreword.contracts.fields import MAX_DEPTH, storable
 from foreword.contracts.formats import Format, is_item
 from foreword.providers.base import Json
 from foreword.text.content import NATIVE, Block, Content, blocks_of, text_block
@@ -17,7 +16,6 @@ CHAT: Format = "openai-chat"
 RESPONSES: Format = "openai-responses"
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
-_MAX_ARGUMENT_DEPTH = 32
 _ANTHROPIC_TYPES = {"text", "image", "document", "search_result", "thinking", "redacted_thinking"}
 _ANTHROPIC_TYPES |= {"container_upload", "tool_reference", "browser_state", "compaction", "fallback"}
 _ANTHROPIC_TYPES |= {"tool_addition", "tool_removal", "mcp_tool_listing"}
@@ -164,9 +162,8 @@ def _vercel_result(id: str, output: object) -> Block:
         case {"type": str(kind), "value": value}:
             output, failed = value, kind.startswith("error")
     words = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
-    return {"type": "tool_result", "tool_use_id": id, "content": words} | (
-        {"is_error": True} if failed else {}
-    )
+    result = {"type": "tool_result", "tool_use_id": id, "content": words}
+    return result | {"is_error": True} if failed else result
 
 
 def _tool_input(given: object, key: str) -> Json:
@@ -176,26 +173,10 @@ def _tool_input(given: object, key: str) -> Json:
     if not isinstance(given, str):
         return given if isinstance(given, dict) else {key: given}
     try:
-        parsed = json.loads(given)
+        parsed = storable(json.loads(given), MAX_DEPTH // 2)  # which leaves room for the blocks around it
     except (ValueError, RecursionError):
         return {key: given}
-    return parsed if isinstance(parsed, dict) and _storable(parsed, _MAX_ARGUMENT_DEPTH) else {key: given}
-
-
-def _storable(value: object, depth: int) -> bool:
-    """Python's parser lets through what JSON writers and databases refuse, such as NaN and NUL."""
-    match value:
-        case dict():
-            return _storable([*value, *value.values()], depth)
-        case list():
-            return depth > 0 and all(_storable(item, depth - 1) for item in value)
-        case str():
-            return "\0" not in value and value.encode(errors="replace").decode() == value
-        case int():
-            return abs(value) < 2**63
-        case float():
-            return math.isfinite(value)
-    return True
+    return parsed if isinstance(parsed, dict) else {key: given}
 
 
 def _detailed(image: Block, format: Format, given: Json) -> Block:

@@ -35,11 +35,7 @@ from foreword.text.content import (
 )
 from foreword.text.digests import digest
 
-_REASONING_KEYS = (
-    "reasoning_content",
-    "reasoning",
-    "reasoning_details",
-)  # of servers compatible with OpenAI's
+_REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_details")  # of servers like OpenAI's
 # Annotations only point at places in the text, and `parsed` is the SDK's own.
 _CHAT_KEYS = {"tool_calls", "tool_call_id", "refusal", "annotations", "audio", "function_call", "parsed"}
 _CHAT_KEYS |= set(_REASONING_KEYS)
@@ -67,9 +63,8 @@ def read_messages(entries: Sequence[Any], format: Format | None = None) -> list[
             elif is_item(entry) or entry.get("type") == "message" or format == RESPONSES:
                 message = _read_item(entry)
                 if reply_is_open and message["role"] == "assistant":
-                    messages[-1]["content"] = blocks_of(messages[-1]["content"]) + blocks_of(
-                        message["content"]
-                    )
+                    reply = messages[-1]
+                    reply["content"] = blocks_of(reply["content"]) + blocks_of(message["content"])
                 else:
                     messages.append(message)
                 reply_is_open = message["role"] == "assistant"
@@ -99,10 +94,8 @@ def read_message(message: Json, format: Format | None = None) -> Json:
         return kept | {"role": "user", "content": _tool_results(message, format)}
     content = read_content(message.get("content"), "content", format, reply=role == "assistant")
     reasoning = {key: message[key] for key in _REASONING_KEYS if message.get(key) and role == "assistant"}
-    before, after = (
-        [native_block("native_reasoning", CHAT, reasoning)] if reasoning else [],
-        _after_content(message),
-    )
+    before = [native_block("native_reasoning", CHAT, reasoning)] if reasoning else []
+    after = _after_content(message)
     if before or after:
         content = before + without_blanks(content) + after
     elif content is None:
@@ -150,10 +143,8 @@ def _tool_call(value: object, field: str) -> Block:
     call = need_object(value, field)
     kind, key = ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
     tool = need_object(call.get(kind), f"{field}.{kind}")
-    id, name = (
-        need_string(call.get("id"), f"{field}.id"),
-        need_string(tool.get("name"), f"{field}.{kind}.name"),
-    )
+    id = need_string(call.get("id"), f"{field}.id")
+    name = need_string(tool.get("name"), f"{field}.{kind}.name")
     # Gemini signs its reasoning in `extra_content`, and wants it back.
     kept = ("extra_content", *(["type"] if kind == "custom" else []))
     return with_native(tool_use(id, name, tool.get(key), key), CHAT, call, *kept)

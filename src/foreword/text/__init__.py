@@ -1,1 +1,1 @@
-"""Plain-text analysis: sentences, passages, terms, dates and token estimates."""
+"""Text, with no model or store: a message's content, passages, terms, dates, secrets and token estimates."""

@@ -45,6 +45,6 @@ tracers: list[Tracer] = []  # one for each open engine
 
 def span(name: str, kind: Kind = "internal", causes: Sequence[str] = ()) -> Span:
     """It continues its `causes`, which are `traceparent` values, or with no valid one the current span."""
-    for tracer in tracers:
+    for tracer in tracers:  # the first, by a loop, since another thread may empty the list
         return tracer.span(name, kind, causes)
     return _NOTHING
