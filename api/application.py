@@ -1,6 +1,7 @@
 """The FastAPI app, over an engine that is already open."""
 
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -58,6 +59,11 @@ PROBLEMS = {
     503: "A store is out of reach.",
     507: "The store's disk is full.",
 }
+# By reference, since FastAPI would build a given model anew for each status of each route.
+_PROBLEM = {"application/json": {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}}
+_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"description": text, "content": _PROBLEM} for status, text in PROBLEMS.items()
+}
 
 
 def create_app(engine: Engine) -> FastAPI:
@@ -80,11 +86,7 @@ def create_app(engine: Engine) -> FastAPI:
     else:  # a fleet's processes share no folder, so its keys come from `foreword keys`
         app.state.key = None if settings.fleet else ensure_key(settings.data)
     for resource in RESOURCES:
-        app.include_router(
-            resource.router,
-            prefix="/v1",
-            responses={status: {"model": Problem, "description": text} for status, text in PROBLEMS.items()},
-        )
+        app.include_router(resource.router, prefix="/v1", responses=_RESPONSES)
     app.include_router(gateway.router)
     app.include_router(health.router)
     app.include_router(inspector_page.router)

@@ -26,6 +26,7 @@ def make_server(engine: Engine) -> uvicorn.Server:
         create_app(engine),
         log_config=None,
         lifespan="off",
+        ws="none",
         access_log=False,
         timeout_graceful_shutdown=20,
         timeout_keep_alive=75,

@@ -19,7 +19,7 @@ from foreword.store.sql import among
 from foreword.store.tables import memories, work
 from foreword.store.users import Access
 from foreword.store.work import LANES
-from foreword.workers.tasks import serve
+from foreword.workers.lanes import serve
 
 
 class Replay:

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -15,6 +16,17 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """The libraries' objects are many, and every full collection would walk them again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
@@ -29,7 +41,18 @@ def pgbouncer(postgres):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request):
-    """None for SQLite."""
+    """Of an empty store at the current schema. None for SQLite."""
+    if request.param == "sqlite":
+        return None
+    server = request.getfixturevalue("postgres")
+    url = server.create_store()
+    request.addfinalizer(lambda: server.drop_database(url))
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def blank_database_url(request):
+    """Of a database with no tables. None for SQLite."""
     return request.getfixturevalue("postgres").create_database() if request.param == "postgresql" else None
 
 

@@ -1,13 +1,17 @@
 """A whole service in this process: real HTTP, database, index, model and workers, on a movable clock."""
 
+import atexit
 import json
+import shutil
 import subprocess
+import tempfile
 import threading
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from unittest import mock
 
 import httpx2
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select
 
@@ -16,6 +20,7 @@ from foreword.engine import Engine
 from foreword.index.embedder import Embedder
 from foreword.settings import Settings
 from foreword.store.access import create_key
+from foreword.store.opening import INDEX_FOLDER, SQLITE_FILE, open_database
 from foreword.store.tables import metadata, work
 from foreword.store.users import Access
 from foreword.workers.embedded import run_workers
@@ -23,15 +28,26 @@ from tests.services import eventually
 from tests.standins.anthropic import API_KEY
 
 KEY = "test-key"
+# For a test of `service` or `start` that has no SQL of its own to try on PostgreSQL.
+sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 @cache
 def load_model_once(model):
     """The real model, which remembers its latest passes: tests say the same things over and over."""
     embedder = Embedder(model)
-    run = lru_cache(2048)(lambda opening, tokens: Embedder._run(embedder, list(opening), list(tokens)))
+    run = lru_cache(8192)(lambda opening, tokens: Embedder._run(embedder, list(opening), list(tokens)))
     embedder._run = lambda opening, tokens: run(tuple(opening), tuple(tokens))
     return embedder
+
+
+@cache
+def _empty_store():
+    """Copying it takes less than migrating."""
+    folder = tempfile.TemporaryDirectory(prefix="foreword-store-")
+    atexit.register(folder.cleanup)
+    open_database(Settings(data=folder.name)).close()
+    return folder.name
 
 
 def using(claude, **settings):
@@ -47,6 +63,8 @@ class Service:
     def __init__(self, data, database_url=None, *, workers=True, ahead=timedelta(), **settings):
         self.data, self.ahead = data, ahead
         chosen = Settings(**{"data": data, "api_key": KEY, "retry_seconds": 0.01, **settings})
+        if not (database_url or any((chosen.data / name).exists() for name in (SQLITE_FILE, INDEX_FOLDER))):
+            shutil.copytree(_empty_store(), data, dirs_exist_ok=True)
         # Users pair PostgreSQL with a fleet. Here it gets the embedded workers and index, to be quick.
         with mock.patch("foreword.engine.Embedder", load_model_once):
             self.engine = Engine(chosen.model_copy(update={"database_url": database_url}), self.now)

@@ -8,12 +8,17 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx2
 import psycopg
 import redis
+from sqlalchemy import make_url
+
+from foreword.store.postgresql import PostgreSQL
+from foreword.store.upgrade import upgrade
 
 
 def free_port():
@@ -22,13 +27,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, what, timeout=30):
+def eventually(condition, what, timeout=60):
     """Poll `condition` and return its first truthy value."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(0.02)
+        time.sleep(min(0.01 + waited / 10, 0.25))  # asking takes time from what is awaited
     return value
 
 
@@ -111,17 +116,33 @@ class Postgres(_Server):
         super().__init__()
         self.parent = parent
         self._options = [f"--fsync={fsync}", "--unix_socket_directories="]
+        if not fsync:  # nor is anything else done for data that will not last
+            self._options += ["--autovacuum=off", "--full_page_writes=off", "--jit=off"]
 
     @property
     def url(self):
         return self._url("postgres")
 
-    def create_database(self):
+    def create_database(self, template="template1"):
         """Make an empty database and return its SQLAlchemy URL."""
         name = f"test_{uuid.uuid4().hex}"
         with self._connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return self._url(name)
+
+    def create_store(self):
+        """The same, at the current schema. Copying it takes less than migrating."""
+        return self.create_database(self._migrated)
+
+    def drop_database(self, url):
+        with self._connect() as connection:
+            connection.execute(f"DROP DATABASE {make_url(url).database} WITH (FORCE)")
+
+    @cached_property
+    def _migrated(self):
+        with closing(PostgreSQL(url := self.create_database())) as database:
+            upgrade(database)
+        return make_url(url).database
 
     @contextmanager
     def frozen(self):

@@ -8,7 +8,6 @@ WEB, QUEUE, TERMINAL = {"fastapi", "starlette", "uvicorn"}, {"celery", "kombu"},
 EDGES = {f"foreword.{name}" for name in ("api", "cli", "client", "in_process", "schedules", "workers")}
 RESTRICTED = WEB | QUEUE | TERMINAL | EDGES
 ALLOWED = {
-    "schedules": QUEUE,
     "workers": QUEUE | {"foreword.schedules"},
     "api": WEB,
     "in_process": {"starlette", "foreword.api", "foreword.workers"},

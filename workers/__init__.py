@@ -1,6 +1,11 @@
-"""The Celery app and its tasks: `celery -A foreword.workers`."""
+"""What runs the jobs: threads in one process, or a fleet's Celery app (`celery -A foreword.workers`)."""
 
-from foreword.workers import tasks
-from foreword.workers.application import app
+from importlib import import_module
+from typing import Any
 
-__all__ = ["app", "tasks"]
+
+def __getattr__(name: str) -> Any:
+    """Celery is slow to import, so the app is loaded only for a process that asks for it."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("foreword.workers.tasks").app

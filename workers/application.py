@@ -3,6 +3,7 @@
 import os
 
 from celery import Celery
+from celery.schedules import crontab
 
 from foreword.schedules import CATCH_UP_SECONDS, SCHEDULE
 from foreword.settings import verified
@@ -11,8 +12,7 @@ from foreword.store.work import LANES
 
 # A worker that serves several lanes takes the lowest number first, and alternates between equals.
 PRIORITIES: dict[Lane, int] = {"index": 0, "model": 0, "bulk": 6, "nightly": 6, "backfill": 6}
-# A quiet lane is woken at once, and a busy one this often, so that its work gathers into batches.
-GATHER_SECONDS = 0.2
+_CRONTABS = {job: crontab(at.minute, "*" if at.hour is None else at.hour) for job, at in SCHEDULE.items()}
 CONFIGURATION = {
     "broker_transport_options": {"socket_timeout": 5, "socket_connect_timeout": 5},
     "broker_connection_retry_on_startup": True,
@@ -27,14 +27,18 @@ CONFIGURATION = {
     "worker_enable_remote_control": False,
     "worker_proc_alive_timeout": 120,  # a process loads the model before it takes work
     "timezone": "UTC",
-    "beat_scheduler": "foreword.workers.ticks:Beat",
+    "beat_scheduler": "foreword.workers.beat:Beat",
     "beat_schedule": {
         name: {"task": "schedule.fire", "schedule": when}
-        for name, when in [*SCHEDULE.items(), ("catch-up", CATCH_UP_SECONDS)]
+        for name, when in [*_CRONTABS.items(), ("catch-up", CATCH_UP_SECONDS)]
     },
 }
 
-app = Celery(
-    "foreword", set_as_current=False, broker=verified(os.environ.get("FOREWORD_REDIS_URL") or "memory://")
-)
-app.conf.update(CONFIGURATION)
+
+def make_app(redis_url: str | None) -> Celery:
+    made = Celery("foreword", set_as_current=False, broker=verified(redis_url or "memory://"))
+    made.conf.update(CONFIGURATION)
+    return made
+
+
+app = make_app(os.environ.get("FOREWORD_REDIS_URL"))

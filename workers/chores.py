@@ -1,14 +1,11 @@
 """Threads that serve until they are told to stop, and outlast any error."""
 
 import logging
-import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Self
-
-from kombu.exceptions import OperationalError as BrokerUnreachable
 
 from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
@@ -18,13 +15,14 @@ from foreword.schedules import SWEEP_SECONDS
 from foreword.store.database import UNREACHABLE
 from foreword.workers.ticks import pull_back
 
-OUTAGES = (*UNREACHABLE, BrokerUnreachable, IndexUnavailable, OSError)
 STOP_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
 class Chores:
     """Its threads run inside `with`."""
+
+    _outages: tuple[type[Exception], ...] = (*UNREACHABLE, IndexUnavailable, OSError)
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -59,16 +57,10 @@ class Chores:
             try:
                 chore()
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                log_failure(name, error)
+                self._log_failure(name, error)
 
-
-def _is_outage(error: Exception) -> bool:
-    redis = sys.modules.get("redis")  # only a fleet loads it, and it brings in OpenTelemetry's SDK
-    return isinstance(error, OUTAGES) or (redis is not None and isinstance(error, redis.RedisError))
-
-
-def log_failure(name: str, error: Exception) -> None:
-    if _is_outage(error):
-        log.warning("the %s will run again: %s", name, describe(error))
-    else:
-        log.error("the %s failed, and will run again", name, exc_info=error)
+    def _log_failure(self, name: str, error: Exception) -> None:
+        if isinstance(error, self._outages):
+            log.warning("the %s will run again: %s", name, describe(error))
+        else:
+            log.error("the %s failed, and will run again", name, exc_info=error)

@@ -4,16 +4,18 @@ import queue
 import time
 from contextlib import suppress
 
-from celery import Celery
+from kombu.exceptions import OperationalError as BrokerUnreachable
+from redis import RedisError
 
 from foreword.engine import Engine
 from foreword.queue.turns import is_due
-from foreword.settings import verified
 from foreword.store.rows import Lane
 from foreword.store.work import LANES
-from foreword.workers.application import CONFIGURATION, GATHER_SECONDS, PRIORITIES
-from foreword.workers.chores import Chores, log_failure
+from foreword.workers.application import PRIORITIES, make_app
+from foreword.workers.chores import Chores
 
+# A quiet lane is woken at once, and a busy one this often, so that its work gathers into batches.
+GATHER_SECONDS = 0.2
 # A worker looks in SQL for what to do, so more calls than this in a queue would speed nothing up.
 MAX_CALLS = 2
 
@@ -21,12 +23,11 @@ MAX_CALLS = 2
 class Dispatcher(Chores):
     """Publishes from a thread of its own, so that no request waits for Redis."""
 
+    _outages = (*Chores._outages, BrokerUnreachable, RedisError)
+
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self._celery = Celery(
-            "foreword", set_as_current=False, broker=verified(engine.settings.redis_url or "")
-        )
-        self._celery.conf.update(CONFIGURATION)
+        self._celery = make_app(engine.settings.redis_url)
         self._queued: queue.SimpleQueue[list[Lane]] = queue.SimpleQueue()
         engine.db.on_queued = self._queued.put
         self._add_thread(self._publish)
@@ -52,7 +53,7 @@ class Dispatcher(Chores):
                 for lane in ready:
                     self._call(lane)
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                log_failure("publisher", error)  # the sweep calls again
+                self._log_failure("publisher", error)  # the sweep calls again
 
     def _call(self, lane: Lane) -> None:
         with self._celery.producer_or_acquire() as producer:

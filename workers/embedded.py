@@ -1,4 +1,4 @@
-"""Running the same tasks and schedule inside one process, on threads that a commit wakes."""
+"""Running the jobs and the schedule inside one process, on threads that a commit wakes."""
 
 import threading
 import time
@@ -15,15 +15,14 @@ from foreword.store.payloads import ScrubDatabase
 from foreword.store.rows import Lane
 from foreword.store.tables import work
 from foreword.store.work import EVERY_TENANT, enqueue
-from foreword.workers.chores import Chores, log_failure
-from foreword.workers.dispatch import Dispatcher
-from foreword.workers.tasks import serve
+from foreword.workers.chores import Chores
+from foreword.workers.lanes import serve
 from foreword.workers.ticks import fire_due, pull_back
 
 THREADS: dict[Lane, int] = {"index": 1, "model": 2, "bulk": 2, "backfill": 1, "nightly": 1}
 # A read usually follows a write at once, and takes twice as long if it shares the interpreter with a job.
 GIVE_WAY_SECONDS = 0.02
-EMBEDDED_GATHER_SECONDS = 0.05  # between turns, unless one leaves work behind
+GATHER_SECONDS = 0.05  # between turns, unless one leaves work behind
 CHECK_SECONDS = 24 * 3600  # between searches of the whole database for damage
 
 
@@ -66,7 +65,7 @@ class EmbeddedWorkers(Chores):
             try:
                 self._engine.db.check()
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                log_failure("check for damage", error)
+                self._log_failure("check for damage", error)
 
     def _interrupt(self) -> None:
         for _lane, wake in self._wakes:
@@ -86,15 +85,20 @@ class EmbeddedWorkers(Chores):
         while not self._stopping.is_set():
             wake.clear()
             try:
-                rested_at = time.monotonic() + EMBEDDED_GATHER_SECONDS
+                rested_at = time.monotonic() + GATHER_SECONDS
                 if not serve(lane, self._engine):
                     wake.wait(min(self._seconds_until_due(lane), SWEEP_SECONDS))
                     self._stopping.wait(max(rested_at - time.monotonic(), GIVE_WAY_SECONDS))
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                log_failure(f"{lane} lane", error)
+                self._log_failure(f"{lane} lane", error)
                 self._stopping.wait(self._period)
 
 
 def run_workers(engine: Engine) -> None:
     """Have the engine's work done until it closes: on threads here, or by the fleet."""
-    engine.enter_context(Dispatcher(engine) if engine.settings.fleet else EmbeddedWorkers(engine))
+    if engine.settings.fleet:
+        from foreword.workers.dispatch import Dispatcher  # Celery is slow to import
+
+        engine.enter_context(Dispatcher(engine))
+    else:
+        engine.enter_context(EmbeddedWorkers(engine))

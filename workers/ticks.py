@@ -4,8 +4,6 @@ import logging
 from datetime import datetime, timedelta
 from typing import Any
 
-from celery.beat import Scheduler
-from celery.schedules import crontab
 from sqlalchemy import Column, ColumnElement, select
 
 from foreword.engine import Engine
@@ -20,22 +18,12 @@ LONGEST_WAIT = timedelta(minutes=15)  # of work that is put off on purpose
 log = logging.getLogger(__name__)
 
 
-class Beat(Scheduler):  # type: ignore[misc]
-    """Keeps no file, since SQL knows what has fired. Celery's own waits for a clock that went back."""
-
-    def tick(self, *arguments: Any, **options: Any) -> Any:
-        for entry in self.schedule.values():
-            if entry.last_run_at > (now := self.app.now()):
-                entry.last_run_at, self._heap = now, None
-        return super().tick(*arguments, **options)
-
-
 def fire_due(engine: Engine) -> None:
     now = engine.clock()
     with engine.db.read() as connection:
         fired: dict[str, datetime] = dict(connection.execute(select(ticks)).all())
     for job, when in SCHEDULE.items():
-        if job in fired and fired[job] <= now + SKEW and not _has_come(when, fired[job], now):
+        if job in fired and when.latest(now) <= fired[job] <= now + SKEW:
             continue
         with engine.db.write() as connection:
             if job not in fired:  # a new store has missed nothing
@@ -68,8 +56,3 @@ def pull_back(engine: Engine) -> None:
         log.warning("a clock was ahead, so %s is set back to the present", column)
         with engine.db.write(durable=False) as connection:
             connection.execute(column.table.update().where(condition).values(present))
-
-
-def _has_come(when: crontab, since: datetime, now: datetime) -> bool:
-    on_our_clock = crontab(when.minute, when.hour, when.day_of_week, nowfun=lambda: now)
-    return bool(on_our_clock.remaining_estimate(since).total_seconds() <= 0)

@@ -5,11 +5,10 @@ from datetime import UTC, date, datetime
 from typing import get_args, get_type_hints
 
 import sqlalchemy as sa
-from alembic import command
 
 from foreword.jobs.handlers import HANDLERS
 from foreword.store import payloads, tables
-from foreword.store.migrations import configuration
+from foreword.store.migrations import migrate
 from foreword.store.postgresql import PostgreSQL
 from foreword.store.sqlite import SQLite
 from foreword.store.upgrade import upgrade
@@ -74,12 +73,10 @@ def insert(connection, name, /, **values):
     connection.execute(table.insert(), required | values)
 
 
-def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, database_url):
-    with closing(PostgreSQL(database_url) if database_url else SQLite(tmp_path / "old.db")) as db:
+def test_the_work_uses_and_refusals_of_revision_1_are_converted(tmp_path, blank_database_url):
+    with closing(PostgreSQL(blank_database_url) if blank_database_url else SQLite(tmp_path / "old.db")) as db:
         with db.pool.begin() as connection:
-            config = configuration()
-            config.attributes["connection"] = connection
-            command.upgrade(config, "1")
+            migrate(connection, "1")
             for table in ("users", "memories", "refusals"):
                 insert(connection, table)
             for job, owner, name, payload, _, _ in OLD_WORK:

@@ -10,9 +10,10 @@ from sqlalchemy.exc import OperationalError
 
 from foreword.store import postgresql
 from foreword.workers import chores, embedded
-from foreword.workers.application import CONFIGURATION
+from foreword.workers.application import make_app
+from foreword.workers.beat import Beat
 from foreword.workers.dispatch import Dispatcher
-from foreword.workers.ticks import Beat, fire_due
+from foreword.workers.ticks import fire_due
 from tests.harness import Service
 from tests.services import eventually
 
@@ -39,8 +40,7 @@ def test_the_schedule_and_the_work_go_on_after_the_clock_ran_ahead(start):
 
 
 def test_beat_goes_on_after_the_clock_ran_ahead():
-    app = Celery(set_as_current=False, broker="memory://")
-    app.conf.update(CONFIGURATION)
+    app = make_app("memory://")
     started = app.now()
     with mock.patch.object(app, "now") as clock, mock.patch.object(Beat, "apply_entry") as sent:
         clock.return_value = started

@@ -29,9 +29,9 @@ def settings_of(data, url=None):
 
 
 @pytest.fixture
-def old(tmp_path, database_url):
+def old(tmp_path, blank_database_url):
     """The settings of a store that release 0.1.0 left."""
-    return settings_of(unpack_folder(tmp_path), database_url and load_postgresql(database_url))
+    return settings_of(unpack_folder(tmp_path), blank_database_url and load_postgresql(blank_database_url))
 
 
 def contents(settings):

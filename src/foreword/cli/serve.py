@@ -7,6 +7,8 @@ import typer
 from foreword.cli.store import Folder
 from foreword.contracts.local import DEFAULT_PORT, announce
 
+SCANNER_DELAY_SECONDS = 1
+
 app = typer.Typer()
 
 
@@ -20,10 +22,12 @@ def serve(
 
     Example: foreword serve --data ./memory --port 8420
     """
+    import gc
     import signal
     import sys
     import threading
 
+    gc.disable()  # importing makes many lasting objects, and little garbage
     from foreword.api.server import listen, make_server
     from foreword.engine import Engine
     from foreword.logs import start_logging
@@ -31,6 +35,8 @@ def serve(
     from foreword.text.secrets import load_scanner
     from foreword.workers.embedded import run_workers
 
+    gc.freeze()
+    gc.enable()
     settings = load_settings(data=data)
     start_logging(settings.log_level)
     # A request gives up the interpreter at each statement, and may wait this long to get it back.
@@ -44,5 +50,7 @@ def serve(
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         typer.echo(f"Foreword is at http://{host}:{listener.getsockname()[1]}", err=True)
-        threading.Thread(target=load_scanner).start()  # or else the first message with a key waits for it
+        # Or else the first message with a key waits for it. Requests that waited for the start go first.
+        (loading := threading.Timer(SCANNER_DELAY_SECONDS, load_scanner)).start()
+        engine.callback(loading.cancel)
         server.run([listener])

@@ -51,13 +51,18 @@ def cache_folder() -> Path:
 
 def _on_hub(model: str, name: str) -> Path | None:
     """The hub is asked only about what the cache does not know."""
-    # Imported here because it is slow to load, and a folder does not need it.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    given, _, asked = model.partition("@")
+    repository, revision = ALIASES.get(given, given), asked or REVISIONS.get(given)
+    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    if revision and (downloaded := snapshots / revision / name).is_file():
+        return downloaded  # without the hub's client, which is slow to import
+
     from httpx2 import HTTPError
     from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
     from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
-    given, _, asked = model.partition("@")
-    repository, revision = ALIASES.get(given, given), asked or REVISIONS.get(given)
     try:
         if (cached := try_to_load_from_cache(repository, name, revision=revision)) is not None:
             return Path(cached) if isinstance(cached, str) else None  # else the cache's note of its absence

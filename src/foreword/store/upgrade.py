@@ -6,13 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from alembic import command
-from alembic.runtime.migration import MigrationContext
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 
 from foreword.errors import Unavailable
 from foreword.store.database import Database
-from foreword.store.migrations import configuration, latest_revision, revisions
+from foreword.store.migrations import latest_revision, migrate, revisions
 
 PROGRESS_SECONDS = 3.0
 log = logging.getLogger(__name__)
@@ -21,7 +19,9 @@ _upgrading = threading.Lock()  # Alembic keeps its context in module globals
 
 def revision_of(connection: Connection) -> str | None:
     """None for an empty database."""
-    found = MigrationContext.configure(connection).get_current_revision()
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if found and found not in revisions():
         raise Unavailable(
             f"the store was written by a newer Foreword: it is at revision {found}, "
@@ -35,13 +35,10 @@ def upgrade(database: Database) -> None:
         found = revision_of(connection)  # another process may have come first
         if not (steps := revisions()[revisions().index(found) + 1 if found else 0 :]):
             return
-        config = configuration()
-        config.attributes["connection"] = connection
         database.unfence(connection)
-        for number, revision in enumerate(steps, 1):
-            progress.doing = f"step {number} of {len(steps)}"
-            command.upgrade(config, revision)
-        progress.doing = "saving"
+        progress.stages += [*(f"step {n + 1} of {len(steps)}" for n in range(len(steps))), "saving"]
+        progress.advance()
+        migrate(connection, steps[-1], progress.advance)
         database.fence(connection)
     if found:
         log.info("the store was upgraded from revision %s to %s", found, steps[-1])
@@ -50,7 +47,11 @@ def upgrade(database: Database) -> None:
 class _Progress:
     """Says nothing of a quick upgrade. It warns, as that level shows in a program that set up no logging."""
 
-    doing = "waiting for other processes"
+    def __init__(self) -> None:
+        self.stages = ["waiting for other processes"]  # the first is under way
+
+    def advance(self) -> None:
+        del self.stages[0]
 
     @contextmanager
     def shown(self) -> Iterator["_Progress"]:
@@ -58,7 +59,8 @@ class _Progress:
 
         def show() -> None:
             while not over.wait(PROGRESS_SECONDS):
-                log.warning("upgrading the store: %s, %.0f s so far", self.doing, time.monotonic() - started)
+                seconds = time.monotonic() - started
+                log.warning("upgrading the store: %s, %.0f s so far", self.stages[0], seconds)
 
         threading.Thread(target=show, daemon=True).start()
         try:

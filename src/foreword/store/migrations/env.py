@@ -1,6 +1,7 @@
-"""Alembic runs this with the connection that `store.upgrade` holds."""
+"""Alembic runs this with the connection that `migrate` is given."""
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
+given = context.config.attributes
+context.configure(connection=given["connection"], on_version_apply=lambda **_: given["after_step"]())
 context.run_migrations()
