@@ -8,7 +8,7 @@ import orjson
 
 from foreword.providers.base import Json
 from foreword.providers.reading import essence
-from foreword.text.content import Content, blocks_of, step_of, without_echoes
+from foreword.text.content import Content, step_of, without_echoes
 
 DISTINCTIVE_BYTES = 48  # a reply as long as this is unlikely to have been given twice by chance
 _PRIME, _MULTIPLIER = 2**61 - 1, 0x1F3D_5B79_A2C4_E687  # marks are already random, so a polynomial will do
@@ -75,10 +75,12 @@ def _gist_of_request(content: Content) -> Sequence[object]:
 
 def _gist_of_reply(content: Content) -> Sequence[object]:
     """Clients rebuild a reply from its stream: they join its texts, and drop what they cannot use."""
-    blocks = blocks_of(content)
-    text = "".join([block["text"] for block in blocks if block["type"] == "text"])
+    if isinstance(content, str):
+        text, calls = content, []
+    else:
+        text = "".join([b["text"] for b in content if b["type"] == "text"])
+        calls = [[b["id"], b["name"], _plain(b["input"])] for b in content if b["type"] == "tool_use"]
     words = text.encode().translate(None, b" \t\r\n").decode()
-    calls = [[b["id"], b["name"], _plain(b["input"])] for b in blocks if b["type"] == "tool_use"]
     return [words, *calls] if words or calls else [b.get("id") or _plain(b) for b in essence(content)]
 
 

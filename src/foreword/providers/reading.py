@@ -57,7 +57,10 @@ def read_messages(entries: Sequence[Any], format: Format | None = None) -> list[
     for number, given in enumerate(entries):
         try:
             entry = need_object(given, "message")
-            if (whole := _read_reply(entry)) is not None:
+            if _is_plain(entry) and not (reply_is_open and entry["role"] == "assistant"):
+                messages.append(entry.copy())
+                reply_is_open = format == RESPONSES and entry["role"] == "assistant"
+            elif (whole := _read_reply(entry)) is not None:
                 messages += whole
                 reply_is_open = False
             elif is_item(entry) or entry.get("type") == "message" or format == RESPONSES:
@@ -74,6 +77,15 @@ def read_messages(entries: Sequence[Any], format: Format | None = None) -> list[
         except ValueError as error:
             raise BadEntry(number, error) from None
     return messages
+
+
+def _is_plain(entry: Json) -> bool:
+    """A role and a string are the same in every format. Most of a resent history is only that."""
+    return (
+        len(entry) == 2
+        and isinstance(entry.get("content"), str)
+        and entry.get("role") in ("user", "assistant")
+    )
 
 
 def read_message(message: Json, format: Format | None = None) -> Json:

@@ -151,6 +151,8 @@ def without_echoes(content: Content) -> Content:
 
 
 def strip_echoes(text: str) -> str:
+    if "<" not in text:
+        return text
     kept, position = [], 0
     while opening := _OPENING.search(text, position):
         closing = f"</{opening[1]}>"
