@@ -78,9 +78,9 @@ def test_its_pinned_block_is_the_same_for_all_users_and_keeps_to_the_limits(sqli
             "memories", **SHARED, text=f"Desk {number} is shut on day {number}.", slot=f"desk{number}"
         )
     service.settle()
-    small = service.ask(NORWAY, "s2", "bo", budget_tokens=600, **asked)
+    small = service.ask(NORWAY, "s2", budget_tokens=600, **asked)
     assert (
-        small["tokens"]["memory"] <= 600 and "stamps" in prompt_text(small) and "Desk" in prompt_text(small)
+        small["tokens"]["memory"] <= 600 and "Bergen" in prompt_text(small) and "Desk" in prompt_text(small)
     )
     dropped = service.context()
     assert "collections" in dropped["rebuilt"] and RULE not in prompt_text(dropped)

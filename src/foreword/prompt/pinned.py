@@ -119,7 +119,8 @@ def choose_pinned(
 
     block, newest = Block(links, allowance - frame_tokens(PINNED), is_verbatim), repeats(rows)
     missed: list[MemoryRow] = []
-    for row in sorted(rows, key=lambda row: _is_overtaken(links, row)):
+    # Of equal rank, what the application chose to write goes before what a head picked out of the talk.
+    for row in sorted(rows, key=lambda row: (_is_overtaken(links, row), -(row.pin or 0), row.role != "app")):
         if newest.get(row.key, row).key != row.key:
             continue
         if (
