@@ -14,6 +14,7 @@ from foreword.index.embedder import Embedder
 from foreword.index.model import with_stored_model
 from foreword.index.points import refill
 from foreword.index.protocol import Index
+from foreword.index.recent import Recent
 from foreword.settings import Settings
 from foreword.store.opening import INDEX_FOLDER, hold_folder, open_database
 from foreword.store.rows import SpaceRow
@@ -25,6 +26,7 @@ from foreword.traces.switch import exporting
 from foreword.traffic import Traffic
 
 Clock = Callable[[], datetime]
+RECENT_SIGNATURES = 20_000  # of about 1.5 KB each
 
 
 def wall_clock() -> datetime:
@@ -41,6 +43,7 @@ class Engine(ExitStack):
         super().__init__()
         self.clock = clock
         self.traffic = Traffic()
+        self.signatures = Recent[dict[int, bytes]](RECENT_SIGNATURES, len)
         with ExitStack() as opened:
             opened.enter_context(exporting())
             self.holds_folder = not settings.fleet and hold_folder(settings, opened)

@@ -1,7 +1,5 @@
 """Run a sentence-embedding model with ONNX Runtime."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from tokenizers import Tokenizer
 
 from foreword.errors import EmbeddingFailed
 from foreword.index.model import prepare
+from foreword.index.recent import Recent
 from foreword.text.digests import digest
 
 MAX_TOKENS = 254  # in one pass, which bounds its time and memory
@@ -85,8 +84,7 @@ class Embedder:
         taken = max(len(side.opening) for side in sides.values()) + len(self._closing)
         self._window = max(min(MAX_TOKENS, recipe.window - taken), 1) if recipe else MAX_TOKENS
         self.size = len(self._passage.centre)
-        self._recent, self._recent_bytes = OrderedDict[str, Vectors](), 0
-        self._keeping = threading.Lock()
+        self._recent = Recent[Vectors](RECENT_BYTES, lambda vectors: vectors.nbytes + 100)
 
     def embed(self, words: Sequence[str], query: bool = False) -> Vectors:
         """One row for each word, read in the context of the others. The rows' sum stands for the whole text.
@@ -112,10 +110,7 @@ class Embedder:
         if (vectors := self._recent.get(key)) is None:
             vectors = self.embed(words)
             vectors.flags.writeable = False
-            with self._keeping:
-                self._recent_bytes += vectors.nbytes * (self._recent.setdefault(key, vectors) is vectors)
-                while self._recent_bytes > RECENT_BYTES:
-                    self._recent_bytes -= self._recent.popitem(last=False)[1].nbytes
+            self._recent.keep(key, vectors)
         return vectors
 
     def _side(self, opening: list[int]) -> _Side:
@@ -140,5 +135,5 @@ class Embedder:
 
 def unit(vectors: Vectors) -> Vectors:
     """Scale each vector to length 1, leaving zero vectors as they are."""
-    scaled: Vectors = vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + np.float32(1e-9))
+    scaled: Vectors = vectors * (1 / (np.sqrt(np.vecdot(vectors, vectors)) + np.float32(1e-9)))[..., None]
     return scaled

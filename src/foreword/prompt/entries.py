@@ -38,6 +38,7 @@ class Block:
         self._words: set[object] = set()
         self._passages: dict[int, list[str]] = defaultdict(list)  # by message
         self._notes: dict[int, str] = {}
+        self._lines: dict[tuple[object, ...], Line] = {}
 
     def admit(self, memory: MemoryRow, note: str | None = None) -> tuple[Decision, int]:
         """All of its group goes in, or none of it. Gives its fate, and the tokens that it costs."""
@@ -65,9 +66,12 @@ class Block:
         return "shown" if new else "already_shown", cost
 
     def _has(self, memory: MemoryRow) -> bool:
-        within = any(memory.text in text for text in self._passages.get(message_of(memory.key), ()))
-        is_said = within or (_wording(memory) in self._words and not self._links.later(memory.key))
-        return memory.key in self._shown or is_said or self._is_present(memory)
+        return (
+            memory.key in self._shown
+            or self._is_present(memory)
+            or any(memory.text in text for text in self._passages.get(message_of(memory.key), ()))
+            or (_wording(memory) in self._words and not self._links.later(memory.key))
+        )
 
     def entries(self) -> list[tuple[MemoryRow, Line]]:
         """Slots, then the newest first. A statement is followed by its refusal and by what it overtook."""
@@ -88,7 +92,10 @@ class Block:
         return [(shown.memory, self._line(shown)) for shown in ordered]
 
     def _line(self, shown: Shown) -> Line:
-        return memory_line(shown.memory, *filter(None, (shown.mark, self._notes.get(shown.memory.key))))
+        notes = shown.mark, self._notes.get(shown.memory.key)
+        if (key := (shown.memory.key, notes)) not in self._lines:
+            self._lines[key] = memory_line(shown.memory, *filter(None, notes))
+        return self._lines[key]
 
 
 def _order(memory: MemoryRow) -> tuple[object, ...]:

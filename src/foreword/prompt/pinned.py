@@ -112,7 +112,7 @@ def choose_pinned(
     limit = allowance // LEAST_TOKENS + MISSES
     read = fetch(connection, MemoryRow, in_view(_PINNABLE, rules.view), {"owner": user.id, "limit": limit})
     rows = list(filter(rules.allowed, read))
-    links = Links(connection, [row.key for row in rows], rules.allowed)
+    links = Links(connection, rows, rules.allowed)
 
     def is_verbatim(row: MemoryRow) -> bool:
         return row.key in verbatim and row.role != "app"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import Connection, bindparam, or_, select
 
@@ -104,22 +105,21 @@ def _recall_for(draft: Draft, turn: StoredMessage) -> None:
     if draft.recalled.degraded:
         layout.unsearched = turn.key
     allowance = min(loader.user.policy.recall_tokens, layout.budget - pinned)
-    lines, draft.candidates = choose_recalled(layout, loader, ask, draft.recalled, allowance)
-    if (
-        lines
-        and pinned + earlier + frame_tokens(RECALLED) + sum(line_tokens(x.text) for x in lines)
-        > layout.budget
-    ):
+    linked = Links(loader.connection, draft.recalled.rows(), Rules(loader.horizon, view=layout.view).allowed)
+    choose = partial(choose_recalled, layout, loader, ask, draft.recalled, linked, allowance)
+    lines, draft.candidates = choose()
+    added = frame_tokens(RECALLED) + sum(line_tokens(line.text) for line in lines)
+    if lines and pinned + earlier + added > layout.budget:
         draft.rebuild("budget")
         layout.recalled = {}
-        lines, draft.candidates = choose_recalled(layout, loader, ask, draft.recalled, allowance)
+        lines, draft.candidates = choose()
     if lines:
         layout.recalled[turn.key] = [loader.add(line) for line in lines]
 
 
 def unchanged_since(connection: Connection, recalled: Recalled) -> Recalled:
     """An earlier search's results, without any memory that has since been changed or removed."""
-    keys = [found.memory.key for found in (*recalled.found, *recalled.standing, *recalled.wanted)]
+    keys = [row.key for row in recalled.rows()]
     statement = select(memories.c.key, memories.c.version).where(among(memories.c.key, keys))
     versions: dict[int, int] = dict(connection.execute(statement).all())
 
@@ -164,7 +164,7 @@ def threshold(memory: MemoryRow, share: float = 1) -> float:
 
 
 def choose_recalled(
-    layout: Layout, loader: Loader, ask: Ask, recalled: Recalled, allowance: int
+    layout: Layout, loader: Loader, ask: Ask, recalled: Recalled, linked: Links, allowance: int
 ) -> tuple[list[Line], list[Candidate]]:
     """The lines to add, and the reason for each candidate's fate."""
     present = [loader.lines[id] for id in (*layout.memory_lines(), *layout.summary)]
@@ -190,16 +190,14 @@ def choose_recalled(
         *(("standing", found) for found in recalled.standing),
         *(("ranker", found) for found in rest),
     ]
-    rules, incomplete = Rules(loader.horizon, view=layout.view), _incomplete(layout, loader, list(keys))
-    rows = [found.memory for _, found in offers]
-    linked = Links(loader.connection, [row.key for row in (*rows, *incomplete)], rules.allowed)
+    linked.reach(incomplete := _incomplete(layout, loader, list(keys)))
     session = session_of(layout.first)
     heading = note_line(session, f"[Asked on {ask.at:%A %Y-%m-%d}.]")
     notes = line_tokens(heading.text) + line_tokens(MORE) if recalled.wanted else 0
     block = Block(linked, allowance - frame_tokens(RECALLED) - notes, is_present)
     for row in incomplete:
         block.complete(row)
-    newest = {} if recalled.want == "tally" else repeats(rows)
+    newest = {} if recalled.want == "tally" else repeats([found.memory for _, found in offers])
     candidates: dict[int, Candidate] = {}
     for via, found in offers:
         memory = linked.entry(found.memory)

@@ -167,7 +167,7 @@ class _Tools:
 
     def _links(self, rows: Sequence[MemoryRow]) -> Links:
         rules = Rules(Horizon.at(self.engine.clock(), self.user.retention), view=self.view)
-        return Links(self.connection, [row.key for row in rows], rules.allowed)
+        return Links(self.connection, rows, rules.allowed)
 
     def walk(self, asked: _Walk) -> str:
         view = GraphView(self.connection, self.user, self.engine.clock(), self.view)

@@ -20,6 +20,7 @@ from foreword.text.terms import terms
 UNINDEXED_READ = 200
 UNINDEXED_SIGNED = 8  # each costs the request an embedding
 UNINDEXED_TERMS = 32
+KEPT_A_USER = 4_000  # signatures
 
 _SIGNATURES = (
     select(signatures.c.memory, signatures.c.signature)
@@ -55,8 +56,15 @@ def load_pool(
     engine: Engine, connection: Connection, user: User, hits: Sequence[Hits], skip: Container[int]
 ) -> dict[int, bytes]:
     with metrics.stage("load"):
-        keys = pool_keys(
-            [[hit for hit in found if hit[0] not in skip] for found in hits] if skip else [*hits]
-        )
-        wanted = {"keys": [key for key in keys if key not in skip], "space": engine.space, "owner": user.id}
-        return dict(connection.execute(_SIGNATURES, wanted).all())
+        pooled = pool_keys([[key for key in found if key not in skip] for found in map(dict, hits)])
+        keys = [key for key in pooled if key not in skip]
+        # A user's searches read much the same signatures. Any edit or removal raises the revision.
+        known = engine.signatures.get((user.id, user.revision)) or {}
+        wanted = {"keys": [key for key in keys if key not in known], "space": engine.space, "owner": user.id}
+        loaded: dict[int, bytes] = dict(connection.execute(_SIGNATURES, wanted).all())
+        pool = {key: known[key] for key in keys if key in known} | loaded
+        if loaded:
+            engine.signatures.keep(
+                (user.id, user.revision), pool | known if len(known) < KEPT_A_USER else pool
+            )
+        return pool

@@ -13,14 +13,7 @@ from numpy.typing import NDArray
 from foreword.index.embedder import unit
 from foreword.index.signature import Trait, Unpacked, saturate, sketch, unpack, word_likeness
 from foreword.recall.query import Intent, Query
-from foreword.store.keys import (
-    is_loose,
-    message_of,
-    part_of,
-    session_of,
-    turn_of,
-    turns_after,
-)
+from foreword.store.keys import is_loose, message_of, part_of, session_of, turn_of, turns_after
 
 Array = NDArray[Any]
 
@@ -105,8 +98,11 @@ class _Match:
         common = vectors.sum(axis=0) / (len(vectors) + IMAGINED)
         overlap = self.vector @ common / (common @ common + 1e-6) * len(vectors) / (len(vectors) + IMAGINED)
         keywords = self.weights @ saturate(self.counts, self.pool.headers["terms"])
+        wanted = unit(self.vector - overlap * common)
+        # The cosine of `vectors - common` with that, worked out with no copy of the vectors.
+        lengths = np.vecdot(vectors, vectors) - 2 * (vectors @ common) + common @ common
         return {
-            "meaning": unit(vectors - common) @ unit(self.vector - overlap * common),
+            "meaning": (vectors @ wanted - common @ wanted) / np.sqrt(np.maximum(lengths, 1e-12)),
             "keywords": _standardise(keywords, 0, 0.1),
             "codes": (self.weights * self.query.literal) @ (self.counts > 0),
             "words": self.evenly @ np.tanh(self.surprise / 2),

@@ -11,18 +11,18 @@ from sqlalchemy import Connection, bindparam, select
 
 from foreword.store.order import said_order
 from foreword.store.rows import LinkKind, MemoryRow
-from foreword.store.sql import among
+from foreword.store.sql import among, fetch
 from foreword.store.tables import links, memories
 
 MOST_LATER = 3  # latest words that one memory brings along
 OVERTAKES = 0.6  # the strength of link from which a later word stands in for the one before it
 
-_LINKED = (
-    select(memories, links.c.memory, links.c.kind.label("link"), links.c.strength)
-    .join(links, links.c.other == memories.c.key)
-    .where(among(links.c.memory, "keys"), links.c.kind != "cut", links.c.kind != "withdrew")
-    .where(links.c.strength >= bindparam("least"))
+_FOLLOWED = select(*links.c["memory", "other", "kind", "strength"]).where(
+    links.c.kind != "cut", links.c.kind != "withdrew", links.c.strength >= bindparam("least")
 )
+_FIRST = _FOLLOWED.where(among(links.c.memory, "keys")).cte(recursive=True)
+_REACHED = select(_FIRST.union(_FOLLOWED.where(links.c.memory == _FIRST.c.other)))
+_ROWS = select(memories).where(among(memories.c.key, "keys"))
 
 Mark = Literal["later", "earlier", "declined", "pasted"]
 
@@ -44,21 +44,31 @@ class Links:
     def __init__(
         self,
         connection: Connection,
-        keys: Iterable[int],
+        start: Iterable[MemoryRow],
         allowed: Callable[[MemoryRow], bool],
         least_strength: float = 0,
     ) -> None:
-        self._allowed = allowed
+        self._connection, self._allowed, self._least = connection, allowed, least_strength
+        self._rows: dict[int, MemoryRow] = {}  # those whose links are loaded
         self._links: dict[int, list[_Link]] = defaultdict(list)
         self._latest: dict[int, list[MemoryRow]] = {}
-        seen = frontier = set(keys)
-        while frontier:
-            reached = set()
-            wanted = {"keys": list(frontier), "least": least_strength}
-            for *columns, key, kind, strength in connection.execute(_LINKED, wanted).all():
-                self._links[key].append(_Link(other := MemoryRow._make(columns), kind, strength))
-                reached.add(other.key)
-            frontier, seen = reached - seen, seen | reached
+        self._groups: dict[int, list[Shown]] = {}
+        self.reach(start)
+
+    def reach(self, start: Iterable[MemoryRow]) -> None:
+        """Load the links that lead on from these too."""
+        if not (new := {row.key: row for row in start if row.key not in self._rows}):
+            return
+        reached = self._connection.execute(_REACHED, {"keys": list(new), "least": self._least}).all()
+        unloaded = sorted(tuple(link) for link in reached if link[0] not in self._rows)
+        self._rows |= new
+        if unread := list({link[1] for link in unloaded} - self._rows.keys()):
+            self._rows |= {
+                row.key: row for row in fetch(self._connection, MemoryRow, _ROWS, {"keys": unread})
+            }
+        for key, other, kind, strength in unloaded:
+            if other in self._rows:  # unless it was removed between the two reads
+                self._links[key].append(_Link(self._rows[other], kind, strength))
 
     def entry(self, memory: MemoryRow) -> MemoryRow:
         """The statement that stands for a passage with the same words."""
@@ -73,12 +83,11 @@ class Links:
         """The latest words on what a memory says, newest first."""
         if key not in self._links:
             return []
-        found = {
-            row.key: row
-            for start in (key, *(s.key for s in self.statements(key)))
-            for row in self._follow(start)
-        }
-        return sorted(found.values(), key=said_order, reverse=True)[:MOST_LATER]
+        if key not in self._latest:
+            starts = (key, *(statement.key for statement in self.statements(key)))
+            found = {row.key: row for start in starts for row in self._follow(start)}
+            self._latest[key] = sorted(found.values(), key=said_order, reverse=True)[:MOST_LATER]
+        return self._latest[key]
 
     def is_overtaken(self, key: int) -> bool:
         """Whether a later word on it plainly reports a change."""
@@ -89,6 +98,8 @@ class Links:
         )
 
     def refusals(self, key: int) -> list[MemoryRow]:
+        if key not in self._links:
+            return []
         keys = (key, *(statement.key for statement in self.statements(key)))
         return [row for each in keys for row in self._visible(each, "refusal")]
 
@@ -96,6 +107,11 @@ class Links:
         """The memory with all that it must be shown with, the latest word first."""
         if memory.key not in self._links:
             return [Shown(memory)]
+        if memory.key not in self._groups:
+            self._groups[memory.key] = self._group(memory)
+        return self._groups[memory.key]
+
+    def _group(self, memory: MemoryRow) -> list[Shown]:
         group: dict[int, Shown] = {}
         self._gather(Shown(memory), group)
         if memory.status == "outdated" and memory.form == "passage":  # its statement may have been edited
@@ -120,23 +136,24 @@ class Links:
 
     def _follow(self, key: int) -> list[MemoryRow]:
         """Its later statements, without those that another of them has already overtaken."""
-        if key not in self._latest:
-            direct: dict[int, _Link] = {}
-            waiting, passed = self._later_links(key), {key}
-            while waiting:
-                if (link := waiting.pop()).other.key not in passed:
-                    passed.add(link.other.key)
-                    if self._can_update(link.other):
-                        direct[link.other.key] = link
-                    else:  # replaced, declined or filtered out itself, it still leads on
-                        waiting += self._later_links(link.other.key)
-            sure = {other for other, link in direct.items() if link.strength >= OVERTAKES}
-            self._latest[key] = [
-                link.other
-                for other, link in direct.items()
-                if not any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
-            ]
-        return self._latest[key]
+        direct: dict[int, _Link] = {}
+        waiting, passed = self._later_links(key), {key}
+        while waiting:
+            if (link := waiting.pop()).other.key not in passed:
+                passed.add(link.other.key)
+                if self._can_update(link.other):
+                    direct[link.other.key] = link
+                else:  # replaced, declined or filtered out itself, it still leads on
+                    waiting += self._later_links(link.other.key)
+        sure = {other for other, link in direct.items() if link.strength >= OVERTAKES}
+        return [
+            link.other
+            for other, link in direct.items()
+            if not (
+                sure
+                and any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
+            )
+        ]
 
     def _can_update(self, later: MemoryRow) -> bool:
         """A prompt says that the later word holds, which an instruction that was declined must not."""

@@ -2,13 +2,7 @@
 
 import numpy as np
 
-from foreword.index.protocol import Hits
-from foreword.store.keys import (
-    is_loose,
-    message_of,
-    opening_of,
-    turns_after,
-)
+from foreword.store.keys import is_loose, message_of, opening_of, turns_after
 
 # For a distance in turns, the share of each lookup's hits whose neighbour at that distance is read.
 # Later turns count more, because what matches a question is often the turn that the answer replies to.
@@ -17,11 +11,11 @@ OPENINGS = 0.15  # the share whose session's first two turns are read: people op
 MAX_RANKED = 64  # a longer list of hits brings no more neighbours
 
 
-def pool_keys(hits: list[Hits]) -> list[int]:
-    """Ascending keys, some of which may not exist."""
+def pool_keys(hits: list[list[int]]) -> list[int]:
+    """From the keys that each lookup found, best first: ascending keys, some of which may not exist."""
     parts = []
     for found in filter(None, hits):
-        keys = np.array([key for key, _ in found], np.int64)
+        keys = np.array(found, np.int64)
         best = keys[:MAX_RANKED]
         turns = message_of(best[~is_loose(best)])
         parts += [keys, *(turns_after(turns[: int(len(turns) * s) + 1], d) for d, s in REACH.items())]

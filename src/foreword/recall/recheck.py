@@ -41,7 +41,7 @@ def recheck(
     by_message: dict[int, list[Found]] = {}
     start = 0
     while start < len(scored) and len(results) < limit:
-        chunk = scored[start : start + (limit - len(results)) * 5 // 4 + 4]
+        chunk = scored[start : start + (limit - len(results)) * 3 // 2 + 4]
         start += len(chunk)
         wanted = {"keys": [key for key, _ in chunk], "owner": user.id}
         rows = {row.key: row for row in fetch(connection, MemoryRow, _ROWS, wanted)}

@@ -45,6 +45,7 @@ from foreword.recall.wants import lookups_for, want_of, wanted_rows
 from foreword.store.keys import turns_after
 from foreword.store.owners import unknown_among
 from foreword.store.retention import Horizon
+from foreword.store.rows import MemoryRow
 from foreword.store.tables import memories, signatures
 from foreword.store.users import Access, User, find_session, nobody
 from foreword.store.views import EVERY_SCOPE, View
@@ -122,6 +123,10 @@ class Recalled:
     wanted: list[Found] = field(default_factory=list)
     answerable: float = 0
 
+    def rows(self) -> list[MemoryRow]:
+        everything = (*self.found, *self.standing, *self.wanted)
+        return [row for found in everything for row in (found.memory, *found.folded)]
+
 
 def search(engine: Engine, access: Access, request: Search) -> Results:
     now = engine.clock()
@@ -146,8 +151,7 @@ def search(engine: Engine, access: Access, request: Search) -> Results:
             explain=request.explain,
         )
         recalled = recall(engine, connection, user, ask)
-        keys = [found.memory.key for found in recalled.found]
-        links = Links(connection, keys, rules_of(ask, user, now).allowed, SEARCH_LINKS)
+        links = Links(connection, recalled.rows(), rules_of(ask, user, now).allowed, SEARCH_LINKS)
     if recalled.degraded:
         raise IndexUnavailable("Qdrant is out of reach, so a search would miss what is stored")
     room = user.policy.budget_tokens if request.budget_tokens is None else request.budget_tokens

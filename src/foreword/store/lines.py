@@ -59,12 +59,13 @@ def one_line(text: str) -> str:
 
 def tagged(text: str, at: datetime, role: str, speaker: str | None, *notes: str) -> str:
     names = [role, *([to_json(speaker)] if speaker else []), *notes]
-    return f"<{at:%Y-%m-%d} {escape(' '.join(names)).replace('>', '&gt;')}> {one_line(text)}"
+    return f"<{at.date()} {escape(' '.join(names)).replace('>', '&gt;')}> {one_line(text)}"
 
 
 def memory_line(memory: MemoryRow, *notes: str) -> Line:
-    places = {"from": memory.document, "at": memory.section, "in": memory.collection}
-    notes += tuple(f"{word} {to_json(place)}" for word, place in places.items() if place)
+    if memory.document or memory.collection:
+        places = {"from": memory.document, "at": memory.section, "in": memory.collection}
+        notes += tuple(f"{word} {to_json(place)}" for word, place in places.items() if place)
     notes += (f"slot {to_json(memory.slot)}",) if memory.slot else ()
     notes += (f"in {to_json(memory.scope)}",) if memory.slot and memory.scope else ()
     notes += ("outdated",) if memory.status == "outdated" else ()

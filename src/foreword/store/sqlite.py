@@ -6,14 +6,17 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, LargeBinary, Select, cast, event, func, or_, select
+from sqlalchemy import URL, Connection, Dialect, LargeBinary, Select, cast, event, func, or_, select
+from sqlalchemy.dialects.sqlite import DATETIME
 from sqlalchemy.engine import ExceptionContext
+from sqlmodel.sql.sqltypes import UTCDateTime
 
 from foreword.errors import DiskFull, StoreUnavailable
 from foreword.store import scrubber
@@ -42,6 +45,7 @@ class SQLite(Database):
             url, max_overflow=-1, connect_args={"isolation_level": None, "timeout": WAIT_SECONDS}
         )
         event.listen(self.pool, "connect", _configure)
+        self.pool.dialect.colspecs = {**self.pool.dialect.colspecs, UTCDateTime: _Moment}
         self._writing = FairLock()  # threads queue here, since SQLite's own wait is a slow poll
         self._scrubbing = threading.Lock()  # taken before `_writing`
         self._scrubber: subprocess.Popen[bytes] | None = None
@@ -197,6 +201,21 @@ class SQLite(Database):
     def _damage(self) -> StoreUnavailable:
         self.damaged = True
         return StoreUnavailable(f"{self.file.name} is damaged: restore a backup into a new folder")
+
+
+@lru_cache(maxsize=4096)
+def _read_moment(stored: str | None) -> datetime | None:
+    return datetime.fromisoformat(f"{stored}Z") if stored else None
+
+
+class _Moment(UTCDateTime):
+    """Stored as SQLModel stores it. Its own reading of a memory's six times costs more than all the rest."""
+
+    impl = DATETIME
+    cache_ok = True
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
+        return _read_moment
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
