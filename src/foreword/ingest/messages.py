@@ -35,6 +35,7 @@ BULK_ABOVE_PASSAGES = 64
 PASSAGES_AT_ONCE = 2_000
 EXTRACT_BATCH = 20  # messages
 EXTRACT_CHARS = 8_000  # so that a batch of long messages is not one long turn
+READ_WHILE_INDEXING_CHARS = 1_000
 CLOCK_SKEW = timedelta(days=1)
 
 _KNOWN = select(messages.c.name, messages.c.digest).where(
@@ -216,7 +217,11 @@ def _store(change: Change, session: SessionRow, fresh: Sequence[Prepared], bulk:
     connection.execute(_ADVANCE, {"session": session.id, "secret_turns": watch.stored(), **progress})
     lane: Lane = "backfill" if bulk else "model"
     for run in _runs([size for _, size in to_extract], EXTRACT_CHARS):
-        change.queue(ExtractFacts(messages=[key for key, _ in to_extract[run]]), lane)
+        # A little is read in the turn that indexes it, so by the process that has just embedded it.
+        is_little = not bulk and sum(size for _, size in to_extract[run]) <= READ_WHILE_INDEXING_CHARS
+        change.queue(
+            ExtractFacts(messages=[key for key, _ in to_extract[run]]), "index" if is_little else lane
+        )
     if fresh[0].row["step"] == "reply" and _answers_statement(connection, session):
         change.queue(LinkReply(reply=rows[0]["key"]), lane)
     in_loop = any(row["step"] == "result" for row in rows)

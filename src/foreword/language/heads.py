@@ -79,6 +79,18 @@ class Reader:
         foreign = named["other"] + named["temporary"]
         return Reading(CATEGORIES[kept.argmax()], float(kept.sum()), change, named["forget"], foreign)
 
+    def skim(self, sentence: str, passage: str) -> float:
+        """A rough worth that costs no embedding, from the vectors that its words have in the passage.
+
+        It is 1 where those words cannot be told apart, as in a script with no spaces.
+        """
+        words, own = words_to_embed(passage, *GIST), words_to_embed(sentence, *GIST)
+        start = len(words_to_embed(passage[: passage.find(sentence)], *GIST))
+        if not own or words[start : start + len(own)] != own:
+            return 1
+        features = _features(sentence, self.embedder.embed_stored(words)[start : start + len(own)])
+        return float(self.heads.category.chances(features)[: len(CATEGORIES)].sum())
+
     def refuses(self, reply: str) -> float:
         """The chance that the assistant's reply declines what was asked."""
         return float(self.heads.refusal.chances(text_features(self.embedder, reply))[1])

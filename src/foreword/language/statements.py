@@ -20,6 +20,7 @@ from foreword.text.terms import terms
 
 KEEP = 0.15  # a spare line costs a few tokens, and a missed one a fact
 HOPELESS = 0.005  # below this, reading a message's sentences one by one is not worth the time
+PROMISING = 0.1  # a sentence that skims below this is not read alone
 SHORT_CHARS = 300  # a message up to this long stays whole
 LONGEST_QUOTE = 700
 MOST_SENTENCES = 200
@@ -77,7 +78,9 @@ def find_statements(reader: Reader, passages: Sequence[str], text: str) -> list[
         found = [Statement(quote, reading)] if (reading := _read_short(reader, quote)) else []
     else:
         runs = islice(_own_runs(passages, text), MOST_SENTENCES)
-        found = [Statement(run, reader.read(run)) for run in runs if not _FOR_THIS_CHAT.search(run)]
+        lasting = (pair for pair in runs if not _FOR_THIS_CHAT.search(pair[0]))
+        promising = (run for run, passage in lasting if reader.skim(run, without_stamp(passage)) >= PROMISING)
+        found = [Statement(run, reader.read(run)) for run in promising]
         found = [each for each in found if _stands_alone(each)]
     return list({each.quote: each for each in found if not has_secret(each.quote)}.values())
 
@@ -85,7 +88,7 @@ def find_statements(reader: Reader, passages: Sequence[str], text: str) -> list[
 def whole_quote(words: str, passages: Sequence[str], text: str) -> str | None:
     """The quote that holds these words, if they are in the message and in the sender's own voice."""
     wanted = " ".join(words.casefold().strip(" .").split())
-    runs = (run for run in _own_runs(passages, text) if wanted and _overlap(wanted, run))
+    runs = (run for run, _ in _own_runs(passages, text) if wanted and _overlap(wanted, run))
     if not (quote := next(runs, None)):
         return None
     short = without_stamp(passages[0])
@@ -100,23 +103,28 @@ def _overlap(wanted: str, run: str) -> bool:
 def _read_short(reader: Reader, quote: str) -> Reading | None:
     """By its most telling part, since small talk around a statement would drown it."""
     own = [sentence for start, end in own_spans(quote) for sentence in split_sentences(quote[start:end])]
-    if not own or not terms(quote) or _FOR_THIS_CHAT.search(quote):
+    if not own or not (size := len(terms(quote))) or _FOR_THIS_CHAT.search(quote):
         return None
     whole = reader.read(quote)
     if whole.foreign > 0.5 or (_is_bare_question(quote) and whole.worth < 0.95):
         return None
     is_all_own = sum(map(len, own)) + 2 * len(own) >= len(quote)
+    if is_all_own and size <= 3 and opens_a_correction(quote) and _DAY_OR_NUMBER.search(quote):
+        return whole._replace(worth=max(whole.worth, KEEP), change=max(whole.change, SURE))  # "no, Friday"
     if whole.change >= SURE and whole.worth >= KEEP / 4:  # to miss a change is to show a stale word alone
         whole = whole._replace(worth=max(whole.worth, KEEP))
-    if is_all_own and len(terms(quote)) <= 3 and opens_a_correction(quote) and _DAY_OR_NUMBER.search(quote):
-        return whole._replace(worth=max(whole.worth, KEEP), change=max(whole.change, SURE))
-    if is_all_own and (not HOPELESS < whole.worth < SURE or len(own) == 1):
-        return whole if whole.worth >= KEEP else None
-    parts = [reader.read(sentence) for sentence in own if len(terms(sentence)) >= 2]
-    best = max(parts, key=lambda reading: reading.worth, default=None)
-    if best and best.worth >= (0.9 if whole.worth < KEEP else SURE):
-        return best._replace(worth=(best.worth + whole.worth) / 2, change=max(best.change, whole.change))
+    is_in_doubt = not is_all_own or (HOPELESS < whole.worth < SURE and len(own) > 1)
+    if is_in_doubt and (part := _telling_part(reader, own, quote, 0.9 if whole.worth < KEEP else SURE)):
+        return part._replace(worth=(part.worth + whole.worth) / 2, change=max(part.change, whole.change))
     return whole if is_all_own and whole.worth >= KEEP else None
+
+
+def _telling_part(reader: Reader, sentences: Sequence[str], quote: str, needed: float) -> Reading | None:
+    """Each that is read alone costs an embedding, so the likeliest go first."""
+    skimmed = {each: reader.skim(each, quote) for each in sentences if len(terms(each)) >= 2}
+    likeliest = sorted(skimmed, key=lambda each: -skimmed[each])
+    readings = (reader.read(each) for each in likeliest if skimmed[each] >= PROMISING)
+    return next((reading for reading in readings if reading.worth >= needed), None)
 
 
 def points_back(text: str) -> bool:
@@ -138,8 +146,8 @@ def _is_bare_question(text: str) -> bool:
     )
 
 
-def _own_runs(passages: Sequence[str], text: str) -> Iterator[str]:
-    """The sender's own sentences, each joined with those after it that point back at it."""
+def _own_runs(passages: Sequence[str], text: str) -> Iterator[tuple[str, str]]:
+    """The sender's own sentences, each joined with those after it that point back at it, and its passage."""
     spans, offset = own_spans(text), 0
     for passage in passages:
         offset = max(text.find(passage, offset), offset)
@@ -152,8 +160,8 @@ def _own_runs(passages: Sequence[str], text: str) -> Iterator[str]:
             follows = end and at - end <= 2 and position - start <= LONGEST_QUOTE
             if not (follows and _POINTS_BACK.match(sentence)):
                 if end:
-                    yield without_stamp(passage[start:end])
+                    yield without_stamp(passage[start:end]), passage
                 start = at
             end = position
         if end:
-            yield without_stamp(passage[start:end])
+            yield without_stamp(passage[start:end]), passage
