@@ -11,6 +11,7 @@ from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
 from foreword.learn.dataset import Dataset
 from foreword.learn.examples import Example
+from foreword.recall.pool import twins_in
 from foreword.recall.query import Query, read_query
 from foreword.recall.search import Ask, gather
 from foreword.store.keys import message_of, session_range
@@ -110,6 +111,8 @@ def _example(
     useful: Mapping[int, float],
     missed: int,
 ) -> Example:
-    keys = sorted(pool)
+    twins = twins_in(pool)
+    useful = {**useful, **{twins[key]: score for key, score in useful.items() if key in twins}}
+    keys = sorted(pool.keys() - twins.keys())
     labels = np.array([useful.get(key, 0) for key in keys], np.float64)
     return Example(source, user, weight, query, np.array(keys), [pool[key] for key in keys], labels, missed)

@@ -1,8 +1,11 @@
 """Choose which memories the ranker reads: Qdrant's hits and the turns around the better ones."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from foreword.store.keys import is_loose, message_of, opening_of, turns_after
+from foreword.index.signature import HEADER
+from foreword.store.keys import is_loose, message_of, opening_of, part_of, turns_after
 
 # For a distance in turns, the share of each lookup's hits whose neighbour at that distance is read.
 # Later turns count more, because what matches a question is often the turn that the answer replies to.
@@ -22,3 +25,16 @@ def pool_keys(hits: list[list[int]]) -> list[int]:
         openings = opening_of(turns[: int(len(turns) * OPENINGS)])
         parts += [openings, turns_after(openings, 1)]
     return sorted(set(np.concatenate(parts).tolist())) if parts else []
+
+
+def twins_in(pool: Mapping[int, bytes]) -> dict[int, int]:
+    """The statements that are the whole of their message, each with the key of that one passage.
+
+    The two are ranked as one, or they would count as each other's rivals.
+    """
+    later_parts = ((key, message_of(key)) for key in pool if part_of(key) and not is_loose(key))
+    return {
+        key: passage
+        for key, passage in later_parts
+        if passage in pool and pool[passage].endswith(pool[key][HEADER.itemsize :])
+    }

@@ -4,17 +4,20 @@ A candidate's merit is a weighted sum of its features. Its score is the product 
 the pool holds anything useful at all, and that this candidate is useful if so, given its rivals' merits.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from foreword.contracts.fields import describe_problems
 from foreword.errors import Invalid
+from foreword.index.protocol import Hits
 from foreword.recall.features import Array, Features, describe
+from foreword.recall.pool import twins_in
 from foreword.recall.query import Query
 
 MAX_NAME = 100
@@ -30,6 +33,12 @@ class Ranking:
     scores: Array
     parts: dict[str, Array]
     shared: dict[str, float]
+    positions: dict[int, int] = field(default_factory=dict)  # in those arrays, by key
+
+    def best(self, min_score: float) -> Hits:
+        scores = self.scores.tolist()
+        scored = [(key, scores[at]) for key, at in self.positions.items() if scores[at] >= min_score]
+        return sorted(scored, key=itemgetter(1), reverse=True)
 
     def explain(self, position: int) -> dict[str, float]:
         """The score is `answerable` times the logistic function of the sum of the other parts."""
@@ -62,11 +71,15 @@ class Ranker(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
 
-    def rank(self, query: Query, keys: Sequence[int], signatures: Sequence[bytes]) -> Ranking:
-        """Score candidates, given in ascending order of their keys."""
-        if not keys:
+    def rank(self, query: Query, pool: Mapping[int, bytes]) -> Ranking:
+        """Score candidates, given as their signatures by key."""
+        if not pool:
             return Ranking(np.zeros(0), {}, {})
-        return self.score(describe(query, keys, signatures), query.small_talk)
+        twins = twins_in(pool)
+        keys = sorted(pool.keys() - twins.keys())
+        ranking = self.score(describe(query, keys, [pool[key] for key in keys]), query.small_talk)
+        positions = {key: position for position, key in enumerate(keys)}
+        return replace(ranking, positions=positions | {key: positions[twin] for key, twin in twins.items()})
 
     def score(self, features: Features, small_talk: bool = False) -> Ranking:
         weights = np.array([self.weights.get(name, 0) for name in features.each])

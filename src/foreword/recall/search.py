@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 from sqlalchemy import Connection, bindparam, select
 
@@ -196,7 +195,7 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
     if ask.for_model:
         found = _without_earlier_askings(found, query)
     if ask.explain:
-        _explain(found, ranking, sorted(pool))
+        _explain(found, ranking)
     references, missed = _references(engine, connection, user, ask, query, rules)
     found = _merged([result for result in found if not result.memory.document], references, ask)
     name = ranker.name
@@ -215,16 +214,13 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
 
 def _rank(ranker: Ranker, query: Query, pool: dict[int, bytes], min_score: float) -> tuple[Ranking, Hits]:
     with metrics.stage("rank"):
-        keys = sorted(pool)
-        ranking = ranker.rank(query, keys, [pool[key] for key in keys])
-        order = np.argsort(-ranking.scores, kind="stable")[: int((ranking.scores >= min_score).sum())]
-        best = np.array(keys, np.int64)[order].tolist()
-        return ranking, list(zip(best, ranking.scores[order].tolist(), strict=True))
+        ranking = ranker.rank(query, pool)
+        return ranking, ranking.best(min_score)
 
 
-def _explain(found: Sequence[Found], ranking: Ranking, keys: list[int]) -> None:
+def _explain(found: Sequence[Found], ranking: Ranking) -> None:
     for result in found:
-        members = (keys.index(memory.key) for memory in (result.memory, *result.folded))
+        members = (ranking.positions[memory.key] for memory in (result.memory, *result.folded))
         result.explain = ranking.explain(max(members, key=lambda position: ranking.scores[position]))
 
 
@@ -252,7 +248,7 @@ def _references(
         checked = recheck(connection, owner, theirs, limit, rules.allowed, rules.outdated)
         found += [result for result in checked if owner.collection or result.memory.document]
     if ask.explain:
-        _explain(found, ranking, sorted(pool))
+        _explain(found, ranking)
     return sorted(found, key=lambda result: -result.score)[:limit], any(missed for _, _, missed in gathered)
 
 
