@@ -60,10 +60,11 @@ def test_the_default_model_keeps_its_space(embedder):
     assert embedder.space == "da0e79933b9eafdb6f1a0e45"
 
 
-def test_a_stored_text_is_embedded_once_while_it_is_recent(embedder, monkeypatch):
+def test_a_stored_text_is_embedded_once_while_it_is_recent(monkeypatch):
+    monkeypatch.setattr("foreword.index.embedder.RECENT_BYTES", 5_000)  # room for two words' vectors
+    embedder = Embedder(Settings().embedding_model)
     first = embedder.embed_stored(["quince", "jam"])
     assert embedder.embed_stored(["quince", "jam"]) is first
     assert (first == embedder.embed(["quince", "jam"])).all()
-    monkeypatch.setattr("foreword.index.embedder.RECENT_BYTES", first.nbytes)
     embedder.embed_stored(["plum", "jam"])
     assert embedder.embed_stored(["quince", "jam"]) is not first
