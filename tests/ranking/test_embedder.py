@@ -62,7 +62,7 @@ def test_the_default_model_keeps_its_space(embedder):
 
 def test_a_stored_text_is_embedded_once_while_it_is_recent(monkeypatch):
     monkeypatch.setattr("foreword.index.embedder.RECENT_BYTES", 5_000)  # room for two words' vectors
-    embedder = Embedder(Settings().embedding_model)
+    embedder = Embedder(DEFAULT_MODEL)
     first = embedder.embed_stored(["quince", "jam"])
     assert embedder.embed_stored(["quince", "jam"]) is first
     assert (first == embedder.embed(["quince", "jam"])).all()

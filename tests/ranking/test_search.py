@@ -166,3 +166,12 @@ def test_an_explanation_adds_up_to_the_score(ada):
         parts = result["explain"]
         answerable = parts.pop("answerable")
         assert result["score"] == pytest.approx(answerable / (1 + math.exp(-sum(parts.values()))), abs=0.002)
+
+
+def test_an_edited_memory_is_ranked_by_its_new_words_though_it_was_just_searched(ada, shared):
+    ada.notes(*NOTES)
+    [key] = ada.search("Where is the spare key?", limit=1)
+    shared.call("PATCH", f"memories/{key['id']}", json={"text": "The piano tuner comes in May."})
+    shared.settle()
+    [tuner] = ada.search("When is the piano tuned?", limit=1)
+    assert tuner["id"] == key["id"] and tuner["score"] > 0.5
