@@ -18,12 +18,16 @@ from sqlalchemy import select
 from foreword.api.server import listen, make_server
 from foreword.engine import Engine
 from foreword.index.embedder import Embedder
+from foreword.queue.turns import is_due
 from foreword.settings import Settings
 from foreword.store.access import create_key
 from foreword.store.opening import INDEX_FOLDER, SQLITE_FILE, open_database
 from foreword.store.tables import metadata, work
 from foreword.store.users import Access
+from foreword.store.work import LANES
 from foreword.workers.embedded import run_workers
+from foreword.workers.lanes import serve
+from foreword.workers.ticks import fire_due
 from tests.services import eventually
 from tests.standins.anthropic import API_KEY
 
@@ -39,6 +43,19 @@ def load_model_once(model):
     run = lru_cache(8192)(lambda opening, tokens: Embedder._run(embedder, list(opening), list(tokens)))
     embedder._run = lambda opening, tokens: run(tuple(opening), tuple(tokens))
     return embedder
+
+
+class _Compiled(dict):
+    """SQLAlchemy's compiled statements, kept by the dialect's name so that they outlive an engine."""
+
+    def get(self, key):
+        return super().get((key[0].name, *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+_COMPILED = _Compiled()
 
 
 @cache
@@ -60,14 +77,19 @@ def prompt_text(context):
 
 
 class Service:
-    def __init__(self, data, database_url=None, *, workers=True, ahead=timedelta(), **settings):
+    def __init__(
+        self, data, database_url=None, *, workers=True, schedule=False, ahead=timedelta(), **settings
+    ):
+        """The schedule is off by default, or a test would meet its jobs at some times of day."""
         self.data, self.ahead = data, ahead
+        self._fire_due = fire_due if schedule else lambda engine: None
         chosen = Settings(**{"data": data, "api_key": KEY, "retry_seconds": 0.01, **settings})
         if not (database_url or any((chosen.data / name).exists() for name in (SQLITE_FILE, INDEX_FOLDER))):
             shutil.copytree(_empty_store(), data, dirs_exist_ok=True)
         # Users pair PostgreSQL with a fleet. Here it gets the embedded workers and index, to be quick.
         with mock.patch("foreword.engine.Embedder", load_model_once):
             self.engine = Engine(chosen.model_copy(update={"database_url": database_url}), self.now)
+        self.engine.db.pool.update_execution_options(compiled_cache=_COMPILED)
         if workers:
             self.start_workers()
         listener = listen("127.0.0.1", 0)
@@ -93,7 +115,18 @@ class Service:
         self.engine.close()
 
     def start_workers(self):
-        run_workers(self.engine)
+        with mock.patch("foreword.workers.embedded.fire_due", self._fire_due):
+            run_workers(self.engine)
+
+    def work_here(self):
+        """Without workers, do the work that is due in this thread, so that it falls at a chosen moment."""
+        while True:
+            with self.engine.db.read() as connection:
+                due = [lane for lane in LANES if is_due(connection, lane, self.now())]
+            if not due:
+                return
+            for lane in due:
+                serve(lane, self.engine)
 
     def now(self):
         return datetime.now(UTC) + self.ahead

@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import httpx2
@@ -20,11 +21,16 @@ from sqlalchemy import make_url
 from foreword.store.postgresql import PostgreSQL
 from foreword.store.upgrade import upgrade
 
+# Below those that the system hands out, so that no connection takes one before its server does, or while that
+# is stopped. Each process starts at a place of its own.
+_PORTS = (10_000 + (os.getpid() * 200 + step) % 20_000 for step in count())
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 def eventually(condition, what, timeout=60):

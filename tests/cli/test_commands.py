@@ -141,7 +141,6 @@ def test_changing_one_horizon_keeps_the_others(cli):
 
 
 def test_a_job_is_planned_then_run(cli, run, sqlite_service):
-    sqlite_service.stop_schedule()
     sqlite_service.remember("The gate is open.")
     cli("retention --recent 1")
     sqlite_service.advance(days=2)

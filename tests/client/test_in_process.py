@@ -32,7 +32,8 @@ def one_model(monkeypatch):
     monkeypatch.setattr("foreword.engine.Embedder", load_model_once)
 
 
-def test_closing_finishes_the_work_and_frees_the_folder(tmp_path):
+def test_closing_finishes_the_work_and_frees_the_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("foreword.in_process.service.FINISH_SECONDS", 60)
     with Foreword(data=tmp_path) as client, ThreadPoolExecutor(4) as threads:
         list(threads.map(client.session("ada", "s1").add, [f"Hive {n} is full." for n in range(20)]))
         with pytest.raises(NotFound):
@@ -95,7 +96,7 @@ def test_a_script_that_never_closes_works_during_its_exit_and_leaves_a_hung_call
     assert (script.returncode, complaints) == (0, b"")
     with Service(tmp_path, workers=False) as service:
         assert service.engine.index.intact
-        assert service.get("status")["jobs"]["extract"]["pending"] == 1
+        assert service.metric("foreword_work_backlog", kind="consult_model") == 1
 
 
 def test_a_folder_that_cannot_be_opened_says_why(tmp_path, sqlite_service):

@@ -5,10 +5,10 @@ What its `output` blocks show must be printed, in that order.
 
 import os
 import re
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 from textwrap import dedent
+from unittest import mock
 
 import pytest
 import typer
@@ -16,7 +16,7 @@ import typer
 from foreword import Chat, Foreword
 from foreword.cli import app
 from tests.gateway.clients import gateway
-from tests.harness import KEY
+from tests.harness import KEY, load_model_once
 from tests.standins.anthropic import API_KEY
 
 ROOT = Path(__file__).parents[2]
@@ -45,19 +45,19 @@ def undated(text):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-def test_a_pages_python_runs_as_it_stands(page, tmp_path):
+def test_a_pages_python_runs_as_it_stands(page, tmp_path, monkeypatch, capsys):
     script = "\n".join(blocks(page, "python"))
+    monkeypatch.setattr("foreword.engine.Embedder", load_model_once)
+    monkeypatch.chdir(tmp_path)
     with gateway(tmp_path / "data") as (service, claude, gpt):
         (tmp_path / "page.py").write_text(script.replace(DEFAULT_URL, service.url), "utf-8")
-        env = os.environ | {"FOREWORD_URL": service.url, "FOREWORD_API_KEY": KEY}
+        env = {"FOREWORD_URL": service.url, "FOREWORD_API_KEY": KEY}
         env |= {"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": API_KEY}
         env |= {"OPENAI_BASE_URL": gpt.base_url, "OPENAI_API_KEY": API_KEY}
-        ran = subprocess.run(
-            [sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True
-        )
-    assert ran.returncode == 0, ran.stderr
+        with mock.patch.dict(os.environ, env):
+            runpy.run_path("page.py", run_name="__main__")
     assert claude.refusals + gpt.refusals == []
-    printed = undated(ran.stdout)
+    printed = undated(capsys.readouterr().out)
     for shown in map(undated, blocks(page, "output")):
         assert shown in printed
         printed = printed.partition(shown)[2]

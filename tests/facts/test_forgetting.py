@@ -80,7 +80,6 @@ def test_a_delete_takes_the_echo_and_leaves_the_rest_of_the_reply(service):
 
 
 def test_expiry_reaches_the_sentence_inside_a_longer_passage(service):
-    service.stop_schedule()
     say_by_month(
         service, [padded("My hamster is called Zorblat.", "I live in Oslo."), assistant("Zorblat! Cute.")]
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.facts.conversation import assistant, entries, facts, month, say_by_month, texts
-from tests.harness import extends
+from tests.harness import extends, sqlite_only
 
 WINE, QUIT = "i love red wine", "i quit drinking 3 weeks ago pls dont suggest alcohol"
 STEAK = "what wine should i drink with steak"
@@ -100,6 +100,7 @@ def test_like_things_are_not_each_others_later_word(sqlite_service):
     "said",
     [("I have a cat", "I moved to Leeds"), ("The office closes at six", "We now use Postgres")],
 )
+@sqlite_only
 def test_a_change_is_not_the_latest_word_on_the_only_other_statement(service, said):
     say_by_month(service, *said)
     assert not any("later" in result for result in service.search(said[0]))

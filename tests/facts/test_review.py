@@ -75,7 +75,6 @@ def test_a_proposal_expires_with_its_message_before_the_job_runs(modelled, claud
     modelled.call("PUT", "retention", json={"max_age_days": 30})
     tell(modelled, claude, SAID, edges=[EDGE])
     [proposal] = waiting(modelled)
-    modelled.stop_schedule()
     modelled.advance(days=31)
     assert waiting(modelled) == []
     assert modelled.http.post(f"/v1/review/{proposal['id']}/accept").status_code == 404

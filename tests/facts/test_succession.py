@@ -4,6 +4,7 @@ import random
 from itertools import permutations
 
 from tests.facts.conversation import assistant, facts, month, texts
+from tests.harness import sqlite_only
 
 STANDUP = ["Our standup is at 9:00.", "Standup moved to 10:30.", "Standup is now at 8:45."]
 HOME = ["I live in York.", "I now live in Leeds.", "I live in Bath now."]
@@ -16,6 +17,7 @@ def say_in_order(service, user, dated):
         service.settle()
 
 
+@sqlite_only
 def test_only_the_latest_value_is_current_in_any_order_of_arrival(service):
     orders = list(permutations(range(3)))
     for case, (values, order) in enumerate(

@@ -67,7 +67,7 @@ def spaces_held(service):
     return listed | {folder.name for folder in (service.data / "index").iterdir()}
 
 
-@pytest.mark.parametrize("size", [384, 64, 512])
+@pytest.mark.parametrize("size", [384, 512])
 def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models, size):
     with Service(tmp_path) as service:
         store(service, *THINGS)

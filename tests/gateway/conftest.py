@@ -7,7 +7,7 @@ from tests.standins import replies
 @pytest.fixture(scope="module", params=["sqlite"])
 def shared(request, tmp_path_factory):
     """One service for a module, whose tests each have a user of their own."""
-    url = request.getfixturevalue("postgres").create_database() if request.param == "postgresql" else None
+    url = request.getfixturevalue("postgres").create_store() if request.param == "postgresql" else None
     with gateway(tmp_path_factory.mktemp("data"), url) as running:
         yield running
 

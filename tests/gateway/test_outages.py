@@ -93,7 +93,7 @@ def test_it_is_never_an_open_relay(tmp_path):
 
 
 def test_a_chat_goes_on_while_postgresql_is_frozen(tmp_path, postgres):
-    with gateway(tmp_path, postgres.create_database(), workers=False) as running:
+    with gateway(tmp_path, postgres.create_store(), workers=False) as running:
         client, service = CLIENTS["anthropic"](running, "ada"), running.service
         stored_key = service.key("default")["Authorization"].split()[1]
         client.say("hi", with_thinking(text("Hello!"), "hm"))

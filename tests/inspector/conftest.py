@@ -20,7 +20,6 @@ def browser():
 @pytest.fixture(scope="module")
 def shared_service(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("inspected")) as service:
-        service.stop_schedule()
         yield service
 
 

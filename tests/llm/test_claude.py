@@ -1,7 +1,6 @@
 import json
 import logging
 import threading
-import time
 import traceback
 from datetime import UTC, datetime
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field
 from foreword.errors import ModelFailed, ModelUnavailable
 from foreword.llm.claude import Claude
 from foreword.llm.model import Usage
+from tests.services import eventually
 from tests.standins import replies
 from tests.standins.anthropic import API_KEY, MessagesStandIn
 
@@ -135,10 +135,9 @@ def test_each_model_gets_only_the_parameters_that_it_takes(api, model):
 def test_a_slow_server_is_abandoned_and_leaves_no_thread(api, slow):
     api.script(slow(replies.as_json({"score": 1})))
     assert "in time" in str(failure(api, timeout=0.3))
-    give_up = time.monotonic() + 30
-    while any(thread.name.startswith("claude") for thread in threading.enumerate()):
-        assert time.monotonic() < give_up
-        time.sleep(0.01)
+    eventually(
+        lambda: not any(t.name.startswith("claude") for t in threading.enumerate()), "its thread to end"
+    )
 
 
 def test_nothing_is_sent_when_no_time_is_left(api):

@@ -35,7 +35,7 @@ def test_a_key_is_printed_alone_and_stored_nowhere(foreword, sqlite_service):
     assert sqlite_service.http.get("/v1/users", headers=bearer(key)).status_code == 200
     assert sqlite_service.http.post("/v1/jobs/expire", headers=bearer(key)).status_code == 403
     assert key not in foreword("keys", "list", "--json", data=data).out
-    assert not any(key.encode() in file.read_bytes() for file in data.glob("foreword.db*"))
+    assert not sqlite_service.stores(key)
 
 
 def test_setting_a_policy_changes_only_the_named_fields_of_that_tenant(service, operate):

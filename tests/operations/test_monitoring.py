@@ -104,7 +104,7 @@ def test_memories_are_counted_by_tier_and_kind(service):
 
 
 def test_metrics_answer_while_the_database_is_down(tmp_path, postgres):
-    with Service(tmp_path, postgres.create_database(), workers=False) as service:
+    with Service(tmp_path, postgres.create_store(), workers=False) as service:
         assert service.metric("foreword_database_up") == 1
         postgres.stop()
         try:

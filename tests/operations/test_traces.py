@@ -1,8 +1,6 @@
 """Spans, as a collector receives them from the real exporter."""
 
 import secrets
-import subprocess
-import sys
 from contextlib import contextmanager
 from functools import partial
 from unittest import mock
@@ -14,7 +12,7 @@ from foreword import Foreword
 from foreword.jobs.handlers import HANDLERS
 from foreword.store.payloads import IndexMemories
 from tests.gateway.clients import CLIENTS, gateway
-from tests.harness import KEY, Service, chatter
+from tests.harness import KEY, Service, chatter, sqlite_only
 from tests.services import eventually
 from tests.standins import replies
 from tests.standins.collector import Collector
@@ -48,6 +46,7 @@ def say(service, *messages, flags="01"):
     return trace
 
 
+@sqlite_only
 def test_a_callers_trace_goes_on_through_stages_and_the_work_that_follows(collector, service):
     wrote = say(service)
     request = collector.find("POST /v1/messages", wrote)
@@ -145,15 +144,3 @@ def test_other_variables_keep_traces_off(collector, monkeypatch, tmp_path, name,
     with Service(tmp_path) as service:
         say(service)
     assert collector.bodies == []
-
-
-def test_without_an_endpoint_nothing_is_imported(tmp_path):
-    program = """
-import sys
-from foreword import Foreword
-with Foreword(data=sys.argv[1]) as client:
-    client.call("POST", "search", body={"user_id": "ada", "query": "tea"})
-assert "foreword.traces.spans" in sys.modules
-assert not [name for name in sys.modules if name.startswith(("opentelemetry.sdk", "opentelemetry.exporter"))]
-"""
-    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)

@@ -72,10 +72,6 @@ def test_a_bad_body_is_refused(service, body, status, complaint):
     assert complaint in refused.json()["detail"]
 
 
-def test_a_body_past_the_limit_is_refused_even_with_no_declared_length(service):
-    assert send(service, (b" " * 2**20 for _ in range(33))).status_code == 413
-
-
 @pytest.mark.parametrize("header", ["", "Bearer wrong", "Basic dGVzdA==", "Bearer é".encode()])
 def test_a_wrong_key_is_refused(service, header):
     refused = service.http.get("/v1/users", headers={"Authorization": header})

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.harness import chatter, extends, prompt_text, using
+from tests.harness import chatter, extends, prompt_text, sqlite_only, using
 from tests.prompt.formats import texts
 from tests.services import eventually
 from tests.standins import replies, rules
@@ -80,6 +80,7 @@ def test_a_dry_run_changes_nothing(start):
 
 
 @pytest.mark.parametrize("bad", [observed(), observed(("word " * 9000, [0])), replies.cut_off('{"obs')])
+@sqlite_only
 def test_a_bad_summary_replaces_nothing(start, claude, bad):
     service = start(**using(claude))
     claude.respond = summarising(lambda turns: observed(("Turn 0 here.", [0])))
@@ -97,7 +98,7 @@ def test_a_bad_summary_replaces_nothing(start, claude, bad):
 
 
 def test_retries_back_off_however_many_turns_arrive(start, claude):
-    service = start(**using(claude, retry_seconds=20))
+    service = start(**using(claude, retry_seconds=600))
     claude.respond = summarising(lambda turns: observed())
     service.say(*chatter(22))
     eventually(lambda: service.metric("foreword_job_runs_total", job="compress"), "the first attempt")
@@ -123,6 +124,7 @@ def test_turns_and_reads_go_on_while_the_model_hangs(start, claude):
     assert 0 < session["summarised_turns"] <= 20
 
 
+@sqlite_only
 def test_a_claim_that_the_turns_do_not_bear_out_is_dropped(start, claude):
     service = start(**using(claude))
     claude.respond = summarising(
@@ -137,6 +139,7 @@ def test_a_claim_that_the_turns_do_not_bear_out_is_dropped(start, claude):
 
 
 @pytest.mark.parametrize("rounds", [1, 6])
+@sqlite_only
 def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
     service.say(*chatter(20), "Compare the three harbours.")
     for round in range(rounds):

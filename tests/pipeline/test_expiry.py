@@ -16,7 +16,6 @@ def test_what_has_expired_is_out_of_every_read_before_the_job_deletes_it(service
     memory = service.remember("The gate code is QX7", expires_at=soon)
     context = service.ask("What is the gate code?", "s1")
     assert "QX7" in prompt_text(context)
-    service.stop_schedule()
     service.advance(minutes=2)
     assert "QX7" not in everything(service, context["receipt_id"])
     assert service.http.get(f"/v1/memories/{memory['id']}/history").status_code == 404
@@ -40,7 +39,6 @@ def test_a_horizon_takes_passages_summaries_and_messages_but_keeps_structure(ser
     service.settle()
     receipt = service.context()["receipt_id"]
     assert "wisteria" in service.get("sessions/s1", user_id="ada")["summary"]
-    service.stop_schedule()
     service.advance(days=11)
     assert "wisteria" not in everything(service, receipt)
     service.run("expire")
@@ -88,7 +86,6 @@ def test_what_has_expired_is_out_of_a_stored_tool_result_at_once(service):
     service.say("Can you look it up?", {"role": "assistant", "content": [call]}, [result])
     context = service.context()
     assert "QX7" in json.dumps(context["request"]["messages"][-1])
-    service.stop_schedule()
     service.advance(minutes=2)
     assert "QX7" not in everything(service, context["receipt_id"])
 
@@ -108,7 +105,6 @@ def test_a_fact_and_the_passage_that_only_states_it_expire_together(sqlite_servi
 def test_writing_a_slot_again_renews_it(sqlite_service):
     service = sqlite_service
     service.call("PUT", "retention", json={"recent_days": 10})
-    service.stop_schedule()
     service.remember("running", slot="task", expires_at=(service.now() + timedelta(days=10)).isoformat())
     service.advance(days=9)
     service.remember("running", slot="task")

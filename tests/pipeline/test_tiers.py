@@ -1,6 +1,6 @@
 import json
 
-from tests.harness import prompt_text
+from tests.harness import prompt_text, sqlite_only
 
 QUESTION = "When does the kiln fire?"
 
@@ -45,6 +45,7 @@ def test_disuse_demotes_step_by_step_and_use_brings_back(service):
     assert tier(service, kiln) == "recent"
 
 
+@sqlite_only
 def test_a_fact_and_its_passage_are_pinned_once(service):
     service.say("Morning! The workshop kiln fires on Thursdays. Anyway, how are you?")
     service.settle()

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from foreword.errors import EmbeddingFailed
-from tests.harness import prompt_text
+from tests.harness import prompt_text, sqlite_only
 from tests.services import eventually
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aW1hZ2VieXRlcw=="}}
@@ -38,6 +38,7 @@ def test_a_retry_stores_nothing_twice_and_other_content_conflicts(service):
     assert [turn["id"] for turn in service.get("sessions/s1", user_id="ada")["turns"]] == ["m1"]
 
 
+@sqlite_only
 def test_the_end_of_a_long_message_is_findable(service):
     filler = " ".join(f"Paragraph {n} reviews routine warehouse paperwork." for n in range(400))
     [id] = service.say(f"{filler} Finally, the forklift battery was replaced by Okonkwo.")

@@ -1,6 +1,6 @@
 import json
 
-from tests.harness import using
+from tests.harness import sqlite_only, using
 from tests.standins import replies
 
 NOTES = ["The kiln fires on Thursdays", "The kiln shelf is cracked", "The van needs new tyres"]
@@ -30,6 +30,7 @@ def test_verdicts_reorder_and_are_replayed(start, claude):
     assert service.metric("foreword_claude_dollars_total", purpose="rerank") > 0
 
 
+@sqlite_only
 def test_past_the_deadline_the_local_order_stands(start, claude):
     service = stocked(start, claude, rerank_seconds=0.2)
     before = service.metric("foreword_fallbacks_total", part="reranker")
@@ -38,6 +39,7 @@ def test_past_the_deadline_the_local_order_stands(start, claude):
     assert service.metric("foreword_fallbacks_total", part="reranker") == before + 1
 
 
+@sqlite_only
 def test_a_key_alone_sends_nothing_out(start, claude):
     service = start(**using(claude, llm="none"))
     service.say("I live in Leeds.")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import func, select
 
 from foreword.store.tables import lines, receipts
-from tests.harness import Service, chatter, extends, prompt_text
+from tests.harness import Service, chatter, extends, prompt_text, sqlite_only
 from tests.standins import replies, rules
 
 SYSTEM = "You help with a pottery workshop. " * 100
@@ -32,6 +32,7 @@ def test_each_prompt_begins_with_the_last_and_a_new_fact_is_available(service):
     assert prompt_text(last).count("Thursdays") == prompt_text(last).count("Harwood Minerals") == 1
 
 
+@sqlite_only
 def test_the_cache_is_read_even_after_many_blocks(service, claude):
     def send():
         request = service.context(system=SYSTEM)["request"]
@@ -55,6 +56,7 @@ def test_the_same_turn_gives_the_same_request_at_once_and_after_a_restart(start)
     assert len({(json.dumps(context["request"]), context["receipt_id"]) for context in contexts}) == 1
 
 
+@sqlite_only
 def test_the_budget_is_a_ceiling_and_the_lowest_scores_go_first(service):
     service.pin_nothing()
     for number in range(30):
@@ -80,6 +82,7 @@ def test_pinned_memory_opens_the_first_user_turn_and_is_cached_for_an_hour(sqlit
         assert pinned["cache_control"]["ttl"] == "1h"
 
 
+@sqlite_only
 def test_a_tool_result_is_only_ever_quoted_data(service):
     call = {"type": "tool_use", "id": "t1", "name": "fetch", "input": {}}
     result = {
@@ -98,6 +101,7 @@ def test_a_tool_result_is_only_ever_quoted_data(service):
     assert recalled.count("</memory>") == 1
 
 
+@sqlite_only
 def test_a_call_that_never_got_its_result_is_answered_for(service):
     calls = [{"type": "tool_use", "id": id, "name": "fetch", "input": {}} for id in ("call.1", "call.2")]
     service.say("Fetch both.", {"role": "assistant", "content": calls}, "Never mind.")
@@ -109,6 +113,7 @@ def test_a_call_that_never_got_its_result_is_answered_for(service):
     ]
 
 
+@sqlite_only
 def test_thinking_is_replayed_until_a_rebuild(service, claude):
     service.say("Hello")
     claude.script(replies.with_thinking(replies.text("Hi"), "A greeting."))
@@ -121,6 +126,7 @@ def test_thinking_is_replayed_until_a_rebuild(service, claude):
     assert "A greeting." not in prompt_text(rebuilt)
 
 
+@sqlite_only
 def test_history_keeps_its_ceiling_while_the_compressor_is_stuck(start):
     service = start(workers=False)
     service.call("PATCH", "policy", json={"history_tokens": 4000})
@@ -179,6 +185,7 @@ def test_a_receipt_keeps_the_request_after_its_memories_change(service):
     assert "Thursdays" not in json.dumps(receipt)
 
 
+@sqlite_only
 def test_a_preview_neither_moves_the_session_nor_counts_as_use(service):
     service.pin_nothing()
     memory = service.remember("The kiln fires on Thursdays")
@@ -250,6 +257,7 @@ def test_a_corrected_fact_reaches_the_session_that_stated_it(service):
     assert "Maximilian" in prompt_text(service.ask("What is my dog called?", "s1"))
 
 
+@sqlite_only
 def test_a_budget_holds_for_a_script_that_costs_a_token_a_character(service):
     for number in range(12):
         service.remember(

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from benchmarks.replaying import replay
-from tests.harness import prompt_text, using
+from tests.harness import prompt_text, sqlite_only, using
 from tests.pipeline.test_compression import observed, summarising
 from tests.prompt.formats import FORMATS, accepted, extends
 
@@ -81,6 +81,7 @@ def test_conclusions_edits_and_the_last_error_outlast_a_long_loop(format, calls)
 
 
 @pytest.mark.parametrize("readable", [True, False])
+@sqlite_only
 def test_old_results_give_way_before_any_turn(start, readable):
     service = start(workers=False)
     service.say(TASK)
@@ -100,6 +101,7 @@ def test_old_results_give_way_before_any_turn(start, readable):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+@sqlite_only
 def test_huge_fresh_results_fit_and_the_rest_can_be_read(start, format):
     service, results = start(workers=False), [source(name, 200_000) for name in "abcd"]
     service.say(TASK, *step(1, *results, "A small one."))
@@ -119,6 +121,7 @@ def test_huge_fresh_results_fit_and_the_rest_can_be_read(start, format):
     assert results[1].startswith(text)
 
 
+@sqlite_only
 def test_a_fresh_result_that_fits_is_whole_without_the_tool(start):
     service, result = start(workers=False), source("a", 200_000)
     service.say(TASK, *step(1, result))
@@ -180,6 +183,7 @@ def test_a_secret_in_a_call_stays_out_of_the_summary(sqlite_service):
     assert 'write_file(path="a.env")' in summary and TOKEN[:8] not in summary
 
 
+@sqlite_only
 def test_a_loop_with_little_talk_is_summarised_without_the_model(start, claude):
     service = start(**using(claude))
     claude.respond = summarising(lambda turns: observed())

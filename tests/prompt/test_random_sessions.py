@@ -1,4 +1,7 @@
-"""Whatever happens to a session, its requests are accepted, within budget, and only grow between rebuilds."""
+"""Whatever happens to a session, its requests are accepted, within budget, and only grow between rebuilds.
+
+The work is done when the seed says, so that a seed always plays the same way.
+"""
 
 import random
 from dataclasses import replace
@@ -31,10 +34,8 @@ class Play:
 
     def words(self):
         thing = self.random.choice(THINGS)
-        padding = " ".join(
-            self.random.choices(["so", "the", "talk", "went", "on."], k=self.random.choice([0, 5, 900]))
-        )
-        return f"What about the {thing} number {self.random.randrange(9)}? {padding}"
+        padding = ("and so the talk went on " * 9 + "and on. ") * self.random.choice([0, 0, 16])
+        return f"What about the {thing} number {self.random.randrange(9)}? {padding}".strip()
 
     def say(self, message):
         message = message if isinstance(message, dict) else {"role": "user", "content": message}
@@ -89,7 +90,8 @@ class Play:
         answer = self.models.answer(format, request, reply)
         self.formats_sent.add(format)
         if self.random.random() < 0.15:  # the prompt moves on while the model is answering
-            self.random.choice([self.caller_changes, self.user_speaks, self.provider_changes])()
+            changes = [self.caller_changes, self.user_speaks, self.provider_changes, self.service.work_here]
+            self.random.choice(changes)()
             self.check()
         self.calls = [getattr(call, "call_id", call.id) for call in self.models.calls(answer)]
         self.say(answer.model_dump(mode="json"))
@@ -119,9 +121,11 @@ class Play:
             )
 
     def time_passes(self):
-        self.service.advance(minutes=2)
+        self.service.work_here()
+        self.service.ahead += timedelta(minutes=2)
         if self.random.random() < 0.5:
-            self.service.run("expire")
+            self.service.post("jobs/expire")
+            self.service.work_here()
 
     def rewinds(self):
         if self.ids:
@@ -162,7 +166,7 @@ class Play:
         return context
 
     def run(self, steps):
-        moves = [self.exchange] * 8 + [self.model_answers, self.remembers, self.service.settle] * 3
+        moves = [self.exchange] * 8 + [self.model_answers, self.remembers, self.service.work_here] * 3
         moves += [self.user_speaks, self.tool_answers, self.edits, self.time_passes, self.check]
         moves += [self.rewinds, self.erases, self.caller_changes] + [self.provider_changes] * 2
         self.say(self.words())
@@ -171,20 +175,23 @@ class Play:
 
 
 @pytest.mark.parametrize(
-    ("seed", "ceiling", "formats"),
+    ("database_url", "seed", "ceiling", "formats"),
     [
-        (1, 32_000, FORMATS[:1]),
-        (2, 6_000, FORMATS[1:2]),
-        (3, 6_000, FORMATS[2:]),
-        (4, 32_000, FORMATS),
-        (5, 1_500, FORMATS),
+        ("sqlite", 1, 32_000, FORMATS[:1]),
+        ("sqlite", 2, 6_000, FORMATS[1:2]),
+        ("sqlite", 3, 6_000, FORMATS[2:]),
+        ("postgresql", 4, 32_000, FORMATS),
+        ("sqlite", 5, 1_500, FORMATS),
+        ("postgresql", 6, 1_500, FORMATS),
     ],
+    indirect=["database_url"],
 )
-def test_random_sessions(service, database_url, claude, gpt, seed, ceiling, formats):
+def test_random_sessions(start, claude, gpt, seed, ceiling, formats):
+    service = start(workers=False)
     service.call("PATCH", "policy", json={"history_tokens": ceiling})
     play = Play(service, Models(claude, gpt), seed, formats)
-    is_brief = database_url and seed == 1  # the other long run reaches that ceiling on PostgreSQL
-    play.run(25 if is_brief else 70)
-    assert is_brief or len(play.rebuilds) >= 3
+    play.run(70)
+    assert len(play.rebuilds) >= 3
     assert play.thoughts_replayed
     assert play.formats_sent == set(formats)
+    assert not any(service.work_left())

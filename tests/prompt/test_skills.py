@@ -1,6 +1,6 @@
 import base64
 
-from tests.harness import extends, prompt_text
+from tests.harness import extends, prompt_text, sqlite_only
 
 
 def add(service, name, body, **files):
@@ -37,6 +37,7 @@ def test_a_user_enables_over_the_tenants_default(service):
     ]
 
 
+@sqlite_only
 def test_bodies_past_the_skill_budget_are_left_to_the_tool(service):
     service.call("PATCH", "policy", json={"skill_tokens": 100})
     add(service, "atlas", "Long directions. " * 100, **{"maps.md": "North is up."})

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from foreword.recall.ranker import RELEVANT
+from tests.facts.conversation import assistant
 from tests.harness import Service
 
 NOTES = ["The spare key is under the blue pot.", "Our standup is at 9:00.", "The car needs new tyres."]
@@ -44,10 +45,6 @@ def ada(shared, request):
             return str(shared.ask(turn, session, self.user)["request"]["messages"][-1])
 
     return Ada()
-
-
-def assistant(content):
-    return {"role": "assistant", "content": content}
 
 
 def test_in_a_tiny_store_only_the_right_note_is_relevant(ada):

@@ -150,11 +150,17 @@ def watch(event, arguments):
         os._exit(3)
 sys.addaudithook(watch)
 from foreword import Foreword
-Foreword(data=sys.argv[1]).close()
+with Foreword(data=sys.argv[1]) as client:
+    client.call("POST", "search", body={"user_id": "ada", "query": "tea"})
+print(*sys.modules)
 """
 
 
-def test_a_start_sends_nothing_anywhere(tmp_path):
-    model_files(DEFAULT_MODEL)
+def test_a_start_sends_nothing_anywhere_and_loads_only_what_a_search_needs(tmp_path):
+    Service(tmp_path).stop()
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
-    subprocess.run([sys.executable, "-c", QUIET_START, tmp_path], env=environment, check=True)
+    command = [sys.executable, "-c", QUIET_START, tmp_path]
+    loaded = set(subprocess.check_output(command, env=environment, text=True).split())
+    assert "foreword.traces.spans" in loaded
+    assert not loaded & {"opentelemetry.sdk", "opentelemetry.exporter", "huggingface_hub.file_download"}
+    assert not loaded & {"alembic", "anthropic", "bs4", "celery", "mcp", "psycopg", "pypdf", "qdrant_client"}

@@ -1,5 +1,6 @@
 """No byte of removed text stays in a data folder, and removing it costs in proportion."""
 
+import inspect
 import random
 import re
 import sqlite3
@@ -109,7 +110,6 @@ def test_each_kind_of_removal_leaves_no_byte(tmp_path):
         return (number := next(numbers)), "Is " + f"zq{number}qz " * rng.choice([1, 1, 35, 50]) + "in?"
 
     with Service(tmp_path) as service:
-        service.stop_schedule()
         for _ in range(6):
             for session, said in sessions.items():
                 turns = dict(marked() for _ in range(5))
@@ -187,10 +187,10 @@ def test_a_long_read_holds_up_the_purge_and_nothing_else(sqlite_service):
     assert not service.stores("walrus")
 
 
-KILLED_WRITER = """
-import os, sys, pathlib
+KILLED_WRITER = f"""
+import os, pathlib, random, sys
 from foreword.store.sqlite import SQLite
-from tests.resilience.test_scrub import churn, scrub
+{inspect.getsource(churn)}
 database = SQLite(pathlib.Path(sys.argv[1]))
 with database.write() as connection:
     churn(connection.exec_driver_sql, 1)

@@ -19,7 +19,7 @@ from tests.services import eventually
 
 
 def test_the_schedule_and_the_work_go_on_after_the_clock_ran_ahead(start):
-    service = start(workers=False, lease_seconds=0.6)
+    service = start(workers=False, schedule=True, lease_seconds=0.6)
     fire_due(service.engine)
     service.ahead = timedelta(days=365)
     service.say("I keep bees.")

@@ -18,6 +18,8 @@ import qdrant_edge as edge
 from pydantic import TypeAdapter, ValidationError
 from qdrant_client import models
 
+from tests.services import free_port
+
 MAX_BODY = 32 << 20
 OPAQUE = re.compile(r"[!-~]{1,128}")
 NUMBER_FIELD = re.compile(r"at|[nt][0-9a-f]{32}")
@@ -179,8 +181,8 @@ ROUTES = {
 class QdrantStandIn:
     """Serves inside a `with` block. `stop` and `start` keep the port and the data."""
 
-    def __init__(self, port=0, api_key=None):
-        self.port = port
+    def __init__(self, port=None, api_key=None):
+        self.port = port or free_port()
         self.api_key = api_key
         self.version = "1.19.0"
         self.collections = {}
@@ -202,7 +204,6 @@ class QdrantStandIn:
     def start(self):
         self._server = _Server(("127.0.0.1", self.port), _Handler)
         self._server.stand_in = self
-        self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):

@@ -165,7 +165,6 @@ def test_work_that_was_pending_is_done_in_the_copy(tmp_path, target):
 
 
 def test_what_has_expired_is_left_out_before_it_is_deleted(service):
-    service.stop_schedule()
     service.say("I decided on the heron gate, and I live in Bristol.", *chatter(24))
     service.settle()
     service.ask("Which gate did I decide on?", "s2")

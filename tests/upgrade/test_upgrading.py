@@ -1,7 +1,5 @@
 """The upgrade itself: its room, its progress, its interruption, and the processes that it leaves behind."""
 
-import multiprocessing
-import os
 import signal
 import sqlite3
 from contextlib import ExitStack, closing
@@ -21,6 +19,7 @@ from foreword.store.migrations import latest_revision
 from foreword.store.opening import connect, hold_folder, open_database
 from foreword.store.tables import metadata
 from tests.services import eventually
+from tests.upgrade.forks import FORKS, open_with_the_others, upgrade_until_killed
 from tests.upgrade.released import load_postgresql, serve, unpack_folder
 
 
@@ -42,23 +41,10 @@ def contents(settings):
         }
 
 
-def upgrade_until_killed(settings, last):
-    statements = count(1)
-
-    def die_after(*_):
-        if next(statements) == last:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sa.event.listen(sa.Engine, "after_cursor_execute", die_after)
-    open_database(settings).close()
-
-
 def test_an_upgrade_that_is_killed_at_any_point_changes_nothing(old):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
     before = contents(old)
     for trials, last in enumerate(round(4 * 1.5**power) for power in count()):
-        process = context.Process(target=upgrade_until_killed, args=(old, last))
+        process = FORKS.Process(target=upgrade_until_killed, args=(old, last))
         process.start()
         process.join()
         if process.exitcode == 0:
@@ -68,6 +54,16 @@ def test_an_upgrade_that_is_killed_at_any_point_changes_nothing(old):
     assert trials >= 6
     with serve(old.data, old.database_url) as service:
         assert service.search("what am I allergic to?")[0]["text"] == "I am allergic to peanuts."
+
+
+def test_processes_that_start_together_all_get_the_schema(tmp_path, postgres):
+    arguments = (settings_of(tmp_path, postgres.create_database()), FORKS.Barrier(4))
+    processes = [FORKS.Process(target=open_with_the_others, args=arguments) for _ in range(4)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0] * 4
 
 
 def test_an_upgrade_needs_room_first(tmp_path):

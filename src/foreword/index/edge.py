@@ -4,6 +4,8 @@ Edge holds the GIL through every call. So writes go in small batches, and `optim
 minutes, runs in a child process on a copy of the shard.
 """
 
+import errno
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import qdrant_edge as edge
 
@@ -225,8 +228,22 @@ def _checksum(shard: Path) -> str:
         total = zlib.crc32(bytes(path.relative_to(shard)), total)
         with path.open("rb", buffering=0) as file:
             while block := file.read(len(zeros)):
-                total = zlib.crc32(b"0" if block == zeros else block, total)  # most of a small shard is zeros
+                if block == zeros:  # as most of a small shard is
+                    block = b"0" * (1 + _skip_hole(file, len(zeros)))
+                total = zlib.crc32(block, total)
     return str(total)
+
+
+def _skip_hole(file: BinaryIO, size: int) -> int:
+    """Pass the whole blocks ahead that the file system knows to be unwritten. Gives their number."""
+    start = file.tell()
+    try:
+        data = file.seek(start, getattr(os, "SEEK_DATA", os.SEEK_SET))
+    except OSError as error:
+        data = file.seek(0, os.SEEK_END) if error.errno == errno.ENXIO else start
+    blocks = (data - start) // size
+    file.seek(start + blocks * size)
+    return blocks
 
 
 def _config(size: int) -> edge.EdgeConfig:
