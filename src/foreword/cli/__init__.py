@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -75,6 +77,7 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and crawl on a busy machine
+    atexit.register(gc.freeze)  # a last collection would take a sixth of a short command's time
     try:
         app()
     except ForewordError as error:

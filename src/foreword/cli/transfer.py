@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
@@ -71,6 +70,8 @@ def import_files(
       foreword import ~/.claude/projects ~/.codex/sessions --user ada
       foreword export --user ada | foreword import - --data ./copy
     """
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
     from foreword.text.languages import multilingual_advice
     from foreword.transfer.sending import send
     from foreword.transfer.times import Times
