@@ -76,6 +76,8 @@ def claude_code_line(id, parent, role, content, **fields):
 def claude_code():
     line = claude_code_line
     call = {"type": "tool_use", "id": "t", "name": "web_run", "input": {"q": "Hull"}, "caller": {}}
+    pdf = {"type": "document", "source": {"type": "base64", "data": "JVBERi0="}}
+    output = [{"type": "text", "text": "High at 6."}, pdf]
     reminder = {"type": "text", "text": "<system-reminder>\nI am a robot.\n</system-reminder>"}
     return [
         {"type": "summary", "summary": "T", "leafUuid": "z"},
@@ -86,7 +88,7 @@ def claude_code():
         line("4", "1", "user", [reminder, {"type": "text", "text": "Tides?"}]),
         line("5", "4", "assistant", [{"type": "thinking", "thinking": "Hm", "signature": "s"}]),
         line("6", "5", "assistant", [call]),
-        line("7", "6", "user", [{"type": "tool_result", "tool_use_id": "t", "content": "High at 6."}]),
+        line("7", "6", "user", [{"type": "tool_result", "tool_use_id": "t", "content": output}]),
         line("8", "7", "user", "The story so far.", isCompactSummary=True),
         line("9", "8", "assistant", [{"type": "text", "text": "Six in Hull."}]),
     ]

@@ -45,9 +45,9 @@ def result(id: str, output: object, is_error: bool = False) -> Json:
 
 
 def text_of(output: object) -> str:
-    """What a tool returned, less any pictures."""
+    """What a tool returned, less any pictures and PDFs."""
     match output:
-        case None | {"type": "image" | "input_image"}:
+        case None | {"type": "image" | "input_image" | "input_file"} | {"source": {"type": "base64"}}:
             return ""
         case str():
             return output
