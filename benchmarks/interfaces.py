@@ -1,6 +1,6 @@
 """Every interface, on one user's store and on one ten times as large.
 
-    python -m benchmarks.interfaces DATA [--messages 400]
+    python -m benchmarks.interfaces DATA [--messages 200]
 
 Messages and documents are made of DATA's messages, and the queries are its questions. The old store is
 written by release 0.1.0, whose code is taken from this clone's history. Memory is a process's peak.
@@ -42,6 +42,13 @@ def command(server, label, *arguments):
     wrapped = [sys.executable, "-c", PEAK, *arguments]
     seconds, peak = timed(subprocess.check_output, wrapped, env=os.environ | server.environment)
     return {f"{label}, s": seconds, f"{label}, MB in the command": int(peak)}
+
+
+def finished(server, label, cpu_before):
+    """What the service has used once its workers are idle too."""
+    server.wait()
+    cpu = server.cpu_seconds() - cpu_before
+    return {f"{label}, all the service's CPU, s": cpu, f"{label}, MB in the service": server.megabytes()}
 
 
 def through_client(client, label, queries):
@@ -94,9 +101,9 @@ def served(data, transcript, queries):
         server.call("search", {"user_id": USER, "query": query})
 
     with serve(data) as server, Foreword(server.environment["FOREWORD_URL"], KEY) as client:
+        before = server.cpu_seconds()
         figures = command(server, "import, until searchable", "import", transcript)
-        figures["import, then until statements are read, s"] = timed(server.wait)[0]
-        figures["import, MB in the service"] = server.megabytes()
+        figures |= finished(server, "import", before)
         figures |= command(server, "the same import again", "import", transcript)
         figures |= command(server, "export", "export", "--user", USER)
         median_ms(search, queries)  # to warm the caches for all alike
@@ -115,8 +122,7 @@ def started(data, label, query):
     with serve(data) as server:
         assert server.call("search", {"user_id": USER, "query": query})["results"]
         figures = {f"{label}, to a first search, s": time.perf_counter() - began}
-        figures[f"{label}, then until workers are idle, s"] = timed(server.wait)[0]
-        return figures | {f"{label}, MB in the service": server.megabytes()}
+        return figures | finished(server, label, 0)
 
 
 def write_with_release(release, data, transcript):
@@ -141,7 +147,7 @@ def measure(release, source, queries, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--messages", type=int, default=400, help="in the smaller store")
+    parser.add_argument("--messages", type=int, default=200, help="in the smaller store")
     options = parser.parse_args()
     source, sizes = read_lines(options.data, "messages"), (options.messages, 10 * options.messages)
     queries = [

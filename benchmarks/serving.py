@@ -56,6 +56,10 @@ class Server:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(field)) // 1024
 
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def command(self, *arguments):
         command = [sys.executable, "-m", "foreword", *map(str, arguments)]
         subprocess.run(command, env=os.environ | self.environment, check=True, stdout=subprocess.DEVNULL)
