@@ -137,12 +137,18 @@ def test_matching_costs_the_same_however_many_chats_open_alike(chat, window):
             counted = statement.startswith("SELECT") and "FROM turns" in statement
             cursor.connection.set_progress_handler((lambda: steps.append(1)) if counted else None, 1)
 
+        def stop_counting(connection, _):  # or the connection's next user would be counted too
+            connection.set_progress_handler(None, 1)
+
         for words, reply in (("hi", "Hello!"), (name, f"Yes, {name}."), ("And?", "Nothing.")):
             client.say(words, text(reply))
         client.turns.append([{"role": "user", "content": "Bye."}])
-        event.listen(client.service.engine.db.pool, "before_cursor_execute", count)
+        pool = client.service.engine.db.pool
+        event.listen(pool, "before_cursor_execute", count)
+        event.listen(pool, "checkin", stop_counting)
         client.send(window=client.turns[:4][window] + client.turns[4:])
-        event.remove(client.service.engine.db.pool, "before_cursor_execute", count)
+        event.remove(pool, "before_cursor_execute", count)
+        event.remove(pool, "checkin", stop_counting)
         assert len(client.stored()[-1]) == 8
         return len(steps)
 
