@@ -155,6 +155,10 @@ class PostgreSQL(Database):
         )
         if self.pooled:
             connection.prepare_threshold = None  # the next transaction may reach another server process
+        else:
+            # A prepared statement keeps its plan, and one made while a table was small would scan all of it.
+            # Plans that can only scan then look costly enough to compile, which takes longer than they do.
+            connection.execute("SET enable_seqscan = off; SET jit = off")
         return connection
 
     def _check_wait(self, seconds: float, reading: bool) -> None:

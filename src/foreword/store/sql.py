@@ -1,25 +1,17 @@
 """The few statements and encodings that differ between the databases, or that every stage needs."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
 import sqlalchemy
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Dialect,
-    Executable,
-    String,
-    Table,
-    TypeDecorator,
-    bindparam,
-)
+from sqlalchemy import ColumnElement, Connection, Dialect, Executable, Table, TextClause, bindparam, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import UserDefinedType
 
 R = TypeVar("R", bound=NamedTuple)
 Parameters = Mapping[str, Any] | None
@@ -67,13 +59,21 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-class _Integers(TypeDecorator[Sequence[int]]):
-    impl = String
+@cache
+def insert_new(table: Table) -> TextClause:
+    """Whole rows, but for those that are there. As text, since SQLAlchemy compiles an upsert at each call."""
+    names, values = (", ".join(form.format(column.name) for column in table.c) for form in ('"{}"', ":{}"))
+    statement = text(f"INSERT INTO {table.name} ({names}) VALUES ({values}) ON CONFLICT DO NOTHING")
+    return statement.bindparams(*(bindparam(column.name, type_=column.type) for column in table.c))
+
+
+class _Integers(UserDefinedType[Sequence[int]]):
+    """Sent with no type. PostgreSQL would parse a string that is cast to an array once for every row."""
+
     cache_ok = True
 
-    def process_bind_param(self, value: Sequence[int] | None, dialect: Dialect) -> str:
-        listed = to_json(value)
-        return listed if dialect.name == "sqlite" else f"{{{listed[1:-1]}}}"
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], str]:
+        return to_json if dialect.name == "sqlite" else lambda keys: f"{{{to_json(keys)[1:-1]}}}"
 
 
 class _Unpacked(FunctionElement[int]):
