@@ -50,7 +50,7 @@ class Server:
             assert not status["failed"], self.call("failures")
             if not (status["jobs"][job] if job else status)["pending"]:
                 return
-            time.sleep(0.1)
+            time.sleep(0.05)
 
     def megabytes(self, field="VmHWM"):
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()

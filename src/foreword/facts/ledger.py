@@ -18,7 +18,7 @@ from foreword.store.order import said_order
 from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
 from foreword.store.rows import Lane, MemoryRow, Role
-from foreword.store.sql import fetch, to_json, upsert
+from foreword.store.sql import fetch, insert_new, to_json
 from foreword.store.tables import events, evidence, memories
 from foreword.text.passages import without_stamp
 
@@ -68,7 +68,7 @@ class Ledger:
         fact = repeated or self._add(said)
         change, message = self.change, said.message
         cited = change.user.owns | {"memory": fact.key, "message": message.key, "quote": said.quote}
-        change.connection.execute(upsert(change.connection, evidence).on_conflict_do_nothing(), cited)
+        change.connection.execute(insert_new(evidence), cited)
         self.attach(fact, message.key, said.quote)
         return self._confirm(fact, message) if repeated else fact
 

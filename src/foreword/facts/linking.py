@@ -25,11 +25,11 @@ from foreword.queue.outcome import Item, Outcome, Result
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
 from foreword.store.links import Link, add_links
-from foreword.store.memories import SURE, Change
+from foreword.store.memories import BY_KEYS, SURE, Change
 from foreword.store.order import said_order
 from foreword.store.payloads import LinkReply, LinkStatements
 from foreword.store.rows import MemoryRow
-from foreword.store.sql import among, fetch
+from foreword.store.sql import fetch
 from foreword.store.tables import evidence, memories
 from foreword.store.users import user_by_id
 from foreword.text.passages import split_sentences
@@ -47,7 +47,7 @@ REFUSAL_PASSAGES = 2  # a longer reply does what was asked
 REPLY_CHARS = 300
 
 _OF_THE_LAST_TURN = re.compile(r"^no\b|\b(?:it|its|that|actually|instead)\b|[^\x00-\u024f]{4}", re.IGNORECASE)
-_ROWS = select(memories).where(among(memories.c.key, "keys"), memories.c.status != "withdrawn")
+_ROWS = BY_KEYS.where(memories.c.status != "withdrawn")
 _USERS_TURNS = (
     select(memories)
     .where(memories.c.key.between(bindparam("first"), bindparam("last")))
@@ -76,6 +76,10 @@ def _link(engine: Engine, reader: Reader, item: Item[LinkStatements], edited: Se
         found = [link for fact in facts for link in _on_its_subject(engine, connection, reader, fact)]
         found += [link for fact in facts for link in _corrections(connection, fact)]
         found += [link for fact in facts for link in _reply_links(connection, reader, fact)]
+    again = [key for key in keys if key in edited]
+    more = LinkStatements(keys=again) if again else None
+    if not found and not any(fact.subject for fact in facts):
+        return Outcome(more=more)
     with engine.db.write(durable=False) as connection:
         if (user := user_by_id(connection, item.owner, lock=True)) is None:
             return Outcome()
@@ -84,8 +88,7 @@ def _link(engine: Engine, reader: Reader, item: Item[LinkStatements], edited: Se
         for fact in sorted(fetch(connection, MemoryRow, _ROWS, {"keys": keys}), key=said_order):
             apply_rules(ledger, fact)
         ledger.close(item.lane)
-    again = [key for key in keys if key in edited]
-    return Outcome(ledger.counts, LinkStatements(keys=again) if again else None)
+    return Outcome(ledger.counts, more)
 
 
 def link_reply(engine: Engine, item: Item[LinkReply]) -> Outcome:

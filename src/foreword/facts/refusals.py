@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from foreword.language.normal_form import VERSION, every_digest, wording_digest
 from foreword.store.memories import Change
 from foreword.store.rows import MemoryRow
-from foreword.store.sql import upsert
+from foreword.store.sql import insert_new
 from foreword.store.tables import refusals
 from foreword.text.digests import digest
+
+_REFUSED = select(refusals.c.digest).where(
+    refusals.c.owner == bindparam("owner"), refusals.c.digest.in_(bindparam("digests", expanding=True))
+)
 
 
 def within(scope: str | None, identity: str) -> str:
@@ -19,7 +23,7 @@ def within(scope: str | None, identity: str) -> str:
 
 def refuse_digests(change: Change, digests: Sequence[str]) -> None:
     rows = [change.user.owns | {"digest": each, "version": VERSION} for each in digests]
-    change.connection.execute(upsert(change.connection, refusals).on_conflict_do_nothing(), rows)
+    change.connection.execute(insert_new(refusals), rows)
 
 
 def refuse_wordings(change: Change, texts: Iterable[str], scope: str | None) -> None:
@@ -27,8 +31,7 @@ def refuse_wordings(change: Change, texts: Iterable[str], scope: str | None) -> 
 
 
 def is_refused(change: Change, *digests: str) -> bool:
-    refused = select(refusals).where(refusals.c.owner == change.user.id, refusals.c.digest.in_(digests))
-    return change.connection.execute(refused).first() is not None
+    return change.connection.scalar(_REFUSED, {"owner": change.user.id, "digests": digests}) is not None
 
 
 def is_refused_wording(change: Change, text: str, scope: str | None) -> bool:

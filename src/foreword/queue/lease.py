@@ -29,7 +29,7 @@ from foreword.store.tallies import tally
 from foreword.store.work import EVERY_TENANT
 from foreword.traces.spans import current, span
 
-TURN_ROWS = 64
+TURN_ROWS = 32
 MAX_ATTEMPTS = 6
 MAX_LOST_ATTEMPTS = 12  # work that keeps killing its worker
 MAX_DELAY_SECONDS = 30

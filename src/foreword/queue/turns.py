@@ -1,6 +1,6 @@
 """Whose work is next. Tenants take turns in each lane, and so do each tenant's users."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
@@ -9,9 +9,6 @@ from foreword.store.rows import Lane
 from foreword.store.sql import fetch
 from foreword.store.tables import work
 
-# A tenant's import becomes searchable before its facts are sought. The bulk lane also indexes those facts,
-# but it keeps up with them.
-BEHIND = timedelta(seconds=0.3)
 ALONE_AFTER = 2  # attempts, since the work may be what kills its worker
 
 
@@ -22,11 +19,13 @@ class Due(NamedTuple):
     attempts: int
 
 
-_DUE = select(*work.c[Due._fields]).where(
+_OPEN = select(*work.c[Due._fields]).where(
     work.c.lane == bindparam("lane"),
     work.c.failed == False,  # noqa: E712 (SQLite indexes only this form)
-    work.c.due_at <= bindparam("now"),
 )
+_IS_DUE = work.c.due_at <= bindparam("now")
+_DUE = _OPEN.where(_IS_DUE)
+_UNDER_WAY = _OPEN.where(work.c.tenant == bindparam("tenant"), _IS_DUE | work.c.lease.is_not(None)).limit(1)
 _OLDEST = _DUE.order_by(work.c.due_at, work.c.id).limit(bindparam("size"))
 _FIRST_TENANT = _DUE.order_by(work.c.tenant).limit(1)
 _NEXT_TENANT = _FIRST_TENANT.where(work.c.tenant > bindparam("tenant"))
@@ -50,7 +49,7 @@ def is_due(connection: Connection, lane: Lane, now: datetime) -> bool:
 def choose(connection: Connection, lane: Lane, now: datetime, size: int) -> tuple[list[int], bool]:
     """The ids of up to `size` rows that are due, and whether that leaves others."""
     seen = chosen = fetch(connection, Due, _OLDEST, {"lane": lane, "now": now, "size": size + 1})
-    if len(seen) > size:
+    if len(seen) > size or (seen and lane == "backfill"):
         chosen = _go_round(connection, lane, now, size)
     together = [row for row in chosen if row.attempts < ALONE_AFTER]
     chosen = together if chosen[:1] == together[:1] else chosen[:1]
@@ -81,5 +80,5 @@ def _go_round(connection: Connection, lane: Lane, now: datetime, size: int) -> l
 
 
 def _is_importing(connection: Connection, tenant: str, now: datetime) -> bool:
-    behind = {"lane": "bulk", "now": now - BEHIND, "tenant": tenant, "size": 1}
-    return connection.execute(_OF_TENANT, behind).first() is not None
+    """An import becomes searchable before its statements are sought."""
+    return connection.execute(_UNDER_WAY, {"lane": "bulk", "tenant": tenant, "now": now}).first() is not None

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
+from foreword.store.memories import BY_KEYS
 from foreword.store.order import said_order
 from foreword.store.rows import LinkKind, MemoryRow
 from foreword.store.sql import among, fetch
-from foreword.store.tables import links, memories
+from foreword.store.tables import links
 
 MOST_LATER = 3  # latest words that one memory brings along
 OVERTAKES = 0.6  # the strength of link from which a later word stands in for the one before it
@@ -22,7 +23,6 @@ _FOLLOWED = select(*links.c["memory", "other", "kind", "strength"]).where(
 )
 _FIRST = _FOLLOWED.where(among(links.c.memory, "keys")).cte(recursive=True)
 _REACHED = select(_FIRST.union(_FOLLOWED.where(links.c.memory == _FIRST.c.other)))
-_ROWS = select(memories).where(among(memories.c.key, "keys"))
 
 Mark = Literal["later", "earlier", "declined", "pasted"]
 
@@ -64,7 +64,7 @@ class Links:
         self._rows |= new
         if unread := list({link[1] for link in unloaded} - self._rows.keys()):
             self._rows |= {
-                row.key: row for row in fetch(self._connection, MemoryRow, _ROWS, {"keys": unread})
+                row.key: row for row in fetch(self._connection, MemoryRow, BY_KEYS, {"keys": unread})
             }
         for key, other, kind, strength in unloaded:
             if other in self._rows:  # unless it was removed between the two reads

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam
 
 from foreword.store.keys import message_of
+from foreword.store.memories import BY_KEYS
 from foreword.store.rows import MemoryRow
-from foreword.store.sql import among, fetch, unindexed
+from foreword.store.sql import fetch, unindexed
 from foreword.store.tables import memories
 from foreword.store.users import User
 
 OUTDATED_WEIGHT = 0.25
 
-_ROWS = select(memories).where(
-    among(memories.c.key, "keys"), unindexed(memories.c.owner) == bindparam("owner")
-)
+_ROWS = BY_KEYS.where(unindexed(memories.c.owner) == bindparam("owner"))
 
 
 @dataclass(slots=True)

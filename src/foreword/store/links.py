@@ -18,11 +18,16 @@ from sqlalchemy import Connection, exists, select
 
 from foreword.store.memories import Change
 from foreword.store.rows import LinkKind, MemoryRow
-from foreword.store.sql import among, fetch, upsert
+from foreword.store.sql import among, fetch, insert_new
 from foreword.store.tables import links, memories
 
 SAYS: tuple[LinkKind, ...] = ("twin", "states")
 HAS_TWIN = exists().where(links.c.memory == memories.c.key, links.c.kind == "twin")
+_PRESENT_WITH_CUTS = (
+    select(memories.c.key, links.c.other)
+    .outerjoin(links, (links.c.memory == memories.c.key) & (links.c.kind == "cut"))
+    .where(among(memories.c.key, "keys"))
+)
 
 
 class Link(NamedTuple):
@@ -37,12 +42,11 @@ def add_links(change: Change, new: Iterable[Link]) -> int:
     if not (wanted := [link for link in new if link.memory != link.other]):
         return 0
     connection, ends = change.connection, list({key for link in wanted for key in link[:2]})
-    present = set(connection.scalars(select(memories.c.key).where(among(memories.c.key, ends))))
-    cut = select(links.c.memory, links.c.other).where(among(links.c.memory, ends), links.c.kind == "cut")
-    barred = {(memory, other, "later") for memory, other in connection.execute(cut)}
+    found = connection.execute(_PRESENT_WITH_CUTS, {"keys": ends}).all()
+    present, barred = {key for key, _ in found}, {(key, other, "later") for key, other in found}
     rows = [change.user.owns | x._asdict() for x in wanted if present >= {*x[:2]} and x[:3] not in barred]
     if rows:
-        connection.execute(upsert(connection, links).on_conflict_do_nothing(), rows)
+        connection.execute(insert_new(links), rows)
     return len(rows)
 
 

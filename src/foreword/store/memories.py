@@ -43,6 +43,7 @@ STANDING_FORMS = ("instruction", "profile", "preference")
 _PINS = {"safety": Pin.SAFETY, "instruction": Pin.INSTRUCTION, "profile": Pin.IDENTITY, "fact": Pin.FACT}
 _PINS |= {"preference": Pin.OPEN, "task": Pin.OPEN}
 
+BY_KEYS = select(memories).where(among(memories.c.key, "keys"))
 _SHOWN = {"text", "section", "quote", "at", "status", "slot", "role"}
 _INDEXED = {"category", "text", "section", "quote", "at", "kind", "form", "meta", "slot", "role"}
 
@@ -162,7 +163,7 @@ class Change:
             self.connection.execute(events.insert(), rows)
 
     def rows(self, keys: Sequence[int]) -> list[MemoryRow]:
-        return fetch(self.connection, MemoryRow, select(memories).where(among(memories.c.key, keys)))
+        return fetch(self.connection, MemoryRow, BY_KEYS, {"keys": list(keys)})
 
     def queue(self, payload: Payload, lane: Lane, *, once: object = None, revive: bool = False) -> None:
         """Queue work that belongs to the user, and so goes if they are erased."""
