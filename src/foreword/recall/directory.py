@@ -14,13 +14,12 @@ from foreword.contracts.replies import Page, SessionEntry, UserDetail, UserEntry
 from foreword.engine import Engine
 from foreword.errors import Conflict, NotFound
 from foreword.store.lines import tagged
-from foreword.store.links import HAS_TWIN
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.rows import SessionRow
 from foreword.store.sql import fetch_one
-from foreword.store.tables import edges, memories, messages, notes, sessions, users
+from foreword.store.tables import edges, links, memories, messages, notes, sessions, users
 from foreword.store.users import Access, User, user_by_id
 
 
@@ -75,14 +74,18 @@ def _users(access: Access) -> Select[*tuple[Any, ...]]:
 
 
 def _entry(connection: Connection, access: Access, now: datetime, user: _ActiveUser) -> UserEntry:
-    live = Horizon.at(now, _listed_user(connection, user.id).retention).live()
+    # Those that no listing shows are found by index and subtracted, so that the rest need not be read.
+    expired = Horizon.at(now, _listed_user(connection, user.id).retention).expired_keys(user.id)
+    twins = select(links.c.memory).filter_by(owner=user.id, kind="twin")
+    unlisted = memories.c.key.in_(twins.union(*expired.selects))
+    count = partial(_count, connection, access, memories, user.id)
     return {
         "user_id": user.name,
         "created_at": timestamp(user.created_at),
         "last_at": timestamp(user.last_at),
         "sessions": _count(connection, access, sessions, user.id),
         "messages": _count(connection, access, messages, user.id),
-        "memories": _count(connection, access, memories, user.id, live, ~HAS_TWIN),
+        "memories": count() - count(unlisted),
     }
 
 
