@@ -5,7 +5,6 @@ import socket
 
 import uvicorn
 
-from foreword.api.application import create_app
 from foreword.engine import Engine
 from foreword.errors import Unavailable
 
@@ -21,6 +20,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def make_server(engine: Engine) -> uvicorn.Server:
+    from foreword.api.application import create_app  # slow, so it can be loaded along with the model
+
     # No access log: a URL may hold a user's id.
     config = uvicorn.Config(
         create_app(engine),

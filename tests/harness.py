@@ -118,10 +118,11 @@ class Service:
         with mock.patch("foreword.workers.embedded.fire_due", self._fire_due):
             run_workers(self.engine)
 
-    def work_here(self):
+    def work_here(self, *skipped_jobs):
         """Without workers, do the work that is due in this thread, so that it falls at a chosen moment."""
         while True:
-            with self.engine.db.read() as connection:
+            with self.engine.db.write(durable=False) as connection:
+                connection.execute(work.delete().where(work.c.job.in_(skipped_jobs)))
                 due = [lane for lane in LANES if is_due(connection, lane, self.now())]
             if not due:
                 return
@@ -196,10 +197,6 @@ class Service:
     def pin_nothing(self):
         """So that a statement reaches a prompt only by being recalled."""
         self.call("PATCH", "policy", json={"pinned_tokens": 0})
-
-    def stop_schedule(self):
-        """So that a jump of the clock starts no job."""
-        self.engine.enter_context(mock.patch("foreword.workers.ticks.SCHEDULE", {}))
 
     def stores(self, text):
         """Whether any row, or any file in the data folder, holds the text once the work has settled."""

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from sqlalchemy import select
 
 from foreword.errors import DiskFull, Unavailable
 from foreword.index.embedder import Embedder
-from foreword.index.model import with_stored_model
+from foreword.index.model import model_files, with_stored_model
 from foreword.index.points import refill
 from foreword.index.protocol import Index
 from foreword.index.recent import Recent
@@ -33,13 +34,31 @@ def wall_clock() -> datetime:
     return datetime.now(UTC)
 
 
+def _load_model(model: str, meanwhile: Callable[[], object] | None) -> Embedder:
+    if meanwhile is None:
+        return Embedder(model)
+    model_files(model)  # any download runs here, where it can be interrupted
+    with ThreadPoolExecutor(1) as thread:
+        loading = thread.submit(Embedder, model)
+        meanwhile()
+    return loading.result()
+
+
 class Engine(ExitStack):
     """Open from construction until `close`, or the end of a `with`.
 
     With `reindexing`, it takes a model that the store has no vectors for yet, and a folder that is held.
+    It calls `meanwhile` as the model loads, which leaves the interpreter free.
     """
 
-    def __init__(self, settings: Settings, clock: Clock = wall_clock, *, reindexing: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock = wall_clock,
+        *,
+        reindexing: bool = False,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> None:
         super().__init__()
         self.clock = clock
         self.traffic = Traffic()
@@ -52,7 +71,7 @@ class Engine(ExitStack):
             self.db = open_database(settings, holds_folder=self.holds_folder)
             opened.callback(self.db.close)
             self.settings = with_stored_model(settings, self.db)
-            self.embedder = Embedder(self.settings.embedding_model)
+            self.embedder = _load_model(self.settings.embedding_model, meanwhile)
             self.space = self.embedder.space
             self._claim_space(reindexing)
             self._others: dict[str, Index] = {}

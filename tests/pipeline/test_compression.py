@@ -48,22 +48,25 @@ def test_older_turns_become_a_summary_and_stay_searchable(service):
     assert service.metric("foreword_job_items_total", job="compress", item="characters_saved") > 10_000
 
 
-def test_the_summary_stays_bounded(sqlite_service):
-    sqlite_service.say(
+@sqlite_only
+def test_the_summary_stays_bounded(start):
+    service = start(workers=False)
+    service.say(
         *(
             f"Invoice {n} from Supplier{n} is due on day {n % 28}, and it is still pending."
             for n in range(450)
         )
     )
-    sqlite_service.settle()
-    assert 1_000 < len(session_of(sqlite_service)["summary"]) <= 10_000
+    service.work_here("index", "extract")
+    assert 1_000 < len(session_of(service)["summary"]) <= 10_000
 
 
-def test_a_live_session_adopts_the_summary_once_that_pays(sqlite_service):
-    service, last, rebuilds = sqlite_service, None, []
+@sqlite_only
+def test_a_live_session_adopts_the_summary_once_that_pays(start):
+    service, last, rebuilds = start(workers=False), None, []
     for number in range(0, 60, 2):
         service.say(*chatter(2, size=2000, start=number)[::-1])
-        service.settle()
+        service.work_here("index", "extract")
         context = service.context()
         rebuilds += context["rebuilt"]
         assert not last or context["rebuilt"] or extends(context, last)

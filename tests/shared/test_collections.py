@@ -106,7 +106,6 @@ def test_what_leaves_a_collection_leaves_every_user(service, how):
 
 
 def test_an_edit_and_an_expiry_reach_the_next_prompt(service):
-    service.stop_schedule()
     rule = stock(service)
     service.post(
         "memories",
@@ -146,7 +145,6 @@ def test_a_delete_wins_a_race_with_a_context(service, lost_races):
 
 
 def test_users_and_their_retention_leave_a_collection_alone(service):
-    service.stop_schedule()
     stock(service)
     receipts = [service.ask(NORWAY, "s1", user, **NAMED)["receipt_id"] for user in ("ada", "bo")]
     service.post("feedback", verdict="helpful", receipt_id=receipts[0])

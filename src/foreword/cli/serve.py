@@ -26,24 +26,30 @@ def serve(
     import signal
     import sys
     import threading
+    from importlib import import_module
 
-    gc.disable()  # importing makes many lasting objects, and little garbage
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)  # starting makes many lasting objects, and little garbage
     from foreword.api.server import listen, make_server
     from foreword.engine import Engine
     from foreword.logs import start_logging
     from foreword.settings import load_settings
     from foreword.text.secrets import load_scanner
-    from foreword.workers.embedded import run_workers
 
-    gc.freeze()
-    gc.enable()
     settings = load_settings(data=data)
     start_logging(settings.log_level)
     # A request gives up the interpreter at each statement, and may wait this long to get it back.
     sys.setswitchinterval(0.0005)
-    with listen(host, port) as listener, Engine(settings) as engine:
+    with (
+        listen(host, port) as listener,
+        Engine(settings, meanwhile=lambda: import_module("foreword.api.application")) as engine,
+    ):
+        from foreword.workers.embedded import run_workers
+
         run_workers(engine)
         server = make_server(engine)
+        gc.freeze()
+        gc.set_threshold(*usual)
         if not settings.fleet:
             engine.enter_context(announce(settings.data, *listener.getsockname()[:2]))
         # Uvicorn raises the signal again once it has stopped, which must not cut the engine's closing short.

@@ -6,18 +6,17 @@ import secrets
 import threading
 import time
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 import httpx2
 
-from foreword.api.application import create_app
 from foreword.engine import Engine
 from foreword.errors import Unavailable
 from foreword.in_process.bridge import Exchange
 from foreword.jobs.status import status
 from foreword.settings import load_settings
 from foreword.store.users import Access
-from foreword.workers.embedded import run_workers
 
 FINISH_SECONDS = 5
 
@@ -30,7 +29,12 @@ class _Service:
         self.clients = 0
         settings = load_settings(embedded=True, data=folder, api_key=self.key)
         with ExitStack() as opened:
-            self._engine = opened.enter_context(Engine(settings))
+            self._engine = opened.enter_context(
+                Engine(settings, meanwhile=lambda: import_module("foreword.api.application"))
+            )
+            from foreword.api.application import create_app
+            from foreword.workers.embedded import run_workers
+
             run_workers(self._engine)
             self._app = create_app(self._engine)
             opened.pop_all()
