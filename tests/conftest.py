@@ -3,6 +3,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.commands import foreword  # noqa: F401 - a fixture
 from tests.harness import Service
@@ -14,6 +15,13 @@ for name in list(os.environ):
         "FOREWORD_TEST_"
     ):
         del os.environ[name]
+
+
+# The same examples each time, however slow the machine is.
+settings.register_profile(
+    "steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("steady")
 
 
 def pytest_collection():
@@ -60,7 +68,7 @@ def blank_database_url(request):
 def start(tmp_path, database_url):
     """Starts a service with the given settings, once on each database. A second start opens the same data."""
     with ExitStack() as running:
-        yield lambda **settings: running.enter_context(Service(tmp_path / "data", database_url, **settings))
+        yield lambda **chosen: running.enter_context(Service(tmp_path / "data", database_url, **chosen))
 
 
 @pytest.fixture
@@ -78,6 +86,14 @@ def sqlite_service(tmp_path):
 @pytest.fixture
 def claude():
     with MessagesStandIn() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def qdrant():
+    from tests.standins.qdrant import QdrantStandIn  # its client is slow to import
+
+    with QdrantStandIn() as stand_in:
         yield stand_in
 
 

@@ -209,7 +209,7 @@ class Service:
             ):
                 return True
         # Another process reads the files, since closing one here would drop SQLite's locks on it.
-        return subprocess.run(["grep", "-rqaF", text, self.data]).returncode == 0
+        return subprocess.run(["grep", "-rqF", text, self.data]).returncode == 0
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""

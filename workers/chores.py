@@ -52,8 +52,11 @@ class Chores:
     def _add_thread(self, run: Callable[..., None], *arguments: object) -> None:
         self._threads.append(threading.Thread(target=run, args=arguments, daemon=True))
 
-    def _repeat(self, name: str, chore: Callable[[], None]) -> None:
-        while not self._stopping.wait(self._period):
+    def _repeat(self, name: str, chore: Callable[[], object], seconds: float | None = None) -> None:
+        """After one period, and then every period, or else every `seconds`."""
+        wait = self._period
+        while not self._stopping.wait(wait):
+            wait = seconds or self._period
             try:
                 chore()
             except Exception as error:  # noqa: BLE001 (the thread must outlast it)

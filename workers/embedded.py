@@ -41,7 +41,7 @@ class EmbeddedWorkers(Chores):
         for lane, wake in self._wakes:
             self._add_thread(self._work, lane, wake)
         self._add_thread(self._repeat, "schedule", partial(fire_due, engine))
-        self._add_thread(self._check_pages)
+        self._add_thread(self._repeat, "check for damage", engine.db.check, CHECK_SECONDS)
         self._add_thread(self._repeat, "optimizer", engine.index.optimize)
 
     def __enter__(self) -> Self:
@@ -57,15 +57,6 @@ class EmbeddedWorkers(Chores):
         fire_due(self._engine)
         audit(self._engine)
         return super().__enter__()
-
-    def _check_pages(self) -> None:
-        wait = self._period
-        while not self._stopping.wait(wait):
-            wait = CHECK_SECONDS
-            try:
-                self._engine.db.check()
-            except Exception as error:  # noqa: BLE001 (the thread must outlast it)
-                self._log_failure("check for damage", error)
 
     def _interrupt(self) -> None:
         for _lane, wake in self._wakes:

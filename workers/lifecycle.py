@@ -32,7 +32,7 @@ def worker_engine() -> Engine:
     return engine
 
 
-def _admit(role: str) -> Settings:
+def _admit(role: str, *, embeds: bool) -> Settings:
     """Exit with the reason if the process cannot run. Celery would log an ordinary error and go on."""
     try:
         settings = load_settings()
@@ -40,7 +40,7 @@ def _admit(role: str) -> Settings:
             names = ", ".join(f"FOREWORD_{name.upper()}" for name in FLEET_URLS)
             raise Invalid(f"{role} needs a fleet: set {names}. Without one, `foreword serve` runs the jobs")
         database = open_database(settings)
-        if role == "a worker":
+        if embeds:
             model = with_stored_model(settings, database).embedding_model
             with database.read() as connection:
                 require_space(connection, space_of(model), model)
@@ -53,12 +53,12 @@ def _admit(role: str) -> Settings:
 
 
 def _start_worker(**_: Any) -> None:
-    start_logging(_admit("a worker").log_level)
+    start_logging(_admit("a worker", embeds=True).log_level)
     import_module("foreword.index.server")  # slow, so it is done once for all of the pool's processes
 
 
 def _start_beat(**_: Any) -> None:
-    start_logging(_admit("beat").log_level)
+    start_logging(_admit("beat", embeds=False).log_level)
     try:
         app.send_task("schedule.fire")  # makes up for what was missed while no beat ran
     except BrokerUnreachable:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 import redis
 
+from tests.facts.conversation import texts
 from tests.fleet.harness import Fleet
 from tests.harness import prompt_text
 from tests.services import eventually, free_port
@@ -52,10 +53,6 @@ def failing(fleet, event, words):
 
 def successes(fleet, job):
     return fleet.metric("foreword_job_runs_total", job=job, outcome="success")
-
-
-def texts(results):
-    return [result["text"] for result in results]
 
 
 def test_a_killed_workers_job_is_finished_once_with_nothing_more_sent_and_no_beat(fleet):

@@ -16,12 +16,6 @@ def connect(url, api_key=None):
 
 
 @pytest.fixture
-def qdrant():
-    with QdrantStandIn() as qdrant:
-        yield qdrant
-
-
-@pytest.fixture
 def index(qdrant):
     with connect(qdrant.url) as index:
         index.upsert([point(1)])

@@ -1,13 +1,5 @@
 import pytest
 
-from tests.standins.qdrant import QdrantStandIn
-
-
-@pytest.fixture
-def qdrant():
-    with QdrantStandIn() as stand_in:
-        yield stand_in
-
 
 @pytest.fixture
 def operate(foreword, tmp_path, database_url, qdrant):

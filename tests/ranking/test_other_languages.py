@@ -45,7 +45,7 @@ def test_words_that_only_look_like_dates_name_none():
     assert [text for text in texts.split("|") if periods(text, WEDNESDAY)] == []
 
 
-@settings(max_examples=150, derandomize=True)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from(" ".join(SAME_PERIOD.values()).split()) | st.text(max_size=3)), st.dates())
 def test_any_mixture_gives_only_whole_periods(words, today):
     for joiner in ("", " "):

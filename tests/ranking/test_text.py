@@ -9,7 +9,7 @@ from foreword.text.dates import periods
 from foreword.text.passages import PASSAGE_CHARS, split_passages, split_sentences
 from foreword.text.terms import terms
 
-quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=100)
 pieces = st.sampled_from(
     ["word ", "End. ", "\n", "好。", "x" * 450, " " * 300, "Dr. ", "?!", "1. ", "\u2003"]
 )

@@ -1,3 +1,3 @@
-from tests.operations.conftest import operate, qdrant
+from tests.operations.conftest import operate
 
-__all__ = ["operate", "qdrant"]
+__all__ = ["operate"]

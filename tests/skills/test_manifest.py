@@ -127,7 +127,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_frontmatter_is_refused_or_reads_the_same_when_stored(noise):
     try:

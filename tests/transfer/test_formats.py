@@ -279,7 +279,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(st.lists(VALUES, max_size=3), st.sampled_from([None, 0, 2]), st.integers(2, 40), st.booleans())
 def test_objects_are_the_same_wherever_a_file_is_cut_into_pieces(values, indent, size, escaped):
     objects = [{"value": value} for value in values]

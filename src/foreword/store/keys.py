@@ -12,8 +12,6 @@ A range is the first and the last key, both included.
 import secrets
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
-from sqlalchemy import ColumnElement
-
 from foreword.errors import NotFound
 from foreword.store.tables import memories, messages
 
@@ -38,7 +36,6 @@ REPLY_TURNS = 6  # how far after a message its reply may be, tool calls and all
 # Conditions in SQL, on `memories` alone or joined with `messages`.
 IS_PASSAGE_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + (MAX_PASSAGES - 1))
 IS_MEMORY_OF_MESSAGE = memories.c.key.between(messages.c.key, messages.c.key + (_TURN - 1))
-HAS_FACT_PART: ColumnElement[bool] = memories.c.key % _TURN >= MAX_PASSAGES
 
 
 def message_key(session: int, turn: int) -> int:

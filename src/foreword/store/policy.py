@@ -75,9 +75,8 @@ def policy_of(connection: Connection, tenant: str) -> Policy:
 def lock_tenant(connection: Connection, tenant: str) -> TenantRow:
     """The tenant's row, made if need be, and held until the transaction ends."""
     connection.execute(upsert(connection, tenants).values(tenant=tenant).on_conflict_do_nothing())
-    return fetch(connection, TenantRow, select(tenants).where(tenants.c.tenant == tenant).with_for_update())[
-        0
-    ]
+    [row] = fetch(connection, TenantRow, select(tenants).filter_by(tenant=tenant).with_for_update())
+    return row
 
 
 def set_tenant(connection: Connection, tenant: str, **columns: object) -> None:
