@@ -7,6 +7,7 @@ python -m benchmarks.scale DATA --crowd 1000000
 import argparse
 import json
 import random
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -78,12 +79,18 @@ def time_job(server, job):
     return round(timed(run)[0], 2)
 
 
+def is_optimising(server):
+    """The service has another child, which lives as long as it does."""
+    return bool(
+        subprocess.run(["pgrep", "-P", str(server.process.pid), "-f", "optimize"], capture_output=True).stdout
+    )
+
+
 def wait_until_idle(server):
     """The index is optimised in a child process, some seconds after the last write."""
     quiet = 0
     while quiet < 7:
-        children = Path(f"/proc/{server.process.pid}/task").glob("*/children")
-        quiet = 0 if any(file.read_text() for file in children) else quiet + 1
+        quiet = 0 if is_optimising(server) else quiet + 1
         time.sleep(1)
 
 
