@@ -1,16 +1,21 @@
 """Seconds from launching a process to its first search, on a small store that exists.
 
 python -m benchmarks.startup
+
+The package's bytecode must be cached, as it is once installed: leave PYTHONDONTWRITEBYTECODE unset.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from statistics import median
 
-from benchmarks.serving import serve
+from benchmarks.serving import KEY, Server, serve
+from tests.services import free_port
 
 RUNS = 7
 SEARCH = {"user_id": "ada", "query": "Where is the kayak?"}
@@ -23,10 +28,18 @@ with Foreword(data=sys.argv[1]) as client:
 
 
 def over_http(data):
-    started = time.perf_counter()
-    with serve(data) as server:
-        assert server.call("search", SEARCH)["results"]
-        return time.perf_counter() - started
+    port, started = free_port(), time.perf_counter()
+    command = [sys.executable, "-m", "foreword", "serve", "--data", data, "--port", str(port)]
+    with subprocess.Popen(
+        command, env=os.environ | {"FOREWORD_API_KEY": KEY}, stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            with suppress(ConnectionRefusedError):
+                assert Server(process, port).call("search", SEARCH)["results"]
+                process.terminate()
+                return time.perf_counter() - started
+            time.sleep(0.01)
+    sys.exit("the server has stopped")
 
 
 def in_process(data):

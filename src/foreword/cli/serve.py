@@ -1,11 +1,19 @@
 """`foreword serve`."""
 
+import gc
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from foreword.cli.store import Folder
 from foreword.contracts.local import DEFAULT_PORT, announce
+from foreword.startup import few_collections
 
 SCANNER_DELAY_SECONDS = 1
 
@@ -22,14 +30,15 @@ def serve(
 
     Example: foreword serve --data ./memory --port 8420
     """
-    import gc
-    import signal
-    import sys
-    import threading
-    from importlib import import_module
+    with ExitStack() as opened:
+        with few_collections():
+            run = _start(opened, data, host, port)
+            gc.freeze()  # what is loaded by now lasts as long as the process
+        run()
 
-    usual = gc.get_threshold()
-    gc.set_threshold(500_000)  # starting makes many lasting objects, and little garbage
+
+def _start(opened: ExitStack, data: Folder, host: str, port: int) -> Callable[[], None]:
+    """Gives what serves until the process is told to stop."""
     from foreword.api.server import listen, make_server
     from foreword.engine import Engine
     from foreword.logs import start_logging
@@ -40,23 +49,20 @@ def serve(
     start_logging(settings.log_level)
     # A request gives up the interpreter at each statement, and may wait this long to get it back.
     sys.setswitchinterval(0.0005)
-    with (
-        listen(host, port) as listener,
-        Engine(settings, meanwhile=lambda: import_module("foreword.api.application")) as engine,
-    ):
-        from foreword.workers.embedded import run_workers
+    listener = opened.enter_context(listen(host, port))
+    engine = Engine(settings, meanwhile=lambda: import_module("foreword.api.application"))
+    opened.enter_context(engine)
+    from foreword.workers.embedded import run_workers  # most of which the app has loaded by now
 
-        run_workers(engine)
-        server = make_server(engine)
-        gc.freeze()
-        gc.set_threshold(*usual)
-        if not settings.fleet:
-            engine.enter_context(announce(settings.data, *listener.getsockname()[:2]))
-        # Uvicorn raises the signal again once it has stopped, which must not cut the engine's closing short.
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, server.handle_exit)
-        typer.echo(f"Foreword is at http://{host}:{listener.getsockname()[1]}", err=True)
-        # Or else the first message with a key waits for it. Requests that waited for the start go first.
-        (loading := threading.Timer(SCANNER_DELAY_SECONDS, load_scanner)).start()
-        engine.callback(loading.cancel)
-        server.run([listener])
+    run_workers(engine)
+    server = make_server(engine)
+    if not settings.fleet:
+        engine.enter_context(announce(settings.data, *listener.getsockname()[:2]))
+    # Uvicorn raises the signal again once it has stopped, which must not cut the engine's closing short.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    typer.echo(f"Foreword is at http://{host}:{listener.getsockname()[1]}", err=True)
+    # Or else the first message with a key waits for it. Requests that waited for the start go first.
+    (loading := threading.Timer(SCANNER_DELAY_SECONDS, load_scanner)).start()
+    engine.callback(loading.cancel)
+    return lambda: server.run([listener])

@@ -40,7 +40,7 @@ class _Client(Calls):
             raise Invalid("give either url or data, not both")
         else:
             # Loaded by name: the client works without the service's code, which is slow to import.
-            transport = import_module("foreword.in_process.service").InProcess(Path(data))
+            transport = import_module("foreword.in_process").open_folder(Path(data))
             self._wire = Wire("http://in-process", api_key or transport.key, None, timeout, retries)
             self._http = self._http_type(transport=transport)
 
