@@ -1,28 +1,14 @@
 """The FastAPI app, over an engine that is already open."""
 
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from foreword.api import (
-    conversations,
-    documents,
-    gateway,
-    graph,
-    health,
-    inspection,
-    inspector_page,
-    jobs,
-    memories,
-    notes,
-    policy,
-    receipts,
-    review,
-    skills,
-    tools,
-    transfer,
-)
+from foreword.api import conversations
 from foreword.api.access import KeyFirst
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
@@ -31,21 +17,7 @@ from foreword.contracts.local import ensure_key
 from foreword.engine import Engine
 from foreword.jobs.collector import StoreCollector
 
-RESOURCES = [
-    conversations,
-    review,
-    memories,
-    documents,
-    receipts,
-    notes,
-    graph,
-    tools,
-    skills,
-    policy,
-    transfer,
-    jobs,
-    inspection,
-]
+TURN_PATHS = ("/v1/search", "/v1/context", "/v1/messages")  # all in `conversations`
 PROBLEMS = {
     400: "The body is not JSON.",
     401: "The key is missing, unknown or revoked.",
@@ -66,6 +38,22 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
+class _OtherRoutes:
+    """Adds the routes that a turn does not need when one is first asked for, as they are slow to load."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._added = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._added and scope.get("path") not in TURN_PATHS:
+            routes = await run_in_threadpool(import_module, "foreword.api.routes")
+            if not self._added:  # by another request, meanwhile
+                routes.add_routes(scope["app"], _RESPONSES)
+                self._added = True
+        await self._app(scope, receive, send)
+
+
 def create_app(engine: Engine) -> FastAPI:
     # The stock documentation pages load scripts from other hosts, so only the document is served.
     app = FastAPI(
@@ -80,17 +68,13 @@ def create_app(engine: Engine) -> FastAPI:
     app.state.engine = engine
     app.state.collector = StoreCollector(engine)
     app.state.limiter = RateLimiter(engine)
-    app.state.gateway = gateway.Gateway(engine)
     if settings.api_key:
         app.state.key = settings.api_key.get_secret_value()
     else:  # a fleet's processes share no folder, so its keys come from `foreword keys`
         app.state.key = None if settings.fleet else ensure_key(settings.data)
-    for resource in RESOURCES:
-        app.include_router(resource.router, prefix="/v1", responses=_RESPONSES)
-    app.include_router(gateway.router)
-    app.include_router(health.router)
-    app.include_router(inspector_page.router)
+    app.include_router(conversations.router, prefix="/v1", responses=_RESPONSES)
     handle_problems(app)
+    app.add_middleware(_OtherRoutes)
     app.add_middleware(KeyFirst)
     app.add_middleware(Envelope)
     return app

@@ -161,6 +161,6 @@ def test_a_start_sends_nothing_anywhere_and_loads_only_what_a_search_needs(tmp_p
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
     command = [sys.executable, "-c", QUIET_START, tmp_path]
     loaded = set(subprocess.check_output(command, env=environment, text=True).split())
-    assert "foreword.traces.spans" in loaded
+    assert "foreword.traces.spans" in loaded and "foreword.api.routes" not in loaded
     assert not loaded & {"opentelemetry.sdk", "opentelemetry.exporter", "huggingface_hub.file_download"}
     assert not loaded & {"alembic", "anthropic", "bs4", "celery", "mcp", "psycopg", "pypdf", "qdrant_client"}
