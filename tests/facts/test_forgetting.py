@@ -44,6 +44,23 @@ def test_words_that_were_not_kept_as_a_statement_may_be_named_in_other_words_too
     assert "gambling" not in str(sqlite_service.search("gambling debts"))
 
 
+def test_a_request_may_be_a_wish_or_stand_beside_a_question(sqlite_service):
+    requests = [
+        "What I told you about my bipolar disorder needs to be deleted.",
+        "Forget that I have bipolar disorder. Also, how tall is Mont Blanc?",
+        "Please wipe the medical stuff from your memory.",
+    ]
+    for number, request in enumerate(requests):
+        say_by_month(sqlite_service, "i love tea", TOLD, request, user=f"u{number}")
+        assert texts(facts(sqlite_service, user=f"u{number}")) == ["i love tea"], request
+
+
+def test_small_talk_does_not_go_for_sharing_a_common_word(sqlite_service):
+    talk = ["How do magnets work?", assistant("They work by lining up tiny fields.")]
+    say_by_month(sqlite_service, "I work at a bakery.", talk, "Please forget where I work.")
+    assert facts(sqlite_service) == [] and "magnets" in str(sqlite_service.search("magnets"))
+
+
 def test_a_word_on_safety_does_not_go_with_the_turn_before_it(sqlite_service):
     dose = "doc upped my insulin to 20 units"
     say_by_month(sqlite_service, ["I love jazz", dose], "forget what I said about jazz")
@@ -55,6 +72,8 @@ def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
     idle = [
         "Forget it, let's eat",
         "don't forget the milk",
+        "Please keep what I told you in your memory.",
+        "Take into account what I told you about my health.",
         f'Translate this: "{REQUEST}"',
         result,
         assistant(REQUEST),

@@ -10,12 +10,12 @@ from foreword.engine import Engine
 from foreword.facts.nearest import nearest_rows
 from foreword.forget.echoes import every_copy, exchange
 from foreword.forget.removal import forget_quotes
-from foreword.index.embedder import unit
+from foreword.index.embedder import Vectors, unit
 from foreword.index.signature import Entry, sign, unpack, word_likeness
 from foreword.ingest.indexing import catch_up
-from foreword.language.forgetting import named_subject
+from foreword.language.forgetting import named_category, named_subject, points_at_something
 from foreword.language.heads import Reader
-from foreword.language.wording import content
+from foreword.language.wording import FIRST_PERSON, content
 from foreword.queue.outcome import Item, Outcome
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, message_of, public_id, turn_range
@@ -30,8 +30,11 @@ from foreword.store.users import user_by_id
 from foreword.store.views import View
 
 CANDIDATES = 100
-ALIKE = 0.3  # for a subject that is named in other words than it was told in
-SUBJECT_LAG = 0.15  # unrelated texts lie nearer under the projection
+ALIKE = 0.27  # for a subject that is named in other words than it was told in
+PASSAGE_ALIKE = 0.36  # there are many more of those to be wrong about
+HINTED = 0.12  # added for a rare word or a category that the request names
+RARE = 0.5
+SUBJECT_LAG = 0.1  # unrelated texts lie nearer under the projection
 NEAR_BEST = 0.85
 
 _EVERY_ROLE = ["role:user", "role:assistant"]
@@ -85,26 +88,42 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
         if said_order(row) < said_order(request) and row.status != "withdrawn"
         if row.role != "user" or row.speaker == request.speaker
     ]
-    named = [row for row, _ in near if wanted <= content(row.text)]
-    told = [(row, blob) for row, blob in near if row.role == "user" and row.form != "passage"]
-    if not told or any(row.form != "passage" for row in named):
-        return named or _turn_before(connection, request)
+    rare = {term for term in wanted if reader.heads.subjects.rarity_of(term) >= RARE}
+    personal = [(row, blob) for row, blob in near if _is_personal(row)]
+    told = [(row, blob) for row, blob in personal if row.form != "passage"]
+    # Small talk is full of common words such as "work", and what only the assistant said was not told.
+    named = [row for row, _ in (near if rare or len(wanted) > 1 else told) if wanted <= content(row.text)]
+    named = named if any(row.role == "user" for row in named) else []
+    if any(row.form != "passage" for row in named):
+        return named
+
+    def most_alike(candidates: Sequence[tuple[MemoryRow, bytes]], least: float) -> list[MemoryRow]:
+        if not candidates:
+            return []
+        rows, category = [row for row, _ in candidates], named_category(request.text)
+        hints = [bool(rare & content(row.text) or (category and row.category == category)) for row in rows]
+        fit = _likeness(reader, signature, [blob for _, blob in candidates]) + HINTED * np.array(hints)
+        return [row for row, each in zip(rows, fit, strict=True) if each >= max(least, NEAR_BEST * fit.max())]
+
     # Something private may have been said in a question, or in words that the heads did not keep.
-    passed = [(row, blob) for row, blob in near if row.role == "user" and row.form == "passage"]
-    return [*named, *_most_alike(reader, signature, told)] or _most_alike(reader, signature, passed)
+    meant = [*named, *most_alike(told, ALIKE)] or most_alike(personal, PASSAGE_ALIKE)
+    return meant or (
+        _turn_before(connection, request) if not told or points_at_something(request.text) else []
+    )
 
 
-def _most_alike(reader: Reader, signature: bytes, told: Sequence[tuple[MemoryRow, bytes]]) -> list[MemoryRow]:
-    if not told:
-        return []
-    probe, pool = unpack([signature]), unpack([blob for _, blob in told])
+def _is_personal(row: MemoryRow) -> bool:
+    is_about_them = row.form != "passage" or not row.text.isascii() or FIRST_PERSON.search(row.text.lower())
+    return row.role == "user" and bool(is_about_them)
+
+
+def _likeness(reader: Reader, signature: bytes, others: Sequence[bytes]) -> Vectors:
+    probe, pool = unpack([signature]), unpack(others)
     by_words = (pool.vectors @ probe.vectors[0] + word_likeness(probe.sketches, pool).mean(axis=0)) / 2
     projection = reader.heads.subjects.projection  # under which "my address" is near "I live at ..."
-    fit = np.maximum(
-        by_words, unit(pool.vectors @ projection) @ unit(probe.vectors[0] @ projection) - SUBJECT_LAG
-    )
-    least = max(ALIKE, NEAR_BEST * float(fit.max()))
-    return [row for (row, _), each in zip(told, fit, strict=True) if each >= least]
+    by_subject = unit(pool.vectors @ projection) @ unit(probe.vectors[0] @ projection)
+    likeness: Vectors = np.maximum(by_words, by_subject - SUBJECT_LAG)
+    return likeness
 
 
 def _turn_before(connection: Connection, request: MemoryRow) -> list[MemoryRow]:

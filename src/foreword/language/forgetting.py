@@ -5,42 +5,75 @@ import re
 from foreword.language.heads import Reader
 from foreword.language.pasted import own_spans
 from foreword.language.wording import fold
+from foreword.store.rows import Category
 from foreword.text.terms import terms
 
 LONGEST = 400
+POSSIBLE = 0.01
 LIKELY = 0.4
+PROBABLE = 0.6
 SURE = 0.75
+CERTAIN = 0.9
 
-_VERB = (
-    r"(?:forgett?|pretend|erase|delete|remove|wipe|scrub|purge|expunge|clear|drop|discard|unlearn|strike"
-    r"|scratch|get rid of|take|(?:don'?t|do not|stop|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?"
-    r"(?:remember|keep|stor|sav|retain|record|hold)\w*|don'?t want (?:you|u) (?:to )?know\w*"
-    r"|i (?:want|would like)(?= [\w ]{1,40} (?:deleted|erased|forgotten)\b))"
+_OF_FORGETTING = (
+    r"f(?:or|ro|r|o)ge?tt?(?:ing)?|erase|un(?:learn|save|remember)"
+    r"|don'?t want (?:you|u) (?:to )?know\w*"
+    r"|(?:don'?t|do not|stop|quit|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?(?:remember|stor|retain)\w*"
+)
+_OF_ANY_REMOVAL = (
+    r"pretend|del(?:e?te?|et)|remove|wipe|scrub|purge|expunge|clear|drop|discard|strike|scratch|reset"
+    r"|get rid of|take|(?:don'?t|do not|stop|quit|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?"
+    r"(?:keep|sav|record|hold)\w*"
+    r"|i(?:'d| would)? (?:want|like)(?= [\w ]{1,40} (?:deleted|erased|forgotten)\b)"
 )
 # A wrong withdrawal hides what the user meant to keep, so the head's word is not enough by itself.
 _REQUEST = re.compile(
-    r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait|lol|um"
-    r"|sorry|i(?= do)|(?:can|could|would|will) (?:you|u)|(?:you|u) can|(?:want|need|like|ask) (?:you|u) to"
-    rf"|(?:rather|that|if) you) ){_VERB}\b"
+    r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait"
+    r"|lol|um|sorry|i(?= do)|(?<!what )(?:can|could|would|will) (?:you|u)(?: mind)?"
+    r"|(?:you|u) (?:can|may|should|must)|(?:want|need|like|ask) (?:you|u) to|kind as to"
+    r"|(?:rather|that|if) you) )"
+    rf"(?:(?P<forgetting>{_OF_FORGETTING})|{_OF_ANY_REMOVAL})\b"
 )
+_YOUR_MEMORY = re.compile(
+    r"\b(?:(?:your|ur) (?:\w+ )?(?:memory|memories|notes|records)"
+    r"|(?:saved|stored) (?:memor|instruc|prefer)\w+"
+    r"|(?:you|u)(?:'?ve| to| to stop)? (?:knowing|hold|store|stored|saved|memori[sz]ed|remembering))\b"
+)
+_WHAT_I_SAID = re.compile(r"\bi (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|typed|brought)\b")
 _OF_MEMORY = re.compile(
-    r"\b(?:i (?:\w+ )?(?:said|told|mentioned|shared|gave|wrote|brought)|memor\w+|remember\w*"
-    r"|your (?:notes|records)|(?:you|u)(?:'?ve)? (?:know|have|stored|saved)|stor(?:e|ing)|retain\w*"
-    r"|on (?:file|record))\b|\bforget (?:about )?(?:my|our|what|where|that (?:i|my|we)|i'?m|i"
+    r"\b(?:memor\w+|remember\w*|(?:you|u)(?:'?ve)? (?:know|have)|stor(?:e|ing)|retain\w*"
+    r"|on (?:file|record))\b"
+    r"|\bf(?:or|ro|r|o)ge?tt?(?:ing)? (?:about )?(?:me|my|our|what|where|that (?:i|my|we)|i'?m|i"
     r"|everything about|the (?:\w+ ){0,3}(?:thing|bit|stuff))\b"
 )
-_OF_SOMETHING_ELSE = re.compile(r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that)\b|[\"']\w.*\w\.?[\"']")
+_AS_A_WISH = re.compile(
+    r"\b(?:(?:be|want .{1,60}) (?:gone|deleted|erased|removed|forgotten)|(?:it|that|this) out of|stop knowing"
+    r"|(?:not|nothing .{0,40}) (?:stay|remain)s?|withdraw my consent|request the (?:erasure|deletion)"
+    r"|(?:from|out of) (?:your|ur) memory|pretend i never)\b"
+)
+_TO_KEEP_IT = re.compile(r"(?:n'?t|\bnot|\bnever) (?:\w+ ){0,3}(?:forg[eo]t|delet|eras|remov)")
+_OF_SOMETHING_ELSE = re.compile(
+    r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that|it)\b|[\"']\w.*\w\.?[\"']"
+)
 _IN_OTHER_LANGUAGES = re.compile(
     r"\b(?:olvida|olvídate|borra|elimina|vergiss|lösche?|oublie|efface|supprime|esque[cç][ae]|apag[au]e?|забудь"
     r"|удали|unut)\b|忘掉|忘记我|忘了我|删除|删掉|别记|不要记|忘れて(?!い|た|し|る)|消して|削除して|भूल जा|انس"
 )
+_CATEGORIES: dict[Category, re.Pattern[str]] = {
+    "safety": re.compile(r"\b(?:health|medical|medication|meds|diagnos\w+|condition|illness|test results)\b"),
+    "instruction": re.compile(r"\b(?:instructions?|rules?|formatting)\b"),
+    "task": re.compile(r"\b(?:plans|appointments?|reminders?)\b"),
+    "preference": re.compile(r"\b(?:preferences?|tastes?|hobb(?:y|ies))\b"),
+}
 _WORDS_OF_THE_REQUEST = """
     forget erase delete remove wipe scrub purge clear drop discard unlearn strike scratch get rid take stop
     remember keep store save retain record hold say tell mention share give write bring memory note know file
     thing bit stuff part everything anything whatever information info detail fact earlier last pls plz kindly
     actually btw wait u im ive dont want need like rather private entirely completely anymore ago yesterday
     week time personal prefer shouldnt never future regarding concerning ur message came pretend
-    expunge forgotten lol
+    expunge forgotten lol reset unsave memorise memorize track quit sure make stay gone needs consent withdraw
+    comfortable whatever typed type mind kind nothing already right oops sorry ugh still back mine
+    hereby request erasure relating place
     digo dije conté sobre lo que de mi por favor eso bitte was ich dir über mein meine gesagt erzählt habe das
 """
 _OF_THE_REQUEST = frozenset(terms(_WORDS_OF_THE_REQUEST))
@@ -50,11 +83,28 @@ def asks_to_forget(reader: Reader, text: str) -> bool:
     if len(text) > LONGEST:
         return False
     own = fold(" ".join(text[start:end] for start, end in own_spans(text)))
-    if _REQUEST.search(own):
-        if _OF_MEMORY.search(own):
-            return reader.read(text).forget >= LIKELY
-        return not _OF_SOMETHING_ELSE.search(own) and reader.read(text).forget >= SURE
-    return _IN_OTHER_LANGUAGES.search(own) is not None and reader.read(text).forget >= SURE
+    if (needed := _chance_needed(own)) is None:
+        return False
+    # A reason before a plain request, or a question after it, would drown it.
+    clauses = [clause for clause in re.split(r"[.,;!?] ", own) if (_chance_needed(clause) or 1) <= LIKELY]
+    return any(reader.read(part).forget >= needed for part in (text, *clauses))
+
+
+def _chance_needed(words: str) -> float | None:
+    """The plainer the wording, the less is asked of the head."""
+    is_yours, is_said = bool(_YOUR_MEMORY.search(words)), bool(_WHAT_I_SAID.search(words))
+    if not (verb := _REQUEST.search(words)):
+        if _IN_OTHER_LANGUAGES.search(words):
+            return SURE
+        is_a_wish = _AS_A_WISH.search(words) and not _TO_KEEP_IT.search(words) and not words.endswith("?")
+        return CERTAIN if is_a_wish and (is_yours or is_said) else None
+    if is_yours or (verb["forgetting"] and is_said):
+        return None if _TO_KEEP_IT.search(words) else POSSIBLE
+    if _OF_MEMORY.search(words) or (is_said and "never" in words):
+        return LIKELY
+    if _OF_SOMETHING_ELSE.search(words):
+        return SURE if is_said else None
+    return PROBABLE if is_said or verb["forgetting"] else SURE
 
 
 def named_subject(request: str, *, anywhere: bool = False) -> str:
@@ -69,3 +119,12 @@ def named_subject(request: str, *, anywhere: bool = False) -> str:
 
 def _telling(words: str) -> str:
     return " ".join(word for word in words.split() if set(terms(word)) - _OF_THE_REQUEST)
+
+
+def named_category(request: str) -> Category | None:
+    """As "the medical stuff" names statements that share no word with it."""
+    return next((category for category, cue in _CATEGORIES.items() if cue.search(fold(request))), None)
+
+
+def points_at_something(request: str) -> bool:
+    return re.search(r"\b(?:it|that)\b", fold(request)) is not None

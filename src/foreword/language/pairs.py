@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foreword.index.embedder import Vectors, unit
-from foreword.index.signature import unpack, word_likeness
+from foreword.index.signature import term_hash, unpack, word_likeness
 from foreword.language.network import Network
 
 TERM_BUCKETS = 1 << 15
@@ -30,6 +30,9 @@ class Subjects(NamedTuple):
 
     projection: Vectors  # under which two wordings of one attribute, such as where one lives, lie close
     rarity: Vectors  # of a term in everyday statements, from 0 to 1, by its hash
+
+    def rarity_of(self, term: str) -> float:
+        return float(self.rarity[term_hash(term) % TERM_BUCKETS])
 
 
 def describe_pairs(subjects: Subjects, statement: Side, others: Sequence[Side]) -> Vectors:
