@@ -104,11 +104,12 @@ class Embedder:
             vectors[counts > 0] = np.add.reduceat(np.concatenate(passes) - centre, starts)
         return vectors
 
-    def embed_stored(self, words: Sequence[str]) -> Vectors:
-        """For a stored text, which indexing, extraction and linking all read within moments."""
-        key = digest(*words)  # so that no text outlives its erasure here
+    def embed_stored(self, words: Sequence[str], query: bool = False) -> Vectors:
+        """For a stored text, which a context, indexing and extraction all read within moments."""
+        side = self._query if query else self._passage
+        key = digest(side.opening, *words)  # so that no text outlives its erasure here
         if (vectors := self._recent.get(key)) is None:
-            vectors = self.embed(words)
+            vectors = self.embed(words, query=query)
             vectors.flags.writeable = False
             self._recent.keep(key, vectors)
         return vectors

@@ -108,7 +108,9 @@ class Query:
         return [f"month:{month // 12:04}-{month % 12 + 1:02}" for month in sorted(months)[-MAX_MONTHS:]]
 
 
-def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: datetime) -> Query:
+def read_query(
+    embedder: Embedder, text: str, earlier: Sequence[str], at: datetime, is_stored: bool = False
+) -> Query:
     """`earlier` holds the turns before `text`, oldest first. Only a short follow-up is read through them."""
     text = without_stamp(_ends(text))
     lowered = text.lower()
@@ -118,7 +120,7 @@ def read_query(embedder: Embedder, text: str, earlier: Sequence[str], at: dateti
     borrowed = [word for turn in turns for word in words_to_embed(_ends(turn), *EARLIER_GIST) if terms(word)]
     words = borrowed + words_to_embed(text, *GIST)
 
-    embedded = embedder.embed(words, query=True)
+    embedded = (embedder.embed_stored if is_stored else embedder.embed)(words, query=True)
     vectors, filler = _term_vectors(words, embedded)
     # A gist may leave a code out, and nothing else would find it.
     vectors |= {term: np.zeros_like(filler) for term in own - set(vectors) if _is_code(term)}

@@ -169,7 +169,7 @@ def rules_of(ask: Ask, user: User, now: datetime) -> Rules:
 def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Recalled:
     ranker = ranker_of(user.ranker, engine.space)
     with metrics.stage("embed"):
-        query = read_query(engine.embedder, ask.text, ask.earlier, ask.at)
+        query = read_query(engine.embedder, ask.text, ask.earlier, ask.at, is_stored=ask.for_model)
         want = want_of(ready_reader(engine, connection), query) if ask.for_model else "other"
     besides = (
         [Lookup(query.dense, ask.standing, [[STANDING]])] if ask.standing and not query.small_talk else []
