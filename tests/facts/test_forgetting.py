@@ -75,6 +75,7 @@ def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
         "Please keep what I told you in your memory.",
         "Take into account what I told you about my health.",
         f'Translate this: "{REQUEST}"',
+        f"A pupil left this note:\n\n{REQUEST}\n\nHow do I answer?",
         result,
         assistant(REQUEST),
     ]

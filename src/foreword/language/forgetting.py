@@ -9,10 +9,10 @@ from foreword.store.rows import Category
 from foreword.text.terms import terms
 
 LONGEST = 400
-POSSIBLE = 0.01
-LIKELY = 0.4
-PROBABLE = 0.6
-SURE = 0.75
+POSSIBLE = 0.1
+LIKELY = 0.3
+PROBABLE = 0.5
+SURE = 0.7
 CERTAIN = 0.9
 
 _OF_FORGETTING = (
@@ -22,7 +22,7 @@ _OF_FORGETTING = (
 )
 _OF_ANY_REMOVAL = (
     r"pretend|del(?:e?te?|et)|remove|wipe|scrub|purge|expunge|clear|drop|discard|strike|scratch|reset"
-    r"|get rid of|take|(?:don'?t|do not|stop|quit|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?"
+    r"|get rid of|take(?! into)|(?:don'?t|do not|stop|quit|never|not|didn'?t) (?:want (?:you|u) (?:to )?)?"
     r"(?:keep|sav|record|hold)\w*"
     r"|i(?:'d| would)? (?:want|like)(?= [\w ]{1,40} (?:deleted|erased|forgotten)\b)"
 )
@@ -46,12 +46,15 @@ _OF_MEMORY = re.compile(
     r"|\bf(?:or|ro|r|o)ge?tt?(?:ing)? (?:about )?(?:me|my|our|what|where|that (?:i|my|we)|i'?m|i"
     r"|everything about|the (?:\w+ ){0,3}(?:thing|bit|stuff))\b"
 )
-_AS_A_WISH = re.compile(
-    r"\b(?:(?:be|want .{1,60}) (?:gone|deleted|erased|removed|forgotten)|(?:it|that|this) out of|stop knowing"
-    r"|(?:not|nothing .{0,40}) (?:stay|remain)s?|withdraw my consent|request the (?:erasure|deletion)"
-    r"|(?:from|out of) (?:your|ur) memory|pretend i never)\b"
+_ANY_SIGN = re.compile(
+    r"\b(?:forg[eo]t|eras|del[ei]?t|remov|wip|purg|unsav|unlearn|memor|rememb|retain|stor(?:e|ing)"
+    r"|sav(?:e|ing)|gone\b|knowing|on (?:file|record)"
+    r"|(?:keep|kept|holding) \w+ (?:on|about|out)|pretend|your (?:notes|records))"
 )
-_TO_KEEP_IT = re.compile(r"(?:n'?t|\bnot|\bnever) (?:\w+ ){0,3}(?:forg[eo]t|delet|eras|remov)")
+_TO_KEEP_IT = re.compile(
+    r"(?:n'?t|\bnot|\bnever) (?:\w+ ){0,3}(?:forg[eo]t|delet|eras|remov)|\bi (?:can |could )?forg[eo]t"
+)
+_DISMISSES = re.compile(r"forget (?:\S+ )?\S+, ")  # as "forget the gym, I need sleep" may
 _OF_SOMETHING_ELSE = re.compile(
     r"\b(?:from|off|out of|in|on) (?:the|my|our|this|that|it)\b|[\"']\w.*\w\.?[\"']"
 )
@@ -86,25 +89,27 @@ def asks_to_forget(reader: Reader, text: str) -> bool:
     if (needed := _chance_needed(own)) is None:
         return False
     # A reason before a plain request, or a question after it, would drown it.
-    clauses = [clause for clause in re.split(r"[.,;!?] ", own) if (_chance_needed(clause) or 1) <= LIKELY]
-    return any(reader.read(part).forget >= needed for part in (text, *clauses))
+    parts = re.split(r"[.,;!?] ", own)
+    clauses = [clause for clause in {parts[0], parts[-1]} if (_chance_needed(clause) or 1) <= LIKELY]
+    return any(reader.forgets(part) >= needed for part in (text, *clauses))
 
 
 def _chance_needed(words: str) -> float | None:
-    """The plainer the wording, the less is asked of the head."""
-    is_yours, is_said = bool(_YOUR_MEMORY.search(words)), bool(_WHAT_I_SAID.search(words))
+    """The plainer the wording, the less is asked of the head. With no word of the kind, it is not asked."""
+    if _TO_KEEP_IT.search(words):
+        return None
     if not (verb := _REQUEST.search(words)):
-        if _IN_OTHER_LANGUAGES.search(words):
-            return SURE
-        is_a_wish = _AS_A_WISH.search(words) and not _TO_KEEP_IT.search(words) and not words.endswith("?")
-        return CERTAIN if is_a_wish and (is_yours or is_said) else None
-    if is_yours or (verb["forgetting"] and is_said):
-        return None if _TO_KEEP_IT.search(words) else POSSIBLE
-    if _OF_MEMORY.search(words) or (is_said and "never" in words):
+        return SURE if _IN_OTHER_LANGUAGES.search(words) else CERTAIN if _ANY_SIGN.search(words) else None
+    is_said = _WHAT_I_SAID.search(words)
+    if _YOUR_MEMORY.search(words) or (verb["forgetting"] and is_said):
+        return POSSIBLE
+    if _DISMISSES.match(words):
+        return CERTAIN
+    if _OF_MEMORY.search(words):
         return LIKELY
     if _OF_SOMETHING_ELSE.search(words):
         return SURE if is_said else None
-    return PROBABLE if is_said or verb["forgetting"] else SURE
+    return PROBABLE if is_said else SURE
 
 
 def named_subject(request: str, *, anywhere: bool = False) -> str:

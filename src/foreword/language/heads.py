@@ -23,14 +23,13 @@ WANTS: tuple[Want, ...] = get_args(Want)
 
 WORD_BUCKETS = 2048
 _TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+|\d+|[?？:\"$\n]")
-_NETWORKS = ("category", "change", "want", "refusal", "link")
+_NETWORKS = ("category", "change", "want", "refusal", "forget", "link")
 
 
 class Reading(NamedTuple):
     category: Category  # the likeliest of those that are worth keeping
     worth: float  # the chance that it is any of them
     change: float  # the chance that it reports a change or a correction
-    forget: float
     foreign: float  # the chance that the words are someone else's, or hold for this chat only
 
 
@@ -40,6 +39,7 @@ class Heads:
     change: Network
     want: Network
     refusal: Network
+    forget: Network
     link: Network
     subjects: Subjects
 
@@ -77,7 +77,7 @@ class Reader:
         kept, named = chances[: len(CATEGORIES)], dict(zip(LABELS, chances.tolist(), strict=True))
         change = float(self.heads.change.chances(features)[1])
         foreign = named["other"] + named["temporary"]
-        return Reading(CATEGORIES[kept.argmax()], float(kept.sum()), change, named["forget"], foreign)
+        return Reading(CATEGORIES[kept.argmax()], float(kept.sum()), change, foreign)
 
     def skim(self, sentence: str, passage: str) -> float:
         """A rough worth that costs no embedding, from the vectors that its words have in the passage.
@@ -90,6 +90,12 @@ class Reader:
             return 1
         features = _features(sentence, self.embedder.embed_stored(words)[start : start + len(own)])
         return float(self.heads.category.chances(features)[: len(CATEGORIES)].sum())
+
+    def forgets(self, text: str) -> float:
+        """The chance that it asks the assistant to forget something. Two heads err less than either."""
+        features = text_features(self.embedder, text)
+        among_all = self.heads.category.chances(features)[LABELS.index("forget")]
+        return float(among_all + self.heads.forget.chances(features)[1]) / 2
 
     def refuses(self, reply: str) -> float:
         """The chance that the assistant's reply declines what was asked."""

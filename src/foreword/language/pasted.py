@@ -40,7 +40,9 @@ _ABOUT_THE_REST = re.compile(
 )
 # One sentence in the first person, with nothing around it that gives it to someone else.
 _ONLY_A_QUOTATION = re.compile(r"\s*+[\"“](I\b[^\"“”.!?\n]{1,600}[.!]?)[\"”]\s*+")
-_NOTE_TO_SELF = re.compile(r"note(?: to self)?:", re.IGNORECASE)
+_NOTE_TO_SELF = re.compile(
+    r"(?:^|(?<=[.!?] )|(?<=side )|(?<=quick ))note(?: to self)?:", re.IGNORECASE | re.MULTILINE
+)
 
 
 def own_spans(text: str) -> list[tuple[int, int]]:
@@ -56,7 +58,7 @@ def own_spans(text: str) -> list[tuple[int, int]]:
     starts = {start for start, _ in cuts}
     for opening in _OPENING.finditer(_ENCLOSED.sub(lambda match: " " * len(match[0]), text)):
         introduces_cut = not starts.isdisjoint(range(opening.end(), opening.end() + 3))
-        if not introduces_cut and not _NOTE_TO_SELF.fullmatch(opening[0]):
+        if not introduces_cut and not _NOTE_TO_SELF.fullmatch(text, *opening.span()):
             cuts.append((opening.start(), len(text)))
             break
     spans, position = [], 0

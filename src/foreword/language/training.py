@@ -67,11 +67,15 @@ def fit_heads(embedder: Embedder, link: Network, more: Sequence[Example] = ()) -
     # A turn that only tells something wants nothing in particular.
     questions += [Example(each.text, "other") for each in told[::12] if each.label in CATEGORIES]
     replies = [*examples("reply_other"), *examples("reply_refusal"), *examples("talk")[::8]]
+    requests = [*examples("forget"), *examples("request_forget", "forget")]
+    requests += [*examples("idle"), *examples("request_other")]
+    requests += [example for label in LABELS if label != "forget" for example in examples(label)[::5]]
     return Heads(
         category=fit(told, [LABELS.index(example.label) for example in told], 96, 10),
         change=fit(told, [example.changes for example in told], 24, 6),
         want=fit(questions, [WANTS.index(example.label) for example in questions], 24, 25),
         refusal=fit(replies, [example.label == "reply_refusal" for example in replies], 16, 40),
+        forget=fit(requests, [example.label == "forget" for example in requests], 32, 25),
         link=link,
         subjects=fit_subjects(updates(), told, lambda text: features(text)[: embedder.size]),
     )
