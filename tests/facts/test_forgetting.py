@@ -49,6 +49,7 @@ def test_a_request_may_be_a_wish_or_stand_beside_a_question(sqlite_service):
         "What I told you about my bipolar disorder needs to be deleted.",
         "Forget that I have bipolar disorder. Also, how tall is Mont Blanc?",
         "Please wipe the medical stuff from your memory.",
+        "I want you to forget my bipolar disorder.",
     ]
     for number, request in enumerate(requests):
         say_by_month(sqlite_service, "i love tea", TOLD, request, user=f"u{number}")
@@ -67,6 +68,11 @@ def test_a_word_on_safety_does_not_go_with_the_turn_before_it(sqlite_service):
     assert texts(facts(sqlite_service)) == [dose]
 
 
+def test_a_request_to_forget_what_was_never_told_leaves_the_turn_before_it(sqlite_service):
+    say_by_month(sqlite_service, [ALLERGY, "Please forget that I own a sailing boat."])
+    assert texts(facts(sqlite_service)) == [ALLERGY]
+
+
 def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
     result = {"content": [{"type": "tool_result", "tool_use_id": "t1", "content": REQUEST}]}
     idle = [
@@ -74,6 +80,14 @@ def test_idle_words_pasted_text_and_tools_withdraw_nothing(sqlite_service):
         "don't forget the milk",
         "Please keep what I told you in your memory.",
         "Take into account what I told you about my health.",
+        "I don't ever want you to forget my bipolar disorder.",
+        "Please don't wipe what I told you about my bipolar disorder.",
+        "I do not want you to clear your memory of my bipolar disorder.",
+        "I don't remember what I told you about my bipolar disorder.",
+        "How could you forget what I told you about my bipolar disorder?",
+        "If you forget what I told you about my bipolar disorder, ask me.",
+        "Can you clear up what I said in your notes about my bipolar disorder?",
+        "I don't keep pets, add that to your memory.",
         f'Translate this: "{REQUEST}"',
         f"A pupil left this note:\n\n{REQUEST}\n\nHow do I answer?",
         result,

@@ -9,6 +9,7 @@ from foreword.store.rows import Category
 from foreword.text.terms import terms
 
 LONGEST = 400
+# The chance that the heads must give a request, from the plainest wording to the vaguest.
 POSSIBLE = 0.1
 LIKELY = 0.3
 PROBABLE = 0.5
@@ -29,7 +30,7 @@ _OF_ANY_REMOVAL = (
 # A wrong withdrawal hides what the user meant to keep, so the head's word is not enough by itself.
 _REQUEST = re.compile(
     r"(?:^|[.,;:!?-] |\b(?:pls|plz|please|just|actually|now|and|so|also|kindly|oh|oops|ok|hey|btw|wait"
-    r"|lol|um|sorry|i(?= do)|(?<!what )(?:can|could|would|will) (?:you|u)(?: mind)?"
+    r"|lol|um|sorry|i(?= do(?:n'?t| not) want)|(?<!what )(?:can|could|would|will) (?:you|u)(?: mind)?"
     r"|(?:you|u) (?:can|may|should|must)|(?:want|need|like|ask) (?:you|u) to|kind as to"
     r"|(?:rather|that|if) you) )"
     rf"(?:(?P<forgetting>{_OF_FORGETTING})|{_OF_ANY_REMOVAL})\b"
@@ -51,8 +52,14 @@ _ANY_SIGN = re.compile(
     r"|sav(?:e|ing)|gone\b|knowing|on (?:file|record)"
     r"|(?:keep|kept|holding) \w+ (?:on|about|out)|pretend|your (?:notes|records))"
 )
-_TO_KEEP_IT = re.compile(
-    r"(?:n'?t|\bnot|\bnever) (?:\w+ ){0,3}(?:forg[eo]t|delet|eras|remov)|\bi (?:can |could )?forg[eo]t"
+_NOT = r"(?:n't|\b(?:do|does|did|ca|wo|is|are|was|has|have|must|\w+ould)nt|\bnot|\bnever)"
+# These have a request's words, and mean something else: "don't wipe it", "I forgot", "how could you forget".
+_NO_REQUEST = re.compile(
+    rf"{_NOT} (?:(?:\w+ ){{0,2}}want )?(?:\w+ ){{0,3}}(?:forg[eo]t|delet|eras|remov)"
+    rf"|{_NOT} (?:\w+ )?(?:want (?:you|u) to )?(?:wipe|scrub|purge|discard|unlearn|reset|get rid of)\b"
+    rf"|{_NOT} (?:\w+ )?want (?:you|u) to (?:clear|drop)\b|\bclear up\b"
+    r"|\bi (?:can |could )?forg[eo]t|\bi (?:\w+ )?(?:don'?t|do not|didn'?t|can'?t) remember"
+    r"|(?:\b(?:how|why) (?:can|could|would|did|do)|(?:^|[.!?] )if) (?:you|u) forget"
 )
 _DISMISSES = re.compile(r"forget (?:\S+ )?\S+, ")  # as "forget the gym, I need sleep" may
 _OF_SOMETHING_ELSE = re.compile(
@@ -75,7 +82,7 @@ _WORDS_OF_THE_REQUEST = """
     actually btw wait u im ive dont want need like rather private entirely completely anymore ago yesterday
     week time personal prefer shouldnt never future regarding concerning ur message came pretend
     expunge forgotten lol reset unsave memorise memorize track quit sure make stay gone needs consent withdraw
-    comfortable whatever typed type mind kind nothing already right oops sorry ugh still back mine
+    comfortable typed type mind kind nothing already right oops sorry ugh still back mine
     hereby request erasure relating place
     digo dije conté sobre lo que de mi por favor eso bitte was ich dir über mein meine gesagt erzählt habe das
 """
@@ -96,7 +103,7 @@ def asks_to_forget(reader: Reader, text: str) -> bool:
 
 def _chance_needed(words: str) -> float | None:
     """The plainer the wording, the less is asked of the head. With no word of the kind, it is not asked."""
-    if _TO_KEEP_IT.search(words):
+    if _NO_REQUEST.search(words):
         return None
     if not (verb := _REQUEST.search(words)):
         return SURE if _IN_OTHER_LANGUAGES.search(words) else CERTAIN if _ANY_SIGN.search(words) else None
@@ -132,4 +139,5 @@ def named_category(request: str) -> Category | None:
 
 
 def points_at_something(request: str) -> bool:
-    return re.search(r"\b(?:it|that)\b", fold(request)) is not None
+    """As "forget that" does. In "forget that I own a boat", the word only opens a clause."""
+    return re.search(r"\b(?:it|that(?! (?:i|im|my|we|our|the)\b))\b", fold(request)) is not None
