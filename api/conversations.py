@@ -22,7 +22,8 @@ from foreword.contracts.replies import (
 from foreword.forget.erasure import Erase, Rewind, erase, rewind
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import NewMessages
-from foreword.prompt.context import ContextRequest, assemble
+from foreword.prompt.caller import ContextRequest
+from foreword.prompt.context import assemble
 from foreword.prompt.pinned import profile
 from foreword.recall import browse, directory
 from foreword.recall.search import Search, search

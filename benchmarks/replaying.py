@@ -11,7 +11,8 @@ from foreword.engine import Engine
 from foreword.forget.erasure import Rewind, rewind
 from foreword.ingest.messages import add_messages
 from foreword.ingest.shapes import NewMessages
-from foreword.prompt.context import ContextRequest, assemble
+from foreword.prompt.caller import ContextRequest
+from foreword.prompt.context import assemble
 from foreword.prompt.receipts import get_receipt
 from foreword.settings import Settings
 from foreword.store.keys import parse_id

@@ -1,7 +1,15 @@
 """No statement is shown without the latest word on it."""
 
+from datetime import timedelta
+from itertools import pairwise
+
 import pytest
 
+from foreword.recall.latest import Links
+from foreword.store.keys import loose_key
+from foreword.store.links import Link, add_links
+from foreword.store.memories import Change
+from foreword.store.users import Access, ensure_user
 from tests.facts.conversation import assistant, entries, facts, month, say_by_month, texts
 from tests.harness import extends, sqlite_only
 
@@ -44,6 +52,18 @@ def test_an_instruction_that_was_declined_is_no_later_word(sqlite_service):
         f"<user> {rule}",
     ]
     assert entries(sqlite_service, "Hi", "bo") == [f"<user later> {demand}", f"<user earlier> {rule}"]
+
+
+def test_a_long_chain_of_later_words_is_followed_to_its_end_even_if_it_is_a_ring(sqlite_service):
+    now, keys = sqlite_service.now(), [loose_key(number) for number in range(1_200)]
+    reading = {"text": "The tank is full", "kind": "semantic", "form": "fact", "role": "app"}
+    with sqlite_service.engine.db.write() as connection:
+        change = Change(connection, ensure_user(connection, Access(), "ada", now), now, "test")
+        change.insert([reading | {"key": key, "at": now + timedelta(n)} for n, key in enumerate(keys)], None)
+        add_links(change, [Link(older, newer, "later", 1) for older, newer in pairwise([*keys, keys[0]])])
+        [first] = change.rows(keys[:1])
+        group = Links(connection, [first], lambda row: True).group(first)
+    assert [shown.memory.key for shown in group] == keys[::-1]
 
 
 def test_filters_and_as_of_win_over_links(sqlite_service):

@@ -174,6 +174,8 @@ def test_signatures_of_an_earlier_version_are_redone_while_reads_go_on(start, mo
     assert list(versions(service).values()) == [later] * len(THINGS)
     assert not versions(service).keys() & before.keys()
     assert finds(service, *THINGS)
+    results = service.search("upstairs", explain=True)  # which only the new signatures hold
+    assert [result["explain"].get("keywords", 0) > 0 for result in results] == [True] * len(THINGS)
 
 
 def test_a_folder_with_no_store_is_refused(tmp_path):

@@ -94,7 +94,7 @@ def test_failures_give_a_type_and_paths_a_pattern(collector, sqlite_service):
 
     with mock.patch.dict(HANDLERS, {IndexMemories: quoting}):
         job = collector.find("job index_memories", say(sqlite_service))
-    with mock.patch("foreword.recall.search.read_query", quoting):
+    with mock.patch("foreword.recall.pipeline.read_query", quoting):
         assert http.post("/v1/search", json={"user_id": PRIVATE, "query": PRIVATE}).status_code == 500
     for failed in (job, collector.find("embed"), collector.find("POST /v1/search")):
         assert (failed.failed, failed.attributes["error.type"]) == (True, "ValueError")

@@ -4,6 +4,10 @@ from itertools import count
 
 from foreword.errors import IndexUnavailable
 from foreword.prompt import context as assembly
+from foreword.prompt.recalled import unchanged_since
+from foreword.recall.ask import Ask
+from foreword.store.keys import public_id
+from foreword.store.users import Access, find_user
 from tests.harness import extends, prompt_text
 
 
@@ -39,6 +43,20 @@ def test_an_erasure_that_races_with_a_context_wins(service, monkeypatch):
     context = service.ask("What is the alarm word?", "s1")
     assert [word for word in words if word in prompt_text(context)] == list(left) == ["pomegranate"]
     assert not service.stores("tamarind")
+
+
+def test_a_search_that_is_reused_drops_a_folded_repeat_that_was_since_removed(sqlite_service):
+    service, words = sqlite_service, "How hot does the kiln get?"
+    for session in ("s1", "s2"):
+        service.say(words, session=session)
+    service.settle()
+    with service.engine.db.read() as connection:
+        user = find_user(connection, Access(), "ada")
+        recalled = assembly.recall(service.engine, connection, user, Ask("kiln", service.now(), 5))
+    kept, repeat = recalled.rows()
+    service.call("DELETE", f"memories/{public_id(repeat.key)}")
+    with service.engine.db.read() as connection:
+        assert unchanged_since(connection, recalled).rows() == [kept]
 
 
 def test_a_degraded_turn_gets_its_memory_when_the_index_is_back(sqlite_service, monkeypatch):

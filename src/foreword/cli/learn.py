@@ -93,7 +93,7 @@ def fit(
     from foreword.learn import fitting, labels
     from foreword.learn.dataset import load
     from foreword.recall.ranker import MAX_NAME
-    from foreword.recall.search import ranker_of
+    from foreword.recall.scoring import ranker_of
     from foreword.settings import load_settings
 
     if not tenant and (use or not folders):
@@ -141,7 +141,7 @@ def ranker(
     Example: foreword ranker --tenant acme --use ranker.json
     """
     from foreword.recall.ranker import Ranker
-    from foreword.recall.search import ranker_of
+    from foreword.recall.scoring import ranker_of
 
     if use and reset:
         raise Invalid("give either --use or --reset")

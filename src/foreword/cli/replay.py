@@ -16,7 +16,8 @@ from foreword.engine import Engine, wall_clock
 from foreword.errors import Unavailable
 from foreword.ingest.policies import NewRetention, set_retention
 from foreword.jobs.status import status
-from foreword.prompt.context import ContextRequest, assemble
+from foreword.prompt.caller import ContextRequest
+from foreword.prompt.context import assemble
 from foreword.recall.latest import OVERTAKES
 from foreword.store.keys import message_key, parse_id
 from foreword.store.lines import Observation

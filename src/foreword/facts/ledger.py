@@ -13,7 +13,7 @@ from foreword.language.statements import columns_of
 from foreword.store.evidence import refresh_sources
 from foreword.store.keys import fact_range
 from foreword.store.links import Link, add_links, linked_from, linked_to
-from foreword.store.memories import Change, Edits
+from foreword.store.memories import OCCURRENCES, Change, Edits
 from foreword.store.order import said_order
 from foreword.store.payloads import LinkStatements
 from foreword.store.retention import Horizon
@@ -24,7 +24,6 @@ from foreword.text.passages import without_stamp
 
 MOST_TWINS = 20
 LINK_BATCH = 32
-OCCURRENCES = ("event", "task", "done")  # said again, these have happened again
 
 _SAME_WORDS = (
     select(memories)

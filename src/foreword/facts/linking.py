@@ -114,23 +114,21 @@ def _read_unread(engine: Engine, reader: Reader, keys: Sequence[int]) -> None:
     """Give a category to those that were stored without one, as by an import."""
     with engine.db.read() as connection:
         unread = fetch(connection, MemoryRow, _ROWS.where(memories.c.category.is_(None)), {"keys": keys})
-    readings = {row.key: (row.text, reader.read(wording(row))) for row in unread if row.kind != "episodic"}
-    for owner in {row.owner for row in unread if row.key in readings}:
+    unread = [row for row in unread if row.kind != "episodic"]
+    readings = {row.key: (row.text, reader.read(wording(row))) for row in unread}
+    for owner in {row.owner for row in unread}:
         with engine.db.write(durable=False) as connection:
-            if user := user_by_id(connection, owner, lock=True):
-                change = Change(connection, user, engine.clock(), "extract")
-                for row in change.rows(
-                    [row.key for row in unread if row.owner == owner and row.key in readings]
-                ):
-                    text, reading = readings[row.key]
-                    if row.text == text:
-                        is_written = row.role == "app"
-                        columns = (
-                            classify(text, reading, row.kind)
-                            if is_written
-                            else columns_of(wording(row), reading)
-                        )
-                        change.update(row, None, **columns)
+            if (user := user_by_id(connection, owner, lock=True)) is None:
+                continue
+            change = Change(connection, user, engine.clock(), "extract")
+            for row in change.rows([row.key for row in unread if row.owner == owner]):
+                text, reading = readings[row.key]
+                if row.text != text:
+                    continue  # it was edited meanwhile
+                if row.role == "app":
+                    change.update(row, None, **classify(text, reading, row.kind))
+                else:
+                    change.update(row, None, **columns_of(wording(row), reading))
 
 
 def _on_its_subject(

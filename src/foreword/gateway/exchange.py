@@ -18,7 +18,8 @@ from foreword.gateway.marks import Marker, Turn, chains_of
 from foreword.gateway.protocols import Protocol, Sent
 from foreword.gateway.references import leading_to, note_ids, resolved
 from foreword.ingest.shapes import Usage
-from foreword.prompt.context import ContextRequest, assemble
+from foreword.prompt.caller import ContextRequest
+from foreword.prompt.context import assemble
 from foreword.providers.base import Json
 from foreword.store.memories import Change
 from foreword.store.tables import messages, sessions, turns

@@ -14,6 +14,7 @@ from foreword.index.filters import metadata_labels, numbers_of
 from foreword.index.protocol import SCOPED, Index, Point
 from foreword.index.signature import Entry, index_vectors, sign
 from foreword.store.database import Database
+from foreword.store.memories import STANDING_FORMS
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures
@@ -80,7 +81,7 @@ def point_of(memory: MemoryRow, signature: bytes) -> Point:
     labels += metadata_labels(metadata := orjson.loads(memory.meta))
     labels += [SCOPED, scope_label(memory.scope)] if memory.scope else []
     labels += [category_label(memory.category)] if memory.category else []
-    if memory.slot or memory.form in ("profile", "preference", "instruction"):
+    if memory.slot or memory.form in STANDING_FORMS:
         labels.append(STANDING)
     return Point(memory.key, memory.owner, labels, *index_vectors(signature), numbers_of(memory.at, metadata))
 

@@ -11,9 +11,10 @@ from foreword.engine import Engine
 from foreword.errors import IndexUnavailable
 from foreword.learn.dataset import Dataset
 from foreword.learn.examples import Example
+from foreword.recall.ask import Ask
+from foreword.recall.candidates import gather
 from foreword.recall.pool import twins_in
 from foreword.recall.query import Query, read_query
-from foreword.recall.search import Ask, gather
 from foreword.store.keys import message_of, session_range
 from foreword.store.sql import among
 from foreword.store.tables import memories, messages, sessions, signatures, users, verdicts

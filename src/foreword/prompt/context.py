@@ -25,7 +25,8 @@ from foreword.prompt.pinned import settle_pinned, settle_view
 from foreword.prompt.recalled import settle_recalled, unchanged_since
 from foreword.prompt.receipts import Reasons, receipt_id
 from foreword.prompt.window import settle_fresh_results
-from foreword.recall.search import Ask, Recalled, recall, useful
+from foreword.recall.ask import Ask, Recalled
+from foreword.recall.pipeline import recall, useful
 from foreword.store.keys import message_key, public_id
 from foreword.store.lines import keep_lines
 from foreword.store.owners import hold_unchanged, unknown_among
@@ -34,8 +35,6 @@ from foreword.store.sql import to_json
 from foreword.store.tables import receipts, sessions
 from foreword.store.users import Access, User, ensure_session, find_session, find_user, nobody, user_by_id
 from foreword.text.digests import ordered_digest
-
-__all__ = ["ContextRequest", "assemble"]
 
 UNLOCKED_ATTEMPTS = 2
 UNPINNED_LISTED = 200

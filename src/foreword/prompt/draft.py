@@ -8,7 +8,7 @@ from foreword.prompt.frames import PINNED, RECALLED, SHARED
 from foreword.prompt.layout import Layout
 from foreword.prompt.loader import Loader
 from foreword.prompt.stored import StoredMessage
-from foreword.recall.search import Ask, Recalled
+from foreword.recall.ask import Ask, Recalled
 from foreword.store.rows import SessionRow
 
 Searcher = Callable[[Ask], Recalled]

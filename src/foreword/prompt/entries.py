@@ -9,6 +9,7 @@ from foreword.prompt.frames import line_tokens
 from foreword.recall.latest import Links, Shown
 from foreword.store.keys import message_of
 from foreword.store.lines import Line, memory_line
+from foreword.store.memories import OCCURRENCES
 from foreword.store.rows import MemoryRow
 
 FOLD_FROM = 4  # fewer may be separate things, such as two meetings
@@ -104,6 +105,6 @@ def _order(memory: MemoryRow) -> tuple[object, ...]:
 
 def _wording(memory: MemoryRow) -> object:
     """What repeats share. A person may do the same thing twice, or say the same on two days."""
-    when = memory.at if memory.category in ("event", "task", "done") else None
+    when = memory.at if memory.category in OCCURRENCES else None
     day = memory.at.date() if memory.form == "passage" and memory.role != "assistant" else None
     return memory.text, memory.speaker, memory.slot and (memory.scope, memory.slot), memory.status, when, day

@@ -14,11 +14,11 @@ from foreword.prompt.frames import MORE, RECALLED, frame_tokens, line_tokens
 from foreword.prompt.layout import Layout
 from foreword.prompt.loader import Loader
 from foreword.prompt.stored import StoredMessage
+from foreword.recall.ask import Ask, Recalled
 from foreword.recall.latest import Links
 from foreword.recall.ranker import RELEVANT
 from foreword.recall.recheck import Found
 from foreword.recall.rules import Rules
-from foreword.recall.search import Ask, Recalled
 from foreword.store.keys import message_of, public_id, session_of, session_range
 from foreword.store.lines import Line, note_line, observation_of, one_line
 from foreword.store.links import SAYS
@@ -123,8 +123,12 @@ def unchanged_since(connection: Connection, recalled: Recalled) -> Recalled:
     statement = select(memories.c.key, memories.c.version).where(among(memories.c.key, keys))
     versions: dict[int, int] = dict(connection.execute(statement).all())
 
+    def stands(row: MemoryRow) -> bool:
+        return versions.get(row.key) == row.version
+
     def unchanged(results: Sequence[Found]) -> list[Found]:
-        return [found for found in results if versions.get(found.memory.key) == found.memory.version]
+        kept = (found for found in results if stands(found.memory))
+        return [replace(found, folded=list(filter(stands, found.folded))) for found in kept]
 
     found, standing, wanted = map(unchanged, (recalled.found, recalled.standing, recalled.wanted))
     return replace(recalled, found=found, standing=standing, wanted=wanted)

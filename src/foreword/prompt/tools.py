@@ -19,10 +19,11 @@ from foreword.prompt.frames import MORE, RECALLED, frame_tokens, framed, line_to
 from foreword.prompt.layout import Layout
 from foreword.prompt.recalled import BEFORE_WANTED, NEAR_MISS
 from foreword.prompt.rereading import Reread, read_result
+from foreword.recall.ask import Ask
 from foreword.recall.latest import Links, Mark
+from foreword.recall.pipeline import recall, useful
 from foreword.recall.results import with_latest_words
 from foreword.recall.rules import Rules
-from foreword.recall.search import Ask, recall, useful
 from foreword.skills.disclosure import read_skill
 from foreword.store.keys import message_of, parse_id, public_id, turn_range
 from foreword.store.lines import escape, memory_line

@@ -16,7 +16,8 @@ from foreword.prompt.context import no_session, plan
 from foreword.prompt.draft import Draft
 from foreword.prompt.loader import Loader
 from foreword.prompt.stored import StoredMessage
-from foreword.recall.search import Ask, Recalled, recall
+from foreword.recall.ask import Ask, Recalled
+from foreword.recall.pipeline import recall
 from foreword.store.keys import message_key
 from foreword.store.users import Access, User
 from foreword.text.content import content_tokens

@@ -1,14 +1,19 @@
 """From a query to the signatures that the ranker reads: Qdrant's hits, their neighbours, and new rows."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, select
 
 from foreword import metrics
 from foreword.engine import Engine
-from foreword.index.points import sign_each
-from foreword.index.protocol import Hits
+from foreword.errors import IndexUnavailable
+from foreword.index import points
+from foreword.index.points import labels_until, scope_labels, sign_each
+from foreword.index.protocol import Hits, Lookup
+from foreword.recall.ask import Ask
 from foreword.recall.pool import pool_keys
+from foreword.recall.query import Query
 from foreword.recall.rules import Rules
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import among, fetch, unindexed
@@ -22,8 +27,9 @@ UNINDEXED_SIGNED = 8  # each costs the request an embedding
 UNINDEXED_TERMS = 32
 KEPT_A_USER = 4_000  # signatures
 
+_ANY_SIGNED = select(signatures.c.memory).where(signatures.c.owner == bindparam("owner")).limit(1)
 _SIGNATURES = (
-    select(signatures.c.memory, signatures.c.signature)
+    select(*signatures.c["memory", "signature", "version"])
     .where(among(signatures.c.memory, "keys"), signatures.c.space == bindparam("space"))
     .where(unindexed(signatures.c.owner) == bindparam("owner"))
 )
@@ -35,7 +41,41 @@ _UNINDEXED = (
 )
 
 
-def unindexed_candidates(
+def gather(
+    engine: Engine,
+    connection: Connection,
+    user: User,
+    ask: Ask,
+    query: Query,
+    besides: Sequence[Lookup] = (),
+    only: tuple[list[str], int] | None = None,
+) -> tuple[dict[int, bytes], list[Hits], bool]:
+    """The pool's signatures, the hits of the lookups `besides`, and whether Qdrant was out of reach."""
+    labels = [[*group] for group in ask.filter.labels]
+    if ask.kinds:
+        labels.append([f"kind:{kind}" for kind in ask.kinds])
+    if ask.as_of:
+        labels.append(labels_until(ask.as_of))
+    lookups = query.lookups(ask.skipped + max(ask.limit - 100, 0) // 2, labels, only)
+    scopes = None if user.collection else scope_labels(ask.view)
+    narrowed = [replace(each, scopes=scopes, ranges=ask.filter.ranges) for each in (*lookups, *besides)]
+    # Read first: a row indexed between the two reads is then in one of them.
+    pool = _unindexed_candidates(
+        engine, connection, user, ask.text, ask.skip, ask.rules(user, engine.clock())
+    )
+    try:
+        with metrics.stage("query"):
+            hits = engine.index.search(user.id, narrowed)
+    except IndexUnavailable:
+        if connection.scalar(_ANY_SIGNED, {"owner": user.id}) is None:
+            return pool, [], False  # a new store has no collection yet, and nothing was missed
+        metrics.FALLBACKS["index"].inc()
+        return pool, [], True
+    pool |= _load_pool(engine, connection, user, hits[: len(lookups)], ask.skip)
+    return pool, hits[len(lookups) :], False
+
+
+def _unindexed_candidates(
     engine: Engine, connection: Connection, user: User, text: str, skip: Container[int], rules: Rules
 ) -> dict[int, bytes]:
     """The likeliest of the rows that no worker has reached, so that a write is seen by the next read."""
@@ -52,7 +92,7 @@ def unindexed_candidates(
     return {row.key: signature for row, signature in sign_each(engine.embedder, rows[:UNINDEXED_SIGNED])[0]}
 
 
-def load_pool(
+def _load_pool(
     engine: Engine, connection: Connection, user: User, hits: Sequence[Hits], skip: Container[int]
 ) -> dict[int, bytes]:
     with metrics.stage("load"):
@@ -61,9 +101,10 @@ def load_pool(
         # A user's searches read much the same signatures. Any edit or removal raises the revision.
         known = engine.signatures.get((user.id, user.revision)) or {}
         wanted = {"keys": [key for key in keys if key not in known], "space": engine.space, "owner": user.id}
-        loaded: dict[int, bytes] = dict(connection.execute(_SIGNATURES, wanted).all())
-        pool = {key: known[key] for key in keys if key in known} | loaded
-        if loaded:
+        loaded = connection.execute(_SIGNATURES, wanted).all()
+        pool = {key: known[key] for key in keys if key in known} | {key: blob for key, blob, _ in loaded}
+        # Workers redo those of an earlier version, and that raises no revision.
+        if loaded and all(version >= points.SIGNATURE_VERSION for _, _, version in loaded):
             engine.signatures.keep(
                 (user.id, user.revision), pool | known if len(known) < KEPT_A_USER else pool
             )

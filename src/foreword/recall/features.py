@@ -139,9 +139,8 @@ def _context(pool: Unpacked, places: _Places, match: _Match, fit: Array, share: 
     own = np.maximum(match.surprise, 0)
     previous = np.maximum(places.of_turn(own, -1) - own, 0)
     earlier = np.maximum(places.of_turn(own, -2) - own, previous)
-    on_topic = np.clip(
-        match.meaning / ON_TOPIC, 0, 1
-    )  # a change of subject gains nothing from its neighbours
+    # A change of subject gains nothing from its neighbours.
+    on_topic = np.clip(match.meaning / ON_TOPIC, 0, 1)
     was_asked = places.of_turn(_has(pool, Trait.ASKS), -1)
     session_likeness = np.maximum.reduceat(match.likeness, places.session_starts, axis=1)
     return {

@@ -121,18 +121,22 @@ class Links:
         newest_first = sorted(group.values(), key=lambda shown: said_order(shown.memory), reverse=True)
         return sorted(newest_first, key=lambda shown: shown.mark == "declined")
 
-    def _gather(self, shown: Shown, group: dict[int, Shown]) -> None:
-        memory = shown.memory
-        if memory.key in group:
-            return
-        later, context = self.later(memory.key), self._visible(memory.key, "context")
-        mark = "pasted" if context and memory.form == "passage" else shown.mark
-        group[memory.key] = Shown(memory, "earlier" if later and memory.status == "current" else mark)
-        for row in later:
-            self._gather(Shown(row, "later"), group)
-        for row in context:
-            self._gather(Shown(self.entry(row)), group)
-        group |= {row.key: Shown(row, "declined") for row in self.refusals(memory.key)}
+    def _gather(self, start: Shown, group: dict[int, Shown]) -> None:
+        """Depth first, in a loop: a value that is reported every day makes a chain too long to recurse."""
+        waiting = [start]
+        while waiting:
+            memory, mark = shown = waiting.pop()
+            if mark == "declined":
+                group[memory.key] = shown
+            elif memory.key not in group:
+                later, context = self.later(memory.key), self._visible(memory.key, "context")
+                mark = "pasted" if context and memory.form == "passage" else mark
+                group[memory.key] = Shown(memory, "earlier" if later and memory.status == "current" else mark)
+                waiting += [
+                    *(Shown(row, "later") for row in later),
+                    *(Shown(self.entry(row)) for row in context),
+                    *(Shown(row, "declined") for row in self.refusals(memory.key)),
+                ][::-1]
 
     def _follow(self, key: int) -> list[MemoryRow]:
         """Its later statements, without those that another of them has already overtaken."""
@@ -149,10 +153,8 @@ class Links:
         return [
             link.other
             for other, link in direct.items()
-            if not (
-                sure
-                and any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
-            )
+            if not sure
+            or not any(x.strength >= OVERTAKES and x.other.key in sure for x in self._later_links(other))
         ]
 
     def _can_update(self, later: MemoryRow) -> bool:

@@ -23,9 +23,8 @@ from foreword.recall.query import Query
 MAX_NAME = 100
 ECHO_LAG = 0.5
 RELEVANT = 0.03  # from this score, a memory is worth injecting and counts as used
-SMALL_TALK = (
-    0.001  # the chance that "thanks" needs a memory. No labelled question says it, so it is not fitted.
-)
+# The chance that "thanks" needs a memory. No labelled question says it, so it is not fitted.
+SMALL_TALK = 0.001
 
 
 @dataclass(frozen=True, slots=True)

@@ -108,11 +108,8 @@ def _talk(
             .filter_by(owner=user.id)
             .where(sessions.c.next_turn > 0, sessions.c.id != session, view.holds(sessions.c.scope))
         )
-        if (
-            latest := connection.scalar(
-                others.order_by(sessions.c.last_at.desc(), sessions.c.id.desc()).limit(1)
-            )
-        ) is None:
+        newest_first = others.order_by(sessions.c.last_at.desc(), sessions.c.id.desc())
+        if (latest := connection.scalar(newest_first.limit(1))) is None:
             return []
         said = said.where(memories.c.key.between(*session_range(latest)))
     by_session = defaultdict(list)

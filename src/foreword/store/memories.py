@@ -39,6 +39,7 @@ class Pin(IntEnum):
     SLOT = 8
 
 
+OCCURRENCES = ("event", "task", "done")  # categories: said again, these have happened again
 STANDING_FORMS = ("instruction", "profile", "preference")
 _PINS = {"safety": Pin.SAFETY, "instruction": Pin.INSTRUCTION, "profile": Pin.IDENTITY, "fact": Pin.FACT}
 _PINS |= {"preference": Pin.OPEN, "task": Pin.OPEN}
