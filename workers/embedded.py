@@ -14,7 +14,7 @@ from foreword.schedules import SWEEP_SECONDS
 from foreword.store.payloads import ScrubDatabase
 from foreword.store.rows import Lane
 from foreword.store.tables import work
-from foreword.store.work import EVERY_TENANT, enqueue
+from foreword.store.work import EVERY_TENANT, NOT_FAILED, enqueue
 from foreword.workers.chores import Chores
 from foreword.workers.lanes import serve
 from foreword.workers.ticks import fire_due, pull_back
@@ -27,10 +27,7 @@ CHECK_SECONDS = 24 * 3600  # between searches of the whole database for damage
 
 
 _NEXT_DUE = (
-    select(work.c.due_at)
-    .where(work.c.lane == bindparam("lane"), work.c.failed == False)  # noqa: E712 (SQLite indexes only this form)
-    .order_by(work.c.due_at)
-    .limit(1)
+    select(work.c.due_at).where(work.c.lane == bindparam("lane"), NOT_FAILED).order_by(work.c.due_at).limit(1)
 )
 
 

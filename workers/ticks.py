@@ -11,7 +11,8 @@ from foreword.jobs.nightly import start
 from foreword.schedules import SCHEDULE
 from foreword.store.sql import upsert
 from foreword.store.tables import spaces, tallies, ticks, work
-from foreword.store.work import EVERY_TENANT, LANES
+from foreword.store.tallies import LAST_SUCCESS
+from foreword.store.work import EVERY_TENANT, LANES, NOT_FAILED
 
 SKEW = timedelta(minutes=5)  # that the clocks of a fleet may differ by
 LONGEST_WAIT = timedelta(minutes=15)  # of work that is put off on purpose
@@ -42,8 +43,8 @@ def pull_back(engine: Engine) -> None:
     """Set back the times that were stored while a clock ran ahead, since work would wait for them."""
     now, lease = engine.clock(), timedelta(seconds=engine.settings.lease_seconds)
     soon, later = now + SKEW, now + SKEW + max(LONGEST_WAIT, lease)
-    pending = work.c.lane.in_(LANES) & (work.c.failed == False)  # noqa: E712 (SQLite indexes only this form)
-    succeeded = tallies.c.name == "job_last_success"  # the alerts on the schedule go by these
+    pending = work.c.lane.in_(LANES) & NOT_FAILED
+    succeeded = tallies.c.name == LAST_SUCCESS  # the alerts on the schedule go by these
     ahead: list[tuple[Column[Any], ColumnElement[bool], dict[str, object]]] = [
         (work.c.due_at, pending & (work.c.due_at > later), {"due_at": now, "created_at": now}),
         (spaces.c.seen_at, spaces.c.seen_at > soon, {"seen_at": now}),

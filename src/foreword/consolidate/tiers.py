@@ -16,8 +16,9 @@ from foreword.contracts.fields import Tier
 from foreword.engine import Engine
 from foreword.queue.outcome import Item, Outcome
 from foreword.store.keys import public_id
-from foreword.store.memories import STANDING_FORMS, Change, pin_of
+from foreword.store.memories import Change
 from foreword.store.payloads import ConsolidateUser
+from foreword.store.pins import STANDING_FORMS, pin_of
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, UseRow
 from foreword.store.sql import among, fetch

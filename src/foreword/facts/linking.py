@@ -25,9 +25,10 @@ from foreword.queue.outcome import Item, Outcome, Result
 from foreword.reader import fitted_reader
 from foreword.store.keys import REPLY_TURNS, is_loose, message_of, turn_range
 from foreword.store.links import Link, add_links
-from foreword.store.memories import BY_KEYS, SURE, Change
+from foreword.store.memories import BY_KEYS, Change
 from foreword.store.order import said_order
 from foreword.store.payloads import LinkReply, LinkStatements
+from foreword.store.pins import SURE
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch
 from foreword.store.tables import evidence, memories

@@ -29,9 +29,10 @@ from foreword.llm.access import ask, writes_with_model
 from foreword.queue.outcome import Item, Outcome
 from foreword.reader import fitted_reader
 from foreword.store.keys import turn_range, turns_after
-from foreword.store.memories import SURE, Change
+from foreword.store.memories import Change
 from foreword.store.order import said_order
 from foreword.store.payloads import ConsultModel
+from foreword.store.pins import SURE
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch

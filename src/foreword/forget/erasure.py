@@ -24,9 +24,10 @@ from foreword.store.keys import public_id, session_range, turn_of, turns_after
 from foreword.store.memories import Change, document_passages
 from foreword.store.payloads import PurgeUser
 from foreword.store.rows import MemoryRow, MessageRow, SessionRow
+from foreword.store.sessions import find_session, require_session
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import erasures, memories, messages, proposals, sessions, users
-from foreword.store.users import Access, User, find_session, find_user, require_session, revise
+from foreword.store.users import Access, User, find_user, revise
 from foreword.store.work import enqueue_compression
 from foreword.text.digests import digest
 

@@ -22,8 +22,9 @@ from foreword.prompt.caller import ContextRequest
 from foreword.prompt.context import assemble
 from foreword.providers.base import Json
 from foreword.store.memories import Change
+from foreword.store.sessions import find_session
 from foreword.store.tables import messages, sessions, turns
-from foreword.store.users import Access, ensure_user, find_session, find_user, is_unplaced
+from foreword.store.users import Access, ensure_user, find_user
 
 MAX_TURNS = 10_000  # in a history
 ATTEMPTS = 3
@@ -127,7 +128,7 @@ def _scope_of(engine: Engine, access: Access, chat: Chat) -> str | None:
     with engine.db.read() as connection:
         user = find_user(connection, access, chat.user_id)
         session = find_session(connection, user, chat.session_id) if user else None
-    if session is None or is_unplaced(session):
+    if session is None or session.is_unplaced:
         return chat.scope
     if chat.scope not in (None, session.scope):
         raise Invalid("X-Foreword-Scope: the session began outside that scope")

@@ -22,9 +22,9 @@ from foreword.providers.base import Json
 from foreword.store.keys import message_key, session_range
 from foreword.store.memories import Change
 from foreword.store.rows import SessionRow
+from foreword.store.sessions import ensure_session
 from foreword.store.sql import among
 from foreword.store.tables import messages, turns
-from foreword.store.users import ensure_session
 from foreword.text.content import REMOVED, blanked
 
 _INSERT = turns.insert()

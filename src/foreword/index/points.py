@@ -14,7 +14,7 @@ from foreword.index.filters import metadata_labels, numbers_of
 from foreword.index.protocol import SCOPED, Index, Point
 from foreword.index.signature import Entry, index_vectors, sign
 from foreword.store.database import Database
-from foreword.store.memories import STANDING_FORMS
+from foreword.store.pins import STANDING_FORMS
 from foreword.store.rows import MemoryRow
 from foreword.store.sql import fetch_pairs
 from foreword.store.tables import memories, signatures

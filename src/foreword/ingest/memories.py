@@ -17,9 +17,10 @@ from foreword.language.normal_form import wording_digest
 from foreword.language.statements import KEEP, columns_of
 from foreword.reader import read_if_ready
 from foreword.store.keys import loose_key, public_id
-from foreword.store.memories import SURE, Change, Edits, present
+from foreword.store.memories import Change, Edits, present
 from foreword.store.owners import Owned, ensure_owner
 from foreword.store.payloads import LinkStatements
+from foreword.store.pins import SURE
 from foreword.store.retention import Horizon
 from foreword.store.rows import Lane, MemoryRow
 from foreword.store.sql import fetch, fetch_one, to_json

@@ -21,9 +21,10 @@ from foreword.store.masking import request_masking
 from foreword.store.memories import Change
 from foreword.store.payloads import ExtractFacts, LinkReply
 from foreword.store.rows import Lane, SessionRow
+from foreword.store.sessions import ensure_session
 from foreword.store.sql import to_json
 from foreword.store.tables import links, messages, sessions, users
-from foreword.store.users import Access, ensure_session, ensure_user
+from foreword.store.users import Access, ensure_user
 from foreword.store.work import enqueue_compression
 from foreword.text.content import MARK, content_tokens, said, spoken, step_of, without_echoes
 from foreword.text.dates import offset_of

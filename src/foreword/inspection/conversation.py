@@ -17,9 +17,10 @@ from foreword.recall.directory import session_entry
 from foreword.store.keys import MAX_TURNS, session_range, turn_of
 from foreword.store.retention import Horizon
 from foreword.store.rows import MessageRow, ReceiptRow
+from foreword.store.sessions import require_session
 from foreword.store.sql import fetch, fetch_one
 from foreword.store.tables import messages, receipts
-from foreword.store.users import Access, require_session
+from foreword.store.users import Access
 
 LEAD_IN = 10  # turns before the one that is sought
 RACE = timedelta(minutes=1)  # a prompt may be planned while the next turn is still being stored

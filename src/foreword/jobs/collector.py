@@ -19,6 +19,7 @@ from foreword.queue.lease import DURATION_BUCKETS
 from foreword.store.database import UNREACHABLE
 from foreword.store.payloads import KINDS
 from foreword.store.tables import memories, proposals, tallies, work
+from foreword.store.tallies import LAST_SUCCESS
 from foreword.store.work import JOBS
 
 ITEMS = {
@@ -111,7 +112,7 @@ class StoreCollector(Collector):
 
     def _jobs(self) -> Iterator[Metric]:
         total = case(
-            (tallies.c.name == "job_last_success", func.max(tallies.c.value)), else_=func.sum(tallies.c.value)
+            (tallies.c.name == LAST_SUCCESS, func.max(tallies.c.value)), else_=func.sum(tallies.c.value)
         )
         grouped = select(tallies.c.name, tallies.c.labels, total).group_by(tallies.c.name, tallies.c.labels)
         with self._engine.db.read() as connection:
@@ -147,7 +148,7 @@ class StoreCollector(Collector):
             (
                 "last_success_timestamp_seconds",
                 "0 if never.",
-                [counts["job_last_success", job] for job in JOBS],
+                [counts[LAST_SUCCESS, job] for job in JOBS],
             ),
         ):
             gauge = GaugeMetricFamily(f"foreword_job_{name}", description, labels=["job"])

@@ -20,6 +20,7 @@ from foreword.store.rows import WorkRow
 from foreword.store.runs import recent_runs
 from foreword.store.sql import among
 from foreword.store.tables import sessions, tallies, work
+from foreword.store.tallies import LAST_SUCCESS
 from foreword.store.users import Access, user_by_id
 from foreword.store.work import EVERY_TENANT, JOBS
 
@@ -37,9 +38,7 @@ def backlog(connection: Connection, access: Access | None, now: datetime) -> Sta
             jobs[job]["failed"] = count
         else:
             jobs[job] |= {"pending": count, "oldest_seconds": max((now - oldest).total_seconds(), 0)}
-    successes = select(tallies.c.labels, func.max(tallies.c.value)).where(
-        tallies.c.name == "job_last_success"
-    )
+    successes = select(tallies.c.labels, func.max(tallies.c.value)).where(tallies.c.name == LAST_SUCCESS)
     if access:
         successes = successes.where(tallies.c.tenant.in_([access.tenant, EVERY_TENANT]))
     for job, moment in connection.execute(successes.group_by(tallies.c.labels)):

@@ -11,7 +11,8 @@ from foreword.language.heads import Reader, Reading
 from foreword.language.pasted import own_spans
 from foreword.language.replacement import read_claim
 from foreword.language.wording import FIRST_PERSON, opens_a_correction
-from foreword.store.memories import SURE, Edits
+from foreword.store.memories import Edits
+from foreword.store.pins import SURE
 from foreword.store.rows import Form
 from foreword.text.digests import digest
 from foreword.text.passages import split_sentences, without_stamp

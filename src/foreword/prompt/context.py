@@ -31,9 +31,10 @@ from foreword.store.keys import message_key, public_id
 from foreword.store.lines import keep_lines
 from foreword.store.owners import hold_unchanged, unknown_among
 from foreword.store.rows import SessionRow
+from foreword.store.sessions import ensure_session, find_session
 from foreword.store.sql import to_json
 from foreword.store.tables import receipts, sessions
-from foreword.store.users import Access, User, ensure_session, find_session, find_user, nobody, user_by_id
+from foreword.store.users import Access, User, find_user, nobody, user_by_id
 from foreword.text.digests import ordered_digest
 
 UNLOCKED_ATTEMPTS = 2

@@ -16,7 +16,8 @@ from foreword.recall.latest import Links
 from foreword.recall.rules import Rules
 from foreword.store.keys import session_range
 from foreword.store.lines import Line
-from foreword.store.memories import Pin, present
+from foreword.store.memories import present
+from foreword.store.pins import Pin
 from foreword.store.policy import Choices
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow

@@ -20,9 +20,10 @@ from foreword.store.keys import parse_id, public_id, turn_of
 from foreword.store.memories import timestamp
 from foreword.store.paging import page
 from foreword.store.rows import ReceiptRow
+from foreword.store.sessions import require_session
 from foreword.store.sql import among, to_json
 from foreword.store.tables import lines, receipts, sessions, users
-from foreword.store.users import Access, User, owned_row, require_session
+from foreword.store.users import Access, User, owned_row
 from foreword.text.content import REMOVED
 from foreword.text.digests import ordered_digest
 

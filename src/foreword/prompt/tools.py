@@ -29,9 +29,10 @@ from foreword.store.keys import message_of, parse_id, public_id, turn_range
 from foreword.store.lines import escape, memory_line
 from foreword.store.retention import Horizon
 from foreword.store.rows import MemoryRow, SessionRow
+from foreword.store.sessions import find_session
 from foreword.store.sql import among, fetch, fetch_one
 from foreword.store.tables import evidence, memories, receipts, users
-from foreword.store.users import Access, User, find_session, nobody
+from foreword.store.users import Access, User, nobody
 from foreword.store.views import View
 from foreword.text.dates import on_clock
 from foreword.text.excerpts import excerpt

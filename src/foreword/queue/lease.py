@@ -25,7 +25,7 @@ from foreword.store.rows import Lane, WorkRow
 from foreword.store.runs import run_counts
 from foreword.store.sql import among, fetch
 from foreword.store.tables import work
-from foreword.store.tallies import tally
+from foreword.store.tallies import LAST_SUCCESS, tally
 from foreword.store.work import EVERY_TENANT
 from foreword.traces.spans import current, span
 
@@ -219,7 +219,7 @@ class _Turn:
                 counts.update(run_counts(connection, row.job, row.tenant, done))
         now = self._engine.clock().timestamp()
         succeeded = (row for row in self._rows if isinstance(self._results.get(row.id), Outcome))
-        tally(connection, counts | {(row.tenant, "job_last_success", row.job): now for row in succeeded})
+        tally(connection, counts | {(row.tenant, LAST_SUCCESS, row.job): now for row in succeeded})
 
     def _renew(self) -> None:
         seconds = self._engine.settings.lease_seconds

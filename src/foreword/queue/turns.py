@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 from foreword.store.rows import Lane
 from foreword.store.sql import fetch
 from foreword.store.tables import work
+from foreword.store.work import NOT_FAILED
 
 ALONE_AFTER = 2  # attempts, since the work may be what kills its worker
 
@@ -21,7 +22,7 @@ class Due(NamedTuple):
 
 _OPEN = select(*work.c[Due._fields]).where(
     work.c.lane == bindparam("lane"),
-    work.c.failed == False,  # noqa: E712 (SQLite indexes only this form)
+    NOT_FAILED,
 )
 _IS_DUE = work.c.due_at <= bindparam("now")
 _DUE = _OPEN.where(_IS_DUE)

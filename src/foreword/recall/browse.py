@@ -30,9 +30,10 @@ from foreword.store.owners import Owned, find_owner
 from foreword.store.paging import page
 from foreword.store.retention import Horizon
 from foreword.store.rows import EventRow, MemoryRow, MessageRow, SessionRow
+from foreword.store.sessions import require_session
 from foreword.store.sql import among, fetch
 from foreword.store.tables import events, links, memories, messages, sessions
-from foreword.store.users import Access, User, find_user, require_session
+from foreword.store.users import Access, User, find_user
 from foreword.text.content import blanked
 
 MAX_VERSIONS = 200

@@ -26,7 +26,8 @@ from foreword.recall.latest import Links
 from foreword.recall.pipeline import recall, useful
 from foreword.recall.results import present_results, with_latest_words
 from foreword.store.owners import unknown_among
-from foreword.store.users import Access, find_session, nobody
+from foreword.store.sessions import find_session
+from foreword.store.users import Access, nobody
 from foreword.text.dates import on_clock
 from foreword.text.tokens import estimate_tokens
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from enum import IntEnum
 from typing import Any, TypedDict, Unpack
 
 import orjson
@@ -14,35 +13,16 @@ from foreword.contracts.replies import Memory
 from foreword.errors import NotFound
 from foreword.store.keys import parse_id, public_id, session_of
 from foreword.store.payloads import IndexMemories, MarkSummary, Payload
+from foreword.store.pins import pin_of
 from foreword.store.retention import Horizon
 from foreword.store.rows import Category, Form, Lane, MemoryRow, Role, Status
 from foreword.store.sql import among, fetch, to_json
 from foreword.store.tables import events, memories, signatures
 from foreword.store.users import Access, User, owned_row, revise
 from foreword.store.work import enqueue
-from foreword.text.secrets import has_secret
 
 INDEX_BATCH = 128
-SURE = 0.6  # the worth from which a statement is more than a spare line
-
-
-class Pin(IntEnum):
-    """Higher ones are pinned first. The values are stored."""
-
-    SPARE = 1  # a logged event, a closed item, or what may be only talk
-    FACT = 2
-    OPEN = 3  # a taste, or an item that is still to do
-    USEFUL = 4
-    IDENTITY = 5
-    INSTRUCTION = 6
-    SAFETY = 7
-    SLOT = 8
-
-
 OCCURRENCES = ("event", "task", "done")  # categories: said again, these have happened again
-STANDING_FORMS = ("instruction", "profile", "preference")
-_PINS = {"safety": Pin.SAFETY, "instruction": Pin.INSTRUCTION, "profile": Pin.IDENTITY, "fact": Pin.FACT}
-_PINS |= {"preference": Pin.OPEN, "task": Pin.OPEN}
 
 BY_KEYS = select(memories).where(among(memories.c.key, "keys"))
 _SHOWN = {"text", "section", "quote", "at", "status", "slot", "role"}
@@ -69,21 +49,6 @@ class Edits(TypedDict, total=False):
     worth: float | None
     change: float | None
     subject: str | None
-
-
-def pin_of(memory: MemoryRow) -> int | None:
-    """Only the user's own words and what the application wrote may be pinned, and never a credential."""
-    if memory.status != "current" or memory.role not in ("user", "app"):
-        return None
-    if memory.slot is not None:
-        return Pin.SLOT
-    pin = 0
-    if memory.form != "passage" and memory.kind != "episodic":
-        is_sure = memory.worth is None or memory.worth >= SURE
-        pin = _PINS.get(memory.category or memory.form, Pin.SPARE) if is_sure else Pin.SPARE
-    if memory.tier == "consolidated":
-        pin = max(pin, Pin.USEFUL)
-    return None if not pin or has_secret(memory.text) else int(pin)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,11 @@ class SessionRow(NamedTuple):
     secret_turns: str = "[]"
     scope: str | None = None
 
+    @property
+    def is_unplaced(self) -> bool:
+        """Asking for a context makes a session, but only its first message settles that it has no scope."""
+        return self.scope is None and not self.next_turn
+
 
 class MessageRow(NamedTuple):
     tenant: str

@@ -9,16 +9,18 @@ from foreword.store.tables import tallies
 
 Counts = Mapping[tuple[str, str, str], float]  # (tenant, name, comma-separated label values): amount
 
+LAST_SUCCESS = "job_last_success"  # a time, which is set where the others are added to
+
 # As text, because SQLAlchemy compiles its own upserts afresh for each call.
 _ADD = text(
     "INSERT INTO tallies (tenant, name, labels, value) VALUES (:tenant, :name, :labels, :value) "
     "ON CONFLICT (tenant, name, labels) DO UPDATE SET value = "
-    "CASE WHEN excluded.name = 'job_last_success' THEN 0 ELSE tallies.value END + excluded.value"
+    f"CASE WHEN excluded.name = '{LAST_SUCCESS}' THEN 0 ELSE tallies.value END + excluded.value"
 )
 
 
 def tally(connection: Connection, counts: Counts) -> None:
-    """Add to the counters; `job_last_success` alone is set instead. Rows are locked in sorted order."""
+    """Add to the counters. Rows are locked in sorted order."""
     rows = [
         {"tenant": tenant, "name": name, "labels": labels, "value": float(value)}
         for (tenant, name, labels), value in sorted(counts.items())

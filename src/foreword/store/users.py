@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, and_, bindparam, select, true
 
-from foreword.errors import Conflict, Forbidden, NotFound
+from foreword.errors import Forbidden, NotFound
 from foreword.store.policy import Policy, Retention, parse_policy, policy_of
 from foreword.store.rows import SessionRow
 from foreword.store.sql import R, among, fetch, fetch_one, upsert
@@ -54,7 +54,7 @@ class Access:
         """What a read sees. With no session, no scopes named and no scope on the key, that is everything."""
         if named is None and session is None and self.scope is None:
             return EVERY_SCOPE
-        if session and not (self.reaches(session) or is_unplaced(session)):
+        if session and not (self.reaches(session) or session.is_unplaced):
             raise Forbidden("session_id: this key is bound to a scope, and the session is not in it")
         scopes = (self.own_scope(name, "scopes") for name in named or ())
         return View.of(self.scope, session.scope if session else None, *scopes)
@@ -132,9 +132,6 @@ _BY_ID = _USER.where(users.c.id == bindparam("id"))
 _BY_IDS = _USER.where(among(users.c.id, "ids"))
 _LOCK_BY_NAME = _BY_NAME.with_for_update(of=users, key_share=True)
 _LOCK_BY_ID = _BY_ID.with_for_update(of=users, key_share=True)
-_SESSION = select(sessions).where(
-    sessions.c.owner == bindparam("owner"), sessions.c.name == bindparam("name")
-)
 
 
 def _user(row: _UserWithTenant | None) -> User | None:
@@ -204,37 +201,3 @@ def owned_row(
 def revise(connection: Connection, user: User) -> None:
     """Raise the user's revision after a removal. A prompt assembled before it is then not recorded."""
     connection.execute(users.update().where(users.c.id == user.id).values(revision=users.c.revision + 1))
-
-
-def find_session(connection: Connection, user: User, name: str) -> SessionRow | None:
-    return fetch_one(connection, SessionRow, _SESSION, {"owner": user.id, "name": name})
-
-
-def require_session(
-    connection: Connection, access: Access, user_id: str, session_id: str, *, lock: bool = False
-) -> tuple[User, SessionRow]:
-    user = find_user(connection, access, user_id, lock=lock)
-    session = find_session(connection, user, session_id) if user else None
-    if user is None or session is None or not access.reaches(session):
-        raise NotFound("session_id: this user has no such session")
-    return user, session
-
-
-def is_unplaced(session: SessionRow) -> bool:
-    """Asking for a context makes a session, but only its first message settles that it has no scope."""
-    return session.scope is None and not session.next_turn
-
-
-def ensure_session(
-    connection: Connection, user: User, name: str, now: datetime, scope: str | None = None
-) -> SessionRow:
-    """The session of a user who is locked. With no `scope`, it keeps the one that it has."""
-    new = sessions.insert().returning(sessions)
-    values = {**user.owns, "name": name, "created_at": now, "last_at": now, "scope": scope}
-    session = find_session(connection, user, name) or fetch(connection, SessionRow, new, values)[0]
-    if scope in (None, session.scope):
-        return session
-    if not is_unplaced(session):
-        raise Conflict("scope: this session began outside that scope, and a session cannot change scope")
-    connection.execute(sessions.update().where(sessions.c.id == session.id).values(scope=scope))
-    return session._replace(scope=scope)

@@ -18,6 +18,7 @@ LANES: tuple[Lane, ...] = get_args(Lane)
 EVERY_TENANT = ""
 MAX_CAUSES = 16  # of work that is merged; the latest are kept
 
+NOT_FAILED = work.c.failed == False  # noqa: E712 (SQLite indexes only this form)
 _INSERT = work.insert().inline()
 
 

@@ -18,7 +18,8 @@ from foreword.store.keys import loose_key
 from foreword.store.masking import request_masking
 from foreword.store.memories import Change
 from foreword.store.policy import policy_of
-from foreword.store.users import Access, ensure_session, ensure_user
+from foreword.store.sessions import ensure_session
+from foreword.store.users import Access, ensure_user
 from foreword.text.digests import digest
 from foreword.transfer import load_conversations, load_memories, load_rest, records
 from foreword.transfer.load_memories import Counts, Numbered

@@ -14,9 +14,9 @@ from foreword.store.keys import MAX_TURNS, memory_key, message_key, turn_of
 from foreword.store.lines import Observation
 from foreword.store.memories import Change
 from foreword.store.rows import UserRow
+from foreword.store.sessions import ensure_session, find_session
 from foreword.store.sql import fetch, to_json
 from foreword.store.tables import memories, messages, sessions, users
-from foreword.store.users import ensure_session, find_session
 from foreword.text.content import blanked, unquoted
 from foreword.text.secrets import Masking
 from foreword.transfer.load_memories import Counts, Numbered, insert_memories, insert_new

@@ -11,9 +11,9 @@ from foreword.ingest.memories import take_slot
 from foreword.store.evidence import refresh_sources
 from foreword.store.keys import is_loose, public_id
 from foreword.store.memories import Change
+from foreword.store.sessions import find_session
 from foreword.store.sql import among, to_json, upsert
 from foreword.store.tables import events, evidence, links, memories, uses, verdicts
-from foreword.store.users import find_session
 from foreword.store.uses import Occasion
 from foreword.text.dates import offset_of
 from foreword.transfer.names import find_messages, keys_of, owners_of
