@@ -44,7 +44,7 @@ BEFORE_WANTED = 4  # the best matches go ahead of what is gathered for the kind 
 ROOMY_TOKENS = 600  # of history and earlier recall, at most
 ROOMY_CANDIDATES = 90
 ROOMY_SHARE = 0.015  # of the usual threshold
-ANSWERABLE = 0.5
+ANSWERABLE = 0.3
 
 _SHOWN = or_(among(links.c.memory, "shown"), links.c.memory.between(bindparam("first"), bindparam("last")))
 _STATED = select(links.c.other).where(among(links.c.memory, "shown"), links.c.kind.in_(SAYS))
