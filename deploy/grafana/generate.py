@@ -112,7 +112,7 @@ MEMORY = [
         "{{cache}}",
     ),
     Panel(
-        "Foreword's own spend on Claude in a day",
+        "Foreword's own spend on models in a day",
         "currencyUSD",
         "max by (purpose) (increase(foreword_claude_dollars_total[1d]))",
         "{{purpose}}",

@@ -150,5 +150,5 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Claude reads much less of each prompt from its cache than over the last day.
+          summary: Models read much less of each prompt from their cache than over the last day.
           runbook: docs/operations.md#forewordcachehitratefalling

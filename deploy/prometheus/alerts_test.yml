@@ -163,7 +163,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Claude reads much less of each prompt from its cache than over the last day.
+              summary: Models read much less of each prompt from their cache than over the last day.
               runbook: docs/operations.md#forewordcachehitratefalling
 
   - name: a request to forget is late sooner than masking
