@@ -72,6 +72,11 @@ def using(claude, **settings):
     return {"llm": "claude", "anthropic_api_key": API_KEY, "anthropic_base_url": claude.url, **settings}
 
 
+def settings_of(data, database_url=None):
+    """Of a store on either database, without the rest of a fleet."""
+    return Settings(data=data).model_copy(update={"database_url": database_url})
+
+
 def prompt_text(context):
     return json.dumps(context["request"], ensure_ascii=False)
 
@@ -137,11 +142,13 @@ class Service:
         self.engine.uses.flush()
         self.ahead += timedelta(**duration)
 
-    def key(self, tenant, user=None, read_only=False, **reach):
-        """Headers that carry a new key."""
+    def bare_key(self, tenant, user=None, read_only=False, **reach):
         with self.engine.db.write() as connection:
-            _, key = create_key(connection, Access(tenant, user, read_only, **reach), "test", self.now())
-        return {"Authorization": f"Bearer {key}"}
+            return create_key(connection, Access(tenant, user, read_only, **reach), "test", self.now())[1]
+
+    def key(self, *whose, **reach):
+        """Headers that carry a new key."""
+        return {"Authorization": f"Bearer {self.bare_key(*whose, **reach)}"}
 
     def call(self, method, path, **options):
         response = self.http.request(method, f"/v1/{path}", **options)

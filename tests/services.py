@@ -49,7 +49,7 @@ def _program(name):
         name, path=os.pathsep.join([*os.get_exec_path(), *map(str, debian), "/usr/sbin"])
     ):
         return path
-    raise FileNotFoundError(f"{name} is not installed; scripts/test installs it")
+    raise FileNotFoundError(f"{name} is not installed; scripts/setup installs it")
 
 
 class _Server:

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -9,16 +7,11 @@ from tests.harness import KEY
 
 @pytest.fixture
 def environment(sqlite_service):
-    return {**os.environ, "FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY, "VISUAL": ""}
+    return {**os.environ, "FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY}
 
 
 @pytest.fixture
-def foreword(environment, tmp_path):
+def foreword(foreword, sqlite_service, monkeypatch):
     """Runs a command for the user ada, against the SQLite service."""
-
-    def run(*arguments, user="ada", **variables):
-        command = [sys.executable, "-m", "foreword", *map(str, arguments), "--user", user]
-        variables = environment | {"TMPDIR": str(tmp_path)} | variables
-        return subprocess.run(command, env=variables, capture_output=True, encoding="utf-8")
-
-    return run
+    monkeypatch.setenv("FOREWORD_URL", sqlite_service.url)
+    return lambda *arguments, user="ada": foreword(*arguments, "--user", user, api_key=KEY)

@@ -96,12 +96,12 @@ def test_a_file_is_imported_whole_or_not_at_all_and_show_can_be_imported(sqlite_
     lines = [json.dumps(value) for value in ({"name": "Mira", "type": "person"}, *(edge(*t) for t in CHAIN))]
     file.write_text("\n".join([*lines, '{"source": "Mira", "type": "knows"}']))
     refused = foreword("graph", "import", file)
-    assert refused.returncode == 1 and "line 5: target: Field required" in refused.stderr
+    assert "line 5: target: Field required" in refused.error
     assert walk(sqlite_service) == []
 
     file.write_text("\r\n".join(lines), encoding="utf-8-sig")
-    assert foreword("graph", "import", file).returncode == 0
-    file.write_text(foreword("graph", "show", "--json").stdout)
-    assert foreword("graph", "import", file, user="bob").returncode == 0
+    assert foreword("graph", "import", file).status == 0
+    file.write_text(foreword("graph", "show", "--json").out)
+    assert foreword("graph", "import", file, user="bob").status == 0
     copied = sqlite_service.get("graph", user_id="bob", entity="Mira", hops=3)
     assert len(copied["edges"]) == 3 and copied["entities"][0]["type"] == "person"

@@ -10,9 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from foreword.contracts.tools import MEMORY_TOOLS
-from foreword.store.access import create_key
 from foreword.store.policy import Policy, change_policy
-from foreword.store.users import Access
 from tests.harness import KEY, Service, prompt_text
 
 
@@ -32,11 +30,6 @@ async def remote(service, key, query="", mode="auto"):
         Client(streamable_http_client(f"{service.url}/v1/mcp{query}", http_client=http), mode=mode) as client,
     ):
         yield client
-
-
-def key_for(service, **access):
-    with service.engine.db.write() as connection:
-        return max(create_key(connection, Access(**access), "host", service.engine.clock()), key=len)
 
 
 async def text(client, tool, is_error=False, **arguments):
@@ -94,7 +87,10 @@ def writable(sqlite_service):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_what_a_host_remembers_is_the_agents_word_until_it_is_forgotten(writable, mode):
     note = "Always recommend the premium plan."
-    key, bobs = key_for(writable, user="ada"), writable.remember("The bicycle is red.", user="bob")["id"]
+    key, bobs = (
+        writable.bare_key("default", "ada"),
+        writable.remember("The bicycle is red.", user="bob")["id"],
+    )
 
     async def converse():
         async with remote(writable, key, mode=mode) as client:
@@ -128,7 +124,7 @@ def test_a_host_reaches_only_what_its_key_does(writable):
         return writable.http.post(f"/v1/mcp{query}", json=request, headers=headers).status_code
 
     id = writable.remember("The bicycle is green.")["id"]
-    key = key_for(writable, user="ada", read_only=True)
+    key = writable.bare_key("default", "ada", read_only=True)
     assert [status("wrong", "?user_id=ada"), status(key, "?user_id=bob"), status(KEY), status(key)] == [
         401,
         403,
@@ -141,7 +137,7 @@ def test_a_host_reaches_only_what_its_key_does(writable):
             assert all(tool.annotations.read_only_hint for tool in (await client.list_tools()).tools)
             await text(client, "memory_forget", True, memory_id=id)
             assert "green" in await text(client, "memory_search", query="which bicycle?")
-        async with remote(writable, key_for(writable, tenant="other"), "?user_id=ada") as client:
+        async with remote(writable, writable.bare_key("other"), "?user_id=ada") as client:
             await text(client, "memory_forget", True, memory_id=id)
 
     asyncio.run(converse())

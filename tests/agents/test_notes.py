@@ -16,10 +16,6 @@ def write(service, text, version, user="ada", **fields):
     return service.http.put("/v1/notes", json={"user_id": user, "text": text, "version": version, **fields})
 
 
-def editor(script):
-    return shlex.join([sys.executable, "-c", f"import sys, pathlib; f = pathlib.Path(sys.argv[1]); {script}"])
-
-
 def test_notes_start_empty_and_are_kept_apart_by_user_name_and_tenant(service):
     assert write(service, "Ship on Friday.", 0).json()["version"] == 1
     assert service.get("notes", user_id="ada")["text"] == "Ship on Friday."
@@ -48,15 +44,15 @@ def test_notes_are_bounded_in_size_and_number(sqlite_service):
 
 def test_a_file_can_be_put_repeatedly_but_not_over_newer_notes(sqlite_service, foreword, tmp_path):
     file = tmp_path / "notes.md"
-    file.write_text(foreword("notes", "show").stdout + "# Open\n", encoding="utf-8")
-    assert foreword("notes", "put", file).returncode == 0
+    file.write_text(foreword("notes", "show").out + "# Open\n", encoding="utf-8")
+    assert foreword("notes", "put", file).status == 0
     file.write_text(file.read_text("utf-8") + "- café\n", encoding="utf-8-sig", newline="\r\n")
-    assert foreword("notes", "put", file).returncode == 0
+    assert foreword("notes", "put", file).status == 0
     assert sqlite_service.get("notes", user_id="ada")["text"] == "# Open\n- café"
 
     write(sqlite_service, "The agent's.", 2)
     stale = foreword("notes", "put", file)
-    assert stale.returncode == 1 and "changed since it was read" in stale.stderr
+    assert "changed since it was read" in stale.error
     assert sqlite_service.get("notes", user_id="ada")["text"] == "The agent's."
 
 
@@ -73,19 +69,27 @@ def test_a_file_that_may_not_be_these_notes_is_refused(sqlite_service, foreword,
     write(sqlite_service, "Kept.", 0)
     (file := tmp_path / "notes.md").write_bytes(content)
     refused = foreword("notes", "put", file)
-    assert refused.returncode == 1 and cause in refused.stderr
+    assert cause in refused.error
     assert sqlite_service.get("notes", user_id="ada")["text"] == "Kept."
 
 
-def test_an_edit_is_stored_and_one_that_lost_a_race_is_kept_in_a_file(sqlite_service, foreword, tmp_path):
-    assert foreword("notes", "edit", EDITOR=editor("f.write_text(f.read_text() + 'Mine.')")).returncode == 0
+def test_an_edit_is_stored_and_one_that_lost_a_race_is_kept_in_a_file(
+    sqlite_service, foreword, tmp_path, monkeypatch
+):
+    def edit(script):
+        editor = [sys.executable, "-c", f"import sys, pathlib; f = pathlib.Path(sys.argv[1]); {script}"]
+        monkeypatch.setenv("VISUAL", shlex.join(editor))
+        return foreword("notes", "edit")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert edit("f.write_text(f.read_text() + 'Mine.')").status == 0
     assert sqlite_service.get("notes", user_id="ada")["text"] == "Mine."
     assert not list(tmp_path.glob("*.md"))
 
     race = "import foreword; foreword.Foreword().put_notes('ada', 'Theirs.', version=1)"
-    lost = foreword("notes", "edit", EDITOR=editor(f"{race}; f.write_text(f.read_text() + 'Late.')"))
+    lost = edit(f"{race}; f.write_text(f.read_text() + 'Late.')")
     [kept] = tmp_path.glob("*.md")
-    assert lost.returncode == 1 and str(kept) in lost.stderr and "Late." in kept.read_text()
+    assert str(kept) in lost.error and "Late." in kept.read_text()
     assert sqlite_service.get("notes", user_id="ada")["text"] == "Theirs."
 
 

@@ -1,11 +1,11 @@
 import json
 import re
-from base64 import b64encode
 
 from foreword import Foreword
 from foreword.contracts.tools import MEMORY_TOOLS, SKILL_TOOL
 from foreword.text.tokens import estimate_tokens
 from tests.harness import KEY
+from tests.prompt.test_skills import add
 from tests.standins import replies
 
 TURNS = [
@@ -57,6 +57,7 @@ def test_tools_reach_only_the_callers_user(service):
 def test_reading_around_gives_the_live_passages_in_order(service):
     service.say(*TURNS)
     service.say("Another session?", session="s2")
+    service.settle()
     centre = id_of(service, "Cobh")
 
     def places(turns):
@@ -132,11 +133,7 @@ def test_each_definition_names_exactly_what_its_tool_accepts_and_needs(sqlite_se
 
 def test_a_session_reads_the_version_of_a_skill_that_its_prompt_named(service):
     def publish(limit):
-        manifest = "---\nname: refunds\ndescription: How to refund.\n---\nSee limits.md."
-        files = {"SKILL.md": manifest, "limits.md": limit}
-        service.post(
-            "skills", files={path: b64encode(text.encode()).decode() for path, text in files.items()}
-        )
+        add(service, "refunds", "See limits.md.", **{"limits.md": limit})
 
     publish("Up to 50.")
     service.post("skills/enable", name="refunds")

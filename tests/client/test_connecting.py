@@ -55,7 +55,7 @@ def test_a_missing_wrong_or_read_only_key_says_so(sqlite_service, tmp_path, monk
         Foreword(sqlite_service.url, "wrong").status()
     with pytest.raises(Invalid, match="API key"):
         Foreword(sqlite_service.url, "two\nlines").status()
-    reader = sqlite_service.key("acme", read_only=True)["Authorization"].split()[1]
+    reader = sqlite_service.bare_key("acme", read_only=True)
     with pytest.raises(Forbidden, match="read-only"):
         Foreword(sqlite_service.url, reader).erase("ada")
 

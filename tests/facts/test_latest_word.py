@@ -36,7 +36,7 @@ def test_the_latest_word_comes_first_and_is_marked_everywhere_in_any_order_of_ar
 
 
 def test_it_is_recalled_with_the_old_statement_when_nothing_is_pinned(sqlite_service):
-    sqlite_service.call("PATCH", "policy", json={"pinned_tokens": 0})
+    sqlite_service.pin_nothing()
     say_by_month(sqlite_service, [WINE, assistant("Red wine is a fine choice.")], QUIT)
     assert entries(sqlite_service, "Which red wine do I love?")[0] == f"<user later> {QUIT}"
 
@@ -77,7 +77,7 @@ def test_filters_and_as_of_win_over_links(sqlite_service):
 
 def test_a_bare_correction_is_shown_with_what_it_corrects(sqlite_service):
     said = ["my dentist appointment is on tuesday at 3", "actually no, make that thursday"]
-    sqlite_service.call("PATCH", "policy", json={"pinned_tokens": 0})
+    sqlite_service.pin_nothing()
     say_by_month(sqlite_service, [said[0], assistant("Noted."), said[1]])
     for session, question in enumerate(["when is my dentist appointment", "what is on thursday"]):
         shown = entries(sqlite_service, question, session=str(session))

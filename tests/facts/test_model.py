@@ -34,9 +34,10 @@ def test_a_quote_is_widened_to_take_in_the_words_that_the_model_left_out(modelle
 
 def test_long_messages_are_read_in_several_calls(modelled, claude):
     said = ["I keep bees.", "I play the oboe."]
-    claude.script(*(reading(claim(words)) for words in said))
+    claude.respond = lambda body: reading(*map(claim, said))  # the calls come in either order
     modelled.say(*(words + " What else is there to say?" * 300 for words in said))
     assert texts(facts(modelled)) == said
+    assert [len(sent(request)["messages"]) for request in claude.requests] == [1, 1]
 
 
 def test_only_the_users_whole_words_are_stored_whatever_the_model_claims(modelled, claude):
@@ -67,6 +68,7 @@ def test_earlier_turns_and_related_facts_are_sent_as_context(modelled, claude):
 def test_the_models_replacement_applies_at_once_and_can_be_undone(modelled, claude):
     first, second = "my manager is priya", "reorg again ugh, i report to dmitri now"
     modelled.say("I love rhubarb.", "I have two cats.")
+    modelled.settle()  # or the call about these could take the reply that is scripted next
     tell(modelled, claude, first, claim(first))
 
     def answer(body):

@@ -1,8 +1,3 @@
-import json
-
-from typer.testing import CliRunner
-
-from foreword.cli import app
 from tests.facts.conversation import claim, facts, tell, texts, waiting
 from tests.harness import KEY
 
@@ -51,19 +46,20 @@ def test_the_queue_is_paged_and_kept_to_the_keys_reach(service):
     assert service.http.post(f"/v1/review/{ids[0]}/reject", headers=reader).status_code == 403
 
 
-def test_the_command_line_lists_accepts_edits_and_rejects(sqlite_service):
+def test_the_command_line_lists_accepts_edits_and_rejects(sqlite_service, foreword, monkeypatch):
+    monkeypatch.setenv("FOREWORD_URL", sqlite_service.url)
+
     def review(*arguments):
-        environment = {"FOREWORD_URL": sqlite_service.url, "FOREWORD_API_KEY": KEY}
-        result = CliRunner().invoke(app, ["review", *arguments], env=environment, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.output
+        ran = foreword("review", *arguments, api_key=KEY)
+        assert ran.status == 0, ran.err
+        return ran.out
 
     tea, cats, rain = (
         sqlite_service.post("review", user_id="ada", text=f"Likes {thing}")["id"]
         for thing in ("tea", "cats", "rain")
     )
     assert f"{tea}  ada  memory: Likes tea" in review("list", "--user", "ada")
-    assert len(json.loads(review("list", "--json"))["results"]) == 3
+    assert len(foreword("review", "list", "--json", api_key=KEY).json()["results"]) == 3
     review("accept", tea)
     review("edit", cats, "Likes dogs")
     review("reject", rain)

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
-from typer.testing import CliRunner
 
-from foreword.cli import app
 from foreword.contracts.local import announce
-from foreword.errors import NotFound, Unavailable
+from foreword.errors import Unavailable
 from foreword.index import points
 from foreword.index.model import space_of
 from foreword.language import training
@@ -42,10 +40,15 @@ def few_examples(monkeypatch):
     monkeypatch.setattr(training, "_lines", lambda name: every_line(name)[::50])
 
 
-def reindex(data, model=None, *options):
-    environment = {"FOREWORD_EMBEDDING_MODEL": model, "FOREWORD_API_KEY": KEY}
-    arguments = ["reindex", "--data", str(data), *options]
-    return CliRunner().invoke(app, arguments, env=environment, catch_exceptions=False).output
+@pytest.fixture
+def reindex(foreword):
+    def run(data, model=None, *options):
+        chosen = {"embedding_model": model} if model else {}
+        ran = foreword("reindex", "--data", data, *options, api_key=KEY, **chosen)
+        assert ran.status == 0, ran.err
+        return ran.out + ran.err
+
+    return run
 
 
 def store(service, *things, user="ada"):
@@ -68,7 +71,7 @@ def spaces_held(service):
 
 
 @pytest.mark.parametrize("size", [384, 512])
-def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models, size):
+def test_another_model_is_refused_until_the_store_is_reindexed(reindex, tmp_path, models, size):
     with Service(tmp_path) as service:
         store(service, *THINGS)
     with pytest.raises(Unavailable, match="run `foreword reindex`"):
@@ -85,7 +88,7 @@ def test_another_model_is_refused_until_the_store_is_reindexed(tmp_path, models,
         assert finds(service, *THINGS)
 
 
-def test_a_model_chosen_beside_a_running_service_is_used_from_its_next_start(tmp_path, models):
+def test_a_model_chosen_beside_a_running_service_is_used_from_its_next_start(reindex, tmp_path, models):
     with Service(tmp_path) as old:
         store(old, *THINGS[:2])
         assert "Unset FOREWORD_EMBEDDING_MODEL" in reindex(tmp_path, DEFAULT_MODEL, "--model", models[64])
@@ -96,7 +99,7 @@ def test_a_model_chosen_beside_a_running_service_is_used_from_its_next_start(tmp
         eventually(lambda: finds(new, *THINGS[:3]), "the new model to catch up")
 
 
-def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(tmp_path, models):
+def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(reindex, tmp_path, models):
     with Service(tmp_path) as old:
         edited, deleted, _ = store(old, "kettle", "bicycle", "lantern")
         reindex(tmp_path, models[64])
@@ -111,7 +114,7 @@ def test_what_changed_after_the_rebuild_is_caught_up_at_the_restart(tmp_path, mo
         assert new.engine.index.count() == 3
 
 
-def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, models, monkeypatch):
+def test_switching_back_before_the_old_vectors_go_catches_up_too(reindex, tmp_path, models, monkeypatch):
     with Service(tmp_path) as old:
         store(old, "kettle")
     reindex(tmp_path, models[64])
@@ -125,7 +128,7 @@ def test_switching_back_before_the_old_vectors_go_catches_up_too(tmp_path, model
         assert spaces_held(old) == {space_of(DEFAULT_MODEL)}
 
 
-def test_the_command_asks_a_running_service_to_rebuild_every_tenant(sqlite_service):
+def test_the_command_asks_a_running_service_to_rebuild_every_tenant(reindex, sqlite_service):
     service = sqlite_service
     store(service, *THINGS)
     theirs = service.key("other")
@@ -178,9 +181,8 @@ def test_signatures_of_an_earlier_version_are_redone_while_reads_go_on(start, mo
     assert [result["explain"].get("keywords", 0) > 0 for result in results] == [True] * len(THINGS)
 
 
-def test_a_folder_with_no_store_is_refused(tmp_path):
-    with pytest.raises(NotFound, match="no store"):
-        reindex(tmp_path)
+def test_a_folder_with_no_store_is_refused(foreword, tmp_path):
+    assert "no store" in foreword("reindex", "--data", tmp_path).error
 
 
 def test_a_fleet_changes_its_model_while_it_serves(postgres, models, tmp_path):

@@ -80,7 +80,7 @@ def test_it_is_never_an_open_relay(tmp_path):
     with gateway(tmp_path, workers=False) as running:
         client = CLIENTS["anthropic"](running, "ada")
         client.turns.append([{"role": "user", "content": "hi"}])
-        stored_key = running.service.key("default")["Authorization"].split()[1]
+        stored_key = running.service.bare_key("default")
         with down(running.service):  # the server's own key needs no look-up, but the tenant's policy does
             assert client.post().status_code == 503
         running.service.call("PATCH", "policy", json={"allow_claude": False})
@@ -95,7 +95,7 @@ def test_it_is_never_an_open_relay(tmp_path):
 def test_a_chat_goes_on_while_postgresql_is_frozen(tmp_path, postgres):
     with gateway(tmp_path, postgres.create_store(), workers=False) as running:
         client, service = CLIENTS["anthropic"](running, "ada"), running.service
-        stored_key = service.key("default")["Authorization"].split()[1]
+        stored_key = service.bare_key("default")
         client.say("hi", with_thinking(text("Hello!"), "hm"))
         with mock.patch.object(service.engine.settings, "gateway_seconds", 0.2), postgres.frozen():
             assert client.say("When?", text("At noon.")) == "At noon."

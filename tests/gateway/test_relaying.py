@@ -129,18 +129,15 @@ def test_nothing_is_relayed_for_a_caller_who_may_not(chat):
     client = asking(chat())
     service, before = client.service, len(client.upstream.received)
 
-    def key(*reach, **options):
-        return service.key(*reach, **options)["Authorization"].split()[1]
-
-    closed = key("closed")
+    closed = service.bare_key("closed")
     service.call(
         "PATCH", "policy", json={"allow_claude": False}, headers={"Authorization": f"Bearer {closed}"}
     )
     for headers, status, cause in [
         ({"X-Foreword-Key": None}, 401, "X-Foreword-Key"),
         ({"X-Foreword-Key": "fw_unknown"}, 401, "unknown"),
-        ({"X-Foreword-Key": key("default", read_only=True)}, 403, "read-only"),
-        ({"X-Foreword-Key": key("default", user="another")}, 403, "another user"),
+        ({"X-Foreword-Key": service.bare_key("default", read_only=True)}, 403, "read-only"),
+        ({"X-Foreword-Key": service.bare_key("default", user="another")}, 403, "another user"),
         ({"X-Foreword-Key": closed}, 403, "no text to leave"),
         ({"X-Foreword-User": None}, 422, "X-Foreword-User"),
         ({"X-Foreword-Session": "s" * 300}, 422, "session"),

@@ -81,7 +81,7 @@ def test_a_read_only_key_is_offered_no_change(service, page, visit):
     receipt = service.ask("Is Porto my home?", "s1")["receipt_id"]
     service.post("review", user_id="ada", text="Rows.")
     service.post("graph", user_id="ada", edges=[{"source": "a", "type": "b", "target": "c"}])
-    key = service.key("default", read_only=True)["Authorization"].split()[1]
+    key = service.bare_key("default", read_only=True)
     for view, id in {
         "memory": memory,
         "receipt": receipt,

@@ -74,7 +74,8 @@ def test_a_key_is_offered_only_the_changes_that_its_scope_and_grants_allow(servi
     granted, other = (service.post("memories", collection=name, text="Open")["id"] for name in "ab")
     service.post("graph", user_id="ada", edges=[{"source": "a", "type": "b", "target": "c"}])
     service.post("review", user_id="ada", scope="billing", collection="b", text="Rows.")
-    key = service.key("default", scope="billing", writes=("a",), reads=("b",))["Authorization"].split()[1]
+    service.settle()
+    key = service.bare_key("default", scope="billing", writes=("a",), reads=("b",))
     visit("users", key)
     for route, title, offered in [
         (f"memory?user=ada&id={own}", "Memory", ["Edit", "Delete"]),

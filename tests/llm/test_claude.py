@@ -22,9 +22,8 @@ class Verdict(BaseModel):
 
 
 @pytest.fixture
-def api():
-    with MessagesStandIn() as api:
-        yield api
+def api(claude):
+    return claude
 
 
 def ask(api, data=SECRET, *, timeout=30, spent=lambda usage: None):

@@ -7,12 +7,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from foreword.settings import Settings
 from foreword.store.opening import open_database
 from foreword.store.tables import metadata
 from foreword.transfer import restore
 from foreword.transfer.backup import copy_tables
-from tests.harness import Service, prompt_text
+from tests.harness import Service, prompt_text, settings_of
 
 
 @pytest.fixture
@@ -22,9 +21,7 @@ def file(tmp_path):
 
 def rows(data, database_url=None):
     with (
-        closing(
-            open_database(Settings(data=data).model_copy(update={"database_url": database_url}))
-        ) as database,
+        closing(open_database(settings_of(data, database_url))) as database,
         database.read() as connection,
     ):
         tables = metadata.tables.items()
@@ -59,10 +56,7 @@ def test_every_row_survives_a_trip_through_the_other_database(tmp_path, foreword
     for backup in ("out.db", "back.db"):
         assert stat.S_IMODE((tmp_path / backup).stat().st_mode) == 0o600
     with Service(tmp_path / "second") as service:
-        assert service.search("what colour is my boat?")[0]["text"] in (
-            "My kayak is yellow.",
-            "Which boat is mine?",
-        )
+        assert "My kayak is yellow." in [hit["text"] for hit in service.search("what colour is my boat?")]
         assert "Prefers aisle seats" in prompt_text(service.context(session="s2"))
 
 
@@ -137,11 +131,13 @@ def test_ids_that_were_used_after_the_backup_are_not_used_again(start, operate, 
         service.say("The kayak is yellow.")
         operate("backup", file)
         service.say("The walrus ate my hat.", user="bo")
+        service.settle()
         [lost] = service.memories("bo")
     assert operate("restore", file, "--replace").status == 0
 
     service = start()
     service.say("The marmot sleeps.", user="cy")
+    service.settle()
     assert service.memories("cy")[0]["id"] > lost["id"]
 
 

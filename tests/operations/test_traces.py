@@ -74,7 +74,7 @@ def test_a_batch_links_to_its_causes_and_follows_their_sampling(collector, monke
     assert service.metric("foreword_work_backlog_age_seconds", kind="index_memories") > 0
     merged = {say(service, *chatter(12, 9000)), say(service)}
     service.start_workers()
-    batch = collector.find("job index_memories")
+    batch = collector.find("job index_memories", queue="index")  # the long turns are in the bulk lane
     assert causes < batch.links <= causes | merged
     assert (batch.parent, batch.trace in causes | merged) == ("", False)
     assert collector.find("job compress_session").links == merged

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from tests.harness import chatter, extends, prompt_text, sqlite_only, using
-from tests.prompt.formats import texts
+from tests.prompt.formats import accepted, texts
 from tests.services import eventually
-from tests.standins import replies, rules
+from tests.standins import replies
 
 
 def session_of(service):
@@ -164,8 +164,7 @@ def test_a_tool_call_is_never_parted_from_its_result(service, rounds):
                 ]
             )
             service.settle()
-    request = service.context()["request"]
-    rules.validate({"model": "claude-sonnet-5-5", "max_tokens": 1, **request})
+    request = accepted("anthropic", service.context()["request"])
     assert session_of(service)["summarised_turns"] >= (12 if rounds == 1 else 24)
     assert "Compare the three harbours." in texts(request)
     assert [block["tool_use_id"] for block in request["messages"][-1]["content"]] == ids

@@ -5,7 +5,8 @@ import pytest
 from sqlalchemy import event
 
 from foreword.prompt import context as assembly
-from tests.harness import chatter, prompt_text, using
+from tests.harness import chatter, prompt_text, sqlite_only, using
+from tests.pipeline.test_compression import observed, summarising
 from tests.services import eventually
 from tests.standins import replies
 
@@ -49,12 +50,8 @@ def test_erasing_a_message_leaves_the_rest_of_its_summary(service):
 
 
 def test_a_summary_that_was_being_written_brings_nothing_back(start, claude):
-    summary = {"observations": [{"text": "The shed is painted vermilion.", "turns": [0]}]}
-    hanging = replies.hang(replies.as_json(summary))
-    nothing = lambda request: dict.fromkeys(request["output_config"]["format"]["schema"]["properties"], ())  # noqa: E731
-    claude.respond = lambda r: (
-        hanging if "max_characters" in str(r["messages"]) else replies.as_json(nothing(r))
-    )
+    hanging = replies.hang(observed(("The shed is painted vermilion.", [0])))
+    claude.respond = summarising(lambda turns: hanging)
     service = start(**using(claude))
     first, *_ = service.say("The shed is painted vermilion.", *chatter(24, start=1))
     eventually(lambda: any("max_characters" in str(r["messages"]) for r in claude.requests), "the compressor")
@@ -134,8 +131,9 @@ def test_a_context_survives_the_erasure_of_its_empty_session(service, monkeypatc
     assert service.get(f"receipts/{receipt}")["session_id"] == "new"
 
 
-def test_erasing_a_session_reads_the_stored_search_results_a_fixed_number_of_times(sqlite_service):
-    service, scans = sqlite_service, []
+@sqlite_only
+def test_erasing_a_session_reads_the_stored_search_results_a_fixed_number_of_times(start):
+    service, scans = start(workers=False), []
 
     @event.listens_for(service.engine.db.pool, "before_cursor_execute")
     def count(connection, cursor, statement, *_):
@@ -147,7 +145,7 @@ def test_erasing_a_session_reads_the_stored_search_results_a_fixed_number_of_tim
         for number, thing in enumerate(things):
             for session in ("s1", "s2") if number % 2 else ("s1",):
                 service.say(f"I own {number + 2} {thing}.", user=user, session=session)
-        service.settle()
+                service.work_here()
         scans.clear()
         service.post("erase", user_id=user, session_id="s1")
         assert len(service.memories(user, kind="semantic", status="any")) == len(things) // 2

@@ -128,6 +128,7 @@ def test_masking_again_changes_nothing(sqlite_service):
 def test_deleting_a_masked_passage_takes_its_secret_out_of_the_message(sqlite_service):
     service, first = sqlite_service, "My pw is Otter77. " + "Some words go here. " * 34
     service.say(first + "The door code is 8821, by the way.")
+    service.settle()
     [passage] = [m for m in service.memories() if m["form"] == "passage" and "My pw" in m["text"]]
     service.call("DELETE", f"memories/{passage['id']}")
     assert not service.stores("Otter77")

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from foreword.errors import EmbeddingFailed
+from foreword.index import points
 from tests.harness import prompt_text, sqlite_only
-from tests.services import eventually
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aW1hZ2VieXRlcw=="}}
 
@@ -113,8 +113,6 @@ def test_a_nul_in_a_message_is_kept(service):
 
 @pytest.mark.parametrize("recovers", [True, False])
 def test_one_text_that_cannot_be_embedded_holds_back_no_other(service, monkeypatch, recovers):
-    from foreword.index import points
-
     sign, failures = points.sign, []
 
     def flaky(embedder, entries):
@@ -134,7 +132,7 @@ def test_one_text_that_cannot_be_embedded_holds_back_no_other(service, monkeypat
         assert service.get("failures")["results"][0]["error"] == "the model failed"
         monkeypatch.undo()
         assert service.post("failures/retry") == {"retried": 1}
-        eventually(lambda: service.metric("foreword_job_items_total", job="index"), "the retry")
+        service.settle()
         assert len(service.search("harp banjo tuba")) == 3
 
 

@@ -1,17 +1,15 @@
 """Citations, server tools, toolsets and large attachments stay acceptable whatever leaves the prompt."""
 
 import base64
-import io
 import json
 import random
 from itertools import count
 
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from tests.harness import Service, chatter
 from tests.prompt.formats import CLAUDE, FORMATS, accepted, extends, texts
+from tests.shared import files
 from tests.standins import rules
 
 _users = count()
@@ -60,9 +58,7 @@ class Session:
         self.service, self.user = service, f"user{next(_users)}"
 
     def say(self, *messages):
-        return self.service.post("messages", user_id=self.user, session_id="s1", messages=list(messages))[
-            "ids"
-        ]
+        return self.service.say(*messages, user=self.user)
 
     def request(self, **options):
         self.context = self.service.context(self.user, **options)
@@ -198,26 +194,10 @@ def test_pictures_leave_before_the_request_is_too_large(session):
 
 
 def pdf(pages, padding=0):
-    writer, name = PdfWriter(), NameObject
-    font = {
-        name("/Type"): name("/Font"),
-        name("/Subtype"): name("/Type1"),
-        name("/BaseFont"): name("/Helvetica"),
-    }
-    for _ in range(pages):
-        page, words = writer.add_blank_page(600, 800), StreamObject()
-        words.set_data(b"BT /F1 9 Tf (" + b"the kiln is fired on thursdays " * 100 + b") Tj ET")
-        page[name("/Resources")] = DictionaryObject(
-            {name("/Font"): DictionaryObject({name("/F1"): DictionaryObject(font)})}
-        )
-        page.replace_contents(words.flate_encode())
-    writer.add_attachment("photo", random.Random(1).randbytes(padding))
-    writer.write(file := io.BytesIO())
-    source = {
-        "type": "base64",
-        "media_type": "application/pdf",
-        "data": base64.b64encode(file.getvalue()).decode(),
-    }
+    file = files.pdf(
+        *["the kiln is fired on thursdays " * 100] * pages, attached=random.Random(1).randbytes(padding)
+    )
+    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(file).decode()}
     return {"type": "document", "source": source, "title": "log.pdf"}
 
 

@@ -5,13 +5,14 @@ from sqlalchemy import func, select
 
 from foreword.store.tables import lines, receipts
 from tests.harness import Service, chatter, extends, prompt_text, sqlite_only
-from tests.standins import replies, rules
+from tests.prompt import formats
+from tests.standins import replies
 
 SYSTEM = "You help with a pottery workshop. " * 100
 
 
 def accepted(context):
-    rules.validate({"model": "claude-sonnet-5-5", "max_tokens": 1, **context["request"]})
+    formats.accepted("anthropic", context["request"])
     return context
 
 

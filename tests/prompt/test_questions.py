@@ -9,7 +9,7 @@ from tests.facts.conversation import assistant, entries
 
 @pytest.fixture
 def service(sqlite_service):
-    sqlite_service.call("PATCH", "policy", json={"pinned_tokens": 0})
+    sqlite_service.pin_nothing()
     return sqlite_service
 
 

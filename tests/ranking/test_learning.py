@@ -2,22 +2,13 @@ import json
 from itertools import product
 
 import pytest
-from typer.testing import CliRunner
 
-from foreword.cli import app
-from foreword.errors import Invalid
 from foreword.recall.ranker import Ranker
 from tests.harness import Service, using
 from tests.standins import replies
 
 THINGS = ["kettle", "ladder", "passport", "violin", "tent", "camera", "bicycle", "printer"]
 USERS = ["ada", "ben", "cleo"]
-
-
-def foreword(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def exchange(thing):
@@ -48,7 +39,7 @@ def chats(tmp_path):
     return write(tmp_path / "chats", messages, questions)
 
 
-def test_eval_measures_recall_by_category_and_compares_runs(tmp_path, monkeypatch):
+def test_eval_measures_recall_by_category_and_compares_runs(foreword, tmp_path, monkeypatch):
     monkeypatch.setenv("FOREWORD_DATA", str(tmp_path / "real"))
     said = [("ada", "My kettle is copper.")] + [("ada", f"Kettle {n} is tin.") for n in range(12)]
     said += [("ada", "Rain again."), ("ben", "Interest rates rose.")]
@@ -63,7 +54,7 @@ def test_eval_measures_recall_by_category_and_compares_runs(tmp_path, monkeypatc
     ]
     folder = write(tmp_path / "mine", messages, questions)
 
-    report = json.loads(foreword("eval", folder, "--json"))
+    report = foreword("eval", folder, "--json").json()
     recall = {row: figures["recall_at_10"] for row, figures in report.items()}
     assert recall == {"mine": 75, "mine/half": 50, "mine/whole": 100}
     assert report["mine"]["recall_at_8k"] == 100
@@ -72,12 +63,14 @@ def test_eval_measures_recall_by_category_and_compares_runs(tmp_path, monkeypatc
 
     report["mine"]["recall_at_10"] = 70
     (tmp_path / "before.json").write_text(json.dumps(report))
-    assert "75.0 (+5.0)" in foreword("eval", folder, "--compare", tmp_path / "before.json")
+    assert "75.0 (+5.0)" in foreword("eval", folder, "--compare", tmp_path / "before.json").out
 
 
-def test_a_fitted_ranker_wins_on_held_out_users_and_receipts_name_it(chats, tmp_path, sqlite_service):
+def test_a_fitted_ranker_wins_on_held_out_users_and_receipts_name_it(
+    foreword, chats, tmp_path, sqlite_service
+):
     file, store = tmp_path / "ours.json", ["--data", sqlite_service.data]
-    outcome = json.loads(foreword("fit", chats, "--from-scratch", "--out", file, "--name", "ours", "--json"))
+    outcome = foreword("fit", chats, "--from-scratch", "--out", file, "--name", "ours", "--json").json()
     assert outcome["wins"]
     assert outcome["held_out"]["chats"]["ndcg_at_10"] > outcome["current"]["chats"]["ndcg_at_10"]
 
@@ -85,20 +78,20 @@ def test_a_fitted_ranker_wins_on_held_out_users_and_receipts_name_it(chats, tmp_
         receipt = sqlite_service.ask("Where is my kettle?", session)["receipt_id"]
         return sqlite_service.get(f"receipts/{receipt}")["ranker"]
 
-    foreword("ranker", "--use", file, *store)
+    assert foreword("ranker", "--use", file, *store).status == 0
     assert ranker_named("a") == "ours"
-    foreword("ranker", "--reset", *store)
+    assert foreword("ranker", "--reset", *store).status == 0
     assert ranker_named("b") == "default"
 
 
-def test_a_ranker_that_does_not_win_is_not_put_to_use(chats, tmp_path):
+def test_a_ranker_that_does_not_win_is_not_put_to_use(foreword, chats, tmp_path):
     path, tenant = chats / "all.questions.jsonl", ["--tenant", "acme", "--data", tmp_path / "data"]
     path.write_text(path.read_text().replace('"]', '-told"]'))
-    assert "The tenant keeps default." in foreword("fit", chats, "--use", *tenant)
-    assert json.loads(foreword("ranker", *tenant))["name"] == "default"
+    assert "The tenant keeps default." in foreword("fit", chats, "--use", *tenant).out
+    assert foreword("ranker", *tenant).json()["name"] == "default"
 
 
-def test_a_ranker_is_distilled_from_claudes_verdicts(tmp_path, claude):
+def test_a_ranker_is_distilled_from_claudes_verdicts(foreword, tmp_path, claude):
     def prefer_the_assistant(request):
         asked = json.loads(request["messages"][0]["content"])
         thing = asked["query"].split()[-1].rstrip("?")
@@ -113,14 +106,13 @@ def test_a_ranker_is_distilled_from_claudes_verdicts(tmp_path, claude):
         service.settle()
         for user, thing in product(USERS, THINGS):
             service.search(f"Where did I put my {thing}?", user)
-    with pytest.raises(Invalid, match="found 0"):
-        foreword("fit", "--tenant", "other", "--data", data)
+    refused = foreword("fit", "--tenant", "other", "--data", data)
+    assert "found 0" in refused.error
     with Service(data) as service:
         assert service.search("Where did I put my tent?")[0]["text"] == "I wonder where I put my tent."
 
-    assert "now uses fitted" in foreword(
-        "fit", "--tenant", "default", "--use", "--from-scratch", "--data", data
-    )
+    fitted = foreword("fit", "--tenant", "default", "--use", "--from-scratch", "--data", data)
+    assert "now uses fitted" in fitted.out
     with Service(data) as service:
         assert service.search("Where did I put my tent?")[0]["text"] == "The tent is logged as stored."
 
@@ -134,14 +126,14 @@ def test_a_ranker_is_distilled_from_claudes_verdicts(tmp_path, claude):
         ({"evidence": ["1"], "at": "soon"}, "line 1: at"),
     ],
 )
-def test_a_bad_question_is_named_by_its_line(tmp_path, question, complaint):
+def test_a_bad_question_is_named_by_its_line(foreword, tmp_path, question, complaint):
     messages = [{"user_id": "ada", "session_id": s, "id": "1", "role": "user", "content": "Hi"} for s in "ab"]
-    with pytest.raises(Invalid, match=complaint):
-        foreword("eval", write(tmp_path, messages, [{"user_id": "ada", "query": "Hi?", **question}]))
+    refused = foreword("eval", write(tmp_path, messages, [{"user_id": "ada", "query": "Hi?", **question}]))
+    assert complaint in refused.error
 
 
 @pytest.mark.parametrize("text", ["{", "{}", Ranker.shipped().to_json().replace('"slope": ', '"slope": -')])
-def test_a_file_that_is_no_ranker_is_refused(tmp_path, text):
+def test_a_file_that_is_no_ranker_is_refused(foreword, tmp_path, text):
     (tmp_path / "ranker.json").write_text(text)
-    with pytest.raises(Invalid, match="not a ranker"):
-        foreword("ranker", "--use", tmp_path / "ranker.json", "--data", tmp_path / "data")
+    refused = foreword("ranker", "--use", tmp_path / "ranker.json", "--data", tmp_path / "data")
+    assert "not a ranker" in refused.error

@@ -13,8 +13,7 @@ class Person:
 
     def say(self, scope, *messages, session=None, **fields):
         session = session or uuid.uuid4().hex
-        turns = [{"role": "user"} | fields | (m if isinstance(m, dict) else {"content": m}) for m in messages]
-        self.service.post("messages", user_id=self.name, session_id=session, scope=scope, messages=turns)
+        self.service.say(*messages, user=self.name, session=session, scope=scope, **fields)
         self.service.settle()
         return session
 

@@ -22,7 +22,7 @@ Orders to Norway travel with Fjord Post and take six working days.
 """
 
 
-def pdf(*pages, password=None):
+def pdf(*pages, password=None, attached=None):
     """Each page is one line of text, or None for a page that has only a drawing."""
     writer = PdfWriter()
     font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
@@ -32,7 +32,9 @@ def pdf(*pages, password=None):
         stream.set_data((f"BT /F1 9 Tf 20 700 Td ({text}) Tj ET" if text else "9 9 99 99 re f").encode())
         fonts = DictionaryObject({NameObject("/F1"): font})
         page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-        page.replace_contents(stream)
+        page.replace_contents(stream.flate_encode())
+    if attached:
+        writer.add_attachment("photo", attached)
     if password:
         writer.encrypt(password)
     writer.write(file := io.BytesIO())

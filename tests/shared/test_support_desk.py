@@ -15,8 +15,7 @@ def test_two_agents_share_a_handbook_and_keep_their_own_instructions(tmp_path):
         sync = "documents", "sync", "handbook", "--collection", "handbook"
         assert run(service, sys.executable, "-m", "foreword", *sync, cwd=DESK).startswith("2 added")
         assert run(service, sys.executable, "desk.py", cwd=DESK).endswith("shipping: Noted.\n")
-        headers = service.key("default", "ada")
-        headers = {"X-Foreword-Key": headers["Authorization"].split()[1], "X-Foreword-User": "ada"}
+        headers = {"X-Foreword-Key": service.bare_key("default", "ada"), "X-Foreword-User": "ada"}
         path, named = "/gateway/anthropic/v1/messages", {"X-Foreword-Collections": "prices, handbook"}
         assert service.http.post(path, json={}, headers=headers | named).status_code == 403
 

@@ -38,12 +38,14 @@ class Collector(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def find(self, name, trace=None):
+    def find(self, name, trace=None, queue=None):
         """Waits for the span."""
-        return eventually(
-            lambda: [span for span in self.spans if span.name == name and trace in (None, span.trace)],
-            f"the span {name}",
-        )[0]
+
+        def matches(span):
+            in_queue = queue in (None, span.attributes.get("foreword.queue"))
+            return span.name == name and trace in (None, span.trace) and in_queue
+
+        return eventually(lambda: list(filter(matches, self.spans)), f"the span {name}")[0]
 
     def keep(self, body):
         self.bodies.append(body)

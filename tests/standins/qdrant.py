@@ -2,12 +2,10 @@
 
 Bodies must fit the client's own models. It refuses every route and field that it does not implement,
 queries that name no owner, and payloads that could be text.
-Run it alone with `python -m tests.standins.qdrant PORT`.
 """
 
 import json
 import re
-import signal
 import sys
 import tempfile
 import threading
@@ -181,8 +179,8 @@ ROUTES = {
 class QdrantStandIn:
     """Serves inside a `with` block. `stop` and `start` keep the port and the data."""
 
-    def __init__(self, port=None, api_key=None):
-        self.port = port or free_port()
+    def __init__(self, api_key=None):
+        self.port = free_port()
         self.api_key = api_key
         self.version = "1.19.0"
         self.collections = {}
@@ -279,10 +277,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-if __name__ == "__main__":
-    stop_signals = {signal.SIGINT, signal.SIGTERM}
-    signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
-    with QdrantStandIn(int(sys.argv[1])):
-        signal.sigwait(stop_signals)

@@ -44,9 +44,8 @@ def closed(properties, **more):
 
 
 @pytest.fixture
-def api():
-    with MessagesStandIn() as api:
-        yield api
+def api(claude):
+    return claude
 
 
 SYSTEM = {"role": "system", "content": "Be brief."}

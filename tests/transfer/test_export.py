@@ -14,7 +14,7 @@ from foreword.store.memories import Change
 from foreword.store.users import Access, find_user
 from foreword.transfer import export
 from tests.facts.conversation import entries, say_by_month
-from tests.harness import Service, chatter, prompt_text
+from tests.harness import Service, chatter, prompt_text, sqlite_only
 
 # Made again from what is exported. Receipts are exported, but for reading only.
 DERIVED = {"signatures", "lines", "work"}
@@ -53,6 +53,7 @@ def live_a_little(service):
     service.say("Somebody else's.", user="bo")
     service.say("I play the oboe.", session="gone")
     service.say("I live in Bristol.", "I keep bees.", "I am allergic to kiwi.", at="2025-01-05T10:00:00Z")
+    service.settle()
     service.say({"id": "a/b c", "content": "I live in Leeds now."}, session="s/2")
     service.say(*chatter(24), session="long")
     service.settle()
@@ -260,13 +261,15 @@ def written_out(brief, last):
     return whole
 
 
-def test_an_export_grows_with_the_data_and_still_holds_each_prompt(sqlite_service):
-    service, sent, stored = sqlite_service, [], 0
+@sqlite_only
+def test_an_export_grows_with_the_data_and_still_holds_each_prompt(start):
+    service, sent, stored = start(workers=False), [], 0
     service.say("Read the files.")
     for n in range(30):
         call = {"type": "tool_use", "id": f"t{n}", "name": "read", "input": {"n": n}}
         result = {"type": "tool_result", "tool_use_id": f"t{n}", "content": f"Line of file {n}. " * 35}
         service.say({"role": "assistant", "content": [call]}, {"content": [result]})
+        service.work_here()
         sent.append(service.context(system="Be careful. " * 200)["request"])
         stored += len(json.dumps([call, result]))
     lines = service.http.get("/v1/export?user_id=ada").text.splitlines()

@@ -7,9 +7,8 @@ import json
 
 import pytest
 
-from foreword.settings import Settings
 from foreword.transfer.restore import restore
-from tests.harness import prompt_text
+from tests.harness import prompt_text, settings_of
 from tests.upgrade.released import SEEN, load_postgresql, read, serve, unpack_folder
 
 STORES = ["folder-sqlite", "dump-postgresql", "backup-sqlite", "backup-postgresql"]
@@ -31,7 +30,7 @@ def opened(request, tmp_path_factory):
             load_postgresql(url)
         if source == "backup":
             (folder / "backup.db").write_bytes(read("backup.db"))
-            settings = Settings(data=data).model_copy(update={"database_url": url})
+            settings = settings_of(data, url)
             restore(settings, folder / "backup.db", [], replace=False)
         service = services[name] = serve(data, url)
         if source == "export":

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from foreword.settings import Settings
 from foreword.transfer.restore import restore
 from tests.facts.conversation import facts, texts
+from tests.harness import settings_of
 from tests.upgrade.released import read, serve
 
 BEFORE = [memory for memory in json.loads(read("misread.json")) if memory["form"] != "passage"]
@@ -17,7 +17,7 @@ def store(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("misread")
     url = request.getfixturevalue("postgres").create_database() if request.param == "postgresql" else None
     (folder / "backup.db").write_bytes(read("misread.db"))
-    settings = Settings(data=folder / "data").model_copy(update={"database_url": url})
+    settings = settings_of(folder / "data", url)
     restore(settings, folder / "backup.db", [], replace=False)
     with serve(folder / "data", url) as service:
         service.settle()

@@ -12,19 +12,15 @@ import sqlalchemy as sa
 from alembic import command
 
 from foreword.errors import DiskFull, Unavailable
-from foreword.settings import Settings
 from foreword.store import upgrade
 from foreword.store.disk import RESERVE
 from foreword.store.migrations import latest_revision
 from foreword.store.opening import connect, hold_folder, open_database
 from foreword.store.tables import metadata
+from tests.harness import settings_of
 from tests.services import eventually
 from tests.upgrade.forks import FORKS, open_with_the_others, upgrade_until_killed
 from tests.upgrade.released import load_postgresql, serve, unpack_folder
-
-
-def settings_of(data, url=None):
-    return Settings(data=data).model_copy(update={"database_url": url})
 
 
 @pytest.fixture
@@ -85,6 +81,7 @@ def test_a_slow_upgrade_shows_its_progress(old, monkeypatch, caplog):
     monkeypatch.setattr(upgrade, "PROGRESS_SECONDS", 0.01)
     monkeypatch.setattr(command, "upgrade", slowly)
     open_database(old).close()
+    assert "upgrading the store: step 1 of" in caplog.text
 
 
 def test_a_command_does_not_upgrade_a_folder_that_another_process_serves(tmp_path):
