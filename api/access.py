@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Concatenate, ParamSpec
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import orjson
 from fastapi import Depends, Request, Response
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from foreword.api.recall_turns import RecallTurns
 from foreword.engine import Engine
 from foreword.errors import Forbidden, ForewordError, Unauthorized
 from foreword.store.access import access_of
@@ -19,6 +20,7 @@ from foreword.store.database import UNREACHABLE
 from foreword.store.users import Access
 
 P = ParamSpec("P")
+B = TypeVar("B")
 _bearer = HTTPBearer(auto_error=False)
 
 
@@ -26,6 +28,7 @@ _bearer = HTTPBearer(auto_error=False)
 class Caller:
     engine: Engine
     access: Access
+    turns: RecallTurns
 
     def answer(
         self, call: Callable[Concatenate[Engine, Access, P], object], *args: P.args, **kwargs: P.kwargs
@@ -36,6 +39,9 @@ class Caller:
         if reply is None:
             return Response(status_code=204)
         return Response(orjson.dumps(reply, default=BaseModel.model_dump), media_type="application/json")
+
+    async def recall(self, call: Callable[[Engine, Access, B], object], body: B) -> Response:
+        return await self.turns.take(self.access.tenant, lambda: self.answer(call, body))
 
 
 def _look_up(engine: Engine, key: str) -> Access:
@@ -53,7 +59,7 @@ async def identify(state: Any, key: str) -> Caller:
     """Checks the key, and counts the request against its tenant's rate."""
     access = await access_for(state, key)
     await state.limiter.admit(access)
-    return Caller(state.engine, access)
+    return Caller(state.engine, access, state.recall_turns)
 
 
 async def _caller(request: Request, credentials: HTTPAuthorizationCredentials | None) -> Caller:

@@ -13,6 +13,7 @@ from foreword.api.access import KeyFirst
 from foreword.api.middleware import Envelope
 from foreword.api.problems import Problem, handle_problems
 from foreword.api.rate_limit import RateLimiter
+from foreword.api.recall_turns import RecallTurns
 from foreword.contracts.local import ensure_key
 from foreword.engine import Engine
 from foreword.jobs.collector import StoreCollector
@@ -68,6 +69,7 @@ def create_app(engine: Engine) -> FastAPI:
     app.state.engine = engine
     app.state.collector = StoreCollector(engine)
     app.state.limiter = RateLimiter(engine)
+    app.state.recall_turns = RecallTurns(settings)
     if settings.api_key:
         app.state.key = settings.api_key.get_secret_value()
     else:  # a fleet's processes share no folder, so its keys come from `foreword keys`

@@ -32,15 +32,15 @@ router = APIRouter(tags=["conversations"])
 
 
 @router.post("/search", response_model=Results)
-def search_memories(caller: Reader, body: Search) -> Response:
+async def search_memories(caller: Reader, body: Search) -> Response:
     """A user's memories that bear on the query, best first."""
-    return caller.answer(search, body)
+    return await caller.recall(search, body)
 
 
 @router.post("/context", response_model=Context)
-def assemble_context(caller: Reader, body: ContextRequest) -> Response:
-    """The request to send to Claude for the session's next turn."""
-    return caller.answer(assemble, body)
+async def assemble_context(caller: Reader, body: ContextRequest) -> Response:
+    """The request to send to the model for the session's next turn."""
+    return await caller.recall(assemble, body)
 
 
 @router.post("/messages", response_model=Stored)
