@@ -27,9 +27,14 @@ TIMEOUT_SECONDS = 5
 OLDEST_QDRANT = (1, 19)  # the first to weight keywords by one owner's statistics
 
 
+class _Advice(str):
+    """The detail of a check that advises."""
+
+
 class Finding(TypedDict):
     check: str
     ok: bool
+    advises: bool  # it passed, and yet says what to change
     detail: str
 
 
@@ -43,7 +48,7 @@ def diagnose(settings: Settings) -> list[Finding]:
             ok, detail = False, str(error)
         except DBAPIError as error:
             ok, detail = False, cause_of(error)
-        findings.append(Finding(check=check, ok=ok, detail=detail))
+        findings.append(Finding(check=check, ok=ok, advises=isinstance(detail, _Advice), detail=detail))
         return ok
 
     if settings.fleet:
@@ -149,4 +154,4 @@ def _language(database: Database, settings: Settings) -> str:
     said = select(memories.c.text).where(memories.c.role.in_(("user", "app")))
     with database.read() as connection:
         texts = connection.scalars(said.order_by(memories.c.key.desc()).limit(SAMPLE)).all()
-    return multilingual_advice(texts) or "the latest text suits the model"
+    return _Advice(advice) if (advice := multilingual_advice(texts)) else "the latest text suits the model"

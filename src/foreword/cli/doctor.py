@@ -19,6 +19,9 @@ def doctor(data: Folder = None, as_json: Json = False) -> None:
     from foreword.settings import load_settings
 
     findings = diagnose(load_settings(data=data))
-    lines = (f"{'ok' if each['ok'] else 'FAILED':7}{each['check']:10}{each['detail']}" for each in findings)
+    marks = ("advice" if each["advises"] else "ok" if each["ok"] else "FAILED" for each in findings)
+    lines = (
+        f"{mark:7}{each['check']:10}{each['detail']}" for mark, each in zip(marks, findings, strict=True)
+    )
     report(findings, as_json, "\n".join(lines))
     raise typer.Exit(0 if all(finding["ok"] for finding in findings) else 1)
