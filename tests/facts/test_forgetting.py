@@ -62,6 +62,13 @@ def test_small_talk_does_not_go_for_sharing_a_common_word(sqlite_service):
     assert facts(sqlite_service) == [] and "magnets" in str(sqlite_service.search("magnets"))
 
 
+def test_a_request_that_names_something_spares_the_turn_before_it(sqlite_service):
+    say_by_month(sqlite_service, ["What is the capital of Peru?", "forget what i told you about my salary"])
+    assert sqlite_service.memories(status="withdrawn") == []
+    say_by_month(sqlite_service, ["I love jazz.", "I live in Leeds.", "forget my preferences"], user="bo")
+    assert texts(facts(sqlite_service, user="bo")) == ["I live in Leeds."]
+
+
 def test_a_word_on_safety_does_not_go_with_the_turn_before_it(sqlite_service):
     dose = "doc upped my insulin to 20 units"
     say_by_month(sqlite_service, ["I love jazz", dose], "forget what I said about jazz")

@@ -105,11 +105,11 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
         fit = _likeness(reader, signature, [blob for _, blob in candidates]) + HINTED * np.array(hints)
         return [row for row, each in zip(rows, fit, strict=True) if each >= max(least, NEAR_BEST * fit.max())]
 
+    if not named and (category := named_category(subject)) and len(wanted) == 1:  # as in "my preferences"
+        named = [row for row, _ in told if row.category == category]
     # Something private may have been said in a question, or in words that the heads did not keep.
     meant = [*named, *most_alike(told, ALIKE)] or most_alike(personal, PASSAGE_ALIKE)
-    return meant or (
-        _turn_before(connection, request) if not told or points_at_something(request.text) else []
-    )
+    return meant or (_turn_before(connection, request) if points_at_something(request.text) else [])
 
 
 def _is_personal(row: MemoryRow) -> bool:

@@ -130,7 +130,9 @@ def named_subject(request: str, *, anywhere: bool = False) -> str:
 
 
 def _telling(words: str) -> str:
-    return " ".join(word for word in words.split() if set(terms(word)) - _OF_THE_REQUEST)
+    return " ".join(
+        word for word in words.split() if set(terms(word)) - _OF_THE_REQUEST or named_category(word)
+    )
 
 
 def named_category(request: str) -> Category | None:
