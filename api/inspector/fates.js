@@ -30,11 +30,13 @@ const ABSENCES = {
 };
 const VIAS = { standing: "a standing preference", question: "gathered for this kind of question", link: "came with a linked memory" };
 const CHARACTERS = 160;
+const LONG_SHOT = 0.01; // no other bar is this low
 const EXPLAINED = 5;
 const FIRST_DROPPED = 5;
 
 function verdict({ place, absence, candidate, text, since }) {
   if (place === "recalled" && candidate?.via !== "ranker") return ["Shown", "good", ""];
+  if (place === "recalled" && candidate.needed < LONG_SHOT) return ["Shown", "good", `a long shot, as the prompt had room: it needed ${score(candidate.needed)}`];
   if (place) return PLACES[place];
   if (absence !== "candidate") return ["Left out", "plain", ABSENCES[absence]];
   const { decision, needed, via } = candidate;

@@ -35,6 +35,25 @@ def test_an_agenda_gets_the_open_items(service):
     assert "<user> I have to file" not in shown
 
 
+def test_an_agenda_that_is_cut_short_says_so(service, monkeypatch):
+    tell(
+        service,
+        "I need to renew my passport.",
+        "remind me to call the plumber",
+        "I have to file the tax return.",
+    )
+    assert "More was found" not in str(service.ask("what's left to do?", "whole"))
+    monkeypatch.setattr("foreword.recall.wants.TASKS", 2)
+    assert "More was found" in str(service.ask("what's left to do?", "cut"))
+
+
+def test_a_long_shot_is_never_a_bare_question_or_an_empty_reply(service):
+    tell(service, "Where do I work?", "I drive a grey Skoda.")
+    service.say("Noted.", role="assistant", session="replied")
+    service.settle()
+    assert entries(service, "What car do I have?") == ["<user> I drive a grey Skoda."]
+
+
 def test_a_recap_gets_the_periods_talk(service):
     tell(service, "How do glaciers move downhill?", days_ago=1)
     tell(service, "Who painted the Night Watch?", days_ago=9)

@@ -174,7 +174,7 @@ def _only_asks_about(later: str, earlier: str) -> bool:
     sentences, subject = split_sentences(later), content(earlier)
     asked = content(" ".join(sentence for sentence in sentences if sentence.endswith("?")))
     told = content(" ".join(sentence for sentence in sentences if not sentence.endswith("?")))
-    return bool(told) and len(asked & subject) >= 2 and not told & subject
+    return bool(told) and len(asked & subject) >= 2 + 2 * len(told & subject)
 
 
 def _corrections(connection: Connection, fact: MemoryRow) -> Iterator[Link]:

@@ -23,6 +23,7 @@ KEEP = 0.15  # a spare line costs a few tokens, and a missed one a fact
 HOPELESS = 0.005  # below this, reading a message's sentences one by one is not worth the time
 PROMISING = 0.1  # a sentence that skims below this is not read alone
 SHORT_CHARS = 300  # a message up to this long stays whole
+TRIFLE_CHARS = 60
 LONGEST_QUOTE = 700
 MOST_SENTENCES = 200
 
@@ -138,6 +139,11 @@ def _stands_alone(statement: Statement) -> bool:
     quote, worth = statement.quote, statement.reading.worth
     is_personal = FIRST_PERSON.search(quote.lower()) is not None
     return worth >= SURE if is_personal else worth >= 0.9 and len(terms(quote)) >= 3
+
+
+def may_tell(text: str) -> bool:
+    """A short question by itself tells nothing, and nor does a reply such as "Noted."."""
+    return len(text) > TRIFLE_CHARS or not (_is_bare_question(text) or len(terms(text)) < 2)
 
 
 def _is_bare_question(text: str) -> bool:

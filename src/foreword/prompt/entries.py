@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from foreword.contracts.receipts import Decision
 from foreword.prompt.frames import line_tokens
@@ -81,7 +82,8 @@ class Block:
         newest_first = sorted(self._shown.values(), key=lambda shown: _order(shown.memory), reverse=True)
         for shown in newest_first:
             later = [row.key for row in self._links.later(shown.memory.key) if row.key in self._shown]
-            under[declined.get(shown.memory.key) or (later[-1] if later else None)].append(shown)
+            surest = max(later[::-1], key=partial(self._links.strength, shown.memory.key), default=None)
+            under[declined.get(shown.memory.key) or surest].append(shown)
 
         def below(key: int | None) -> Iterator[Shown]:
             waiting = under.pop(key, [])[::-1]

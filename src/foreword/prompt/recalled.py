@@ -8,6 +8,7 @@ from functools import partial
 from sqlalchemy import Connection, bindparam, or_, select
 
 from foreword.contracts.receipts import Candidate, Decision, Via
+from foreword.language.statements import may_tell
 from foreword.prompt.draft import Draft
 from foreword.prompt.entries import Block, repeats
 from foreword.prompt.frames import MORE, RECALLED, frame_tokens, line_tokens
@@ -207,7 +208,8 @@ def choose_recalled(
         memory = linked.entry(found.memory)
         if memory.key in candidates:
             continue
-        needed = threshold(memory, 1 if found.outdated else share) if via == "ranker" else 0
+        is_long_shot = share < 1 and not found.outdated and may_tell(memory.text)
+        needed = threshold(memory, share if is_long_shot else 1) if via == "ranker" else 0
         decision: Decision = "not_relevant"
         cost = line_tokens(memory.text)
         if found.score >= needed and not (via != "ranker" and _gives_way(linked, memory, recalled)):
@@ -230,8 +232,9 @@ def choose_recalled(
             candidate |= {"decision": "shown", "via": "link", "tokens": line_tokens(line.text)}
     lines = [line for _, line in entries]
     fates = Counter(c["decision"] for c in candidates.values() if c["via"] == "question")
-    if lines and recalled.wanted and recalled.want in ("tally", "agenda", "recap"):
-        lines = [heading, *lines, *([note_line(session, MORE)] if fates["over_budget"] else [])]
+    has_more = fates["over_budget"] or recalled.is_cut_short
+    if (lines or recalled.is_cut_short) and recalled.wanted and recalled.want in ("tally", "agenda", "recap"):
+        lines = [heading, *lines, *([note_line(session, MORE)] if has_more else [])]
     return lines, list(candidates.values())
 
 

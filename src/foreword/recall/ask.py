@@ -46,6 +46,7 @@ class Recalled:
     want: Want = "other"
     wanted: list[Found] = field(default_factory=list)
     answerable: float = 0
+    is_cut_short: bool = False  # there is more of what is wanted
 
     def rows(self) -> list[MemoryRow]:
         everything = (*self.found, *self.standing, *self.wanted)

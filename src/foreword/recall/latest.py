@@ -89,6 +89,12 @@ class Links:
             self._latest[key] = sorted(found.values(), key=said_order, reverse=True)[:MOST_LATER]
         return self._latest[key]
 
+    def strength(self, key: int, later: int) -> float:
+        """Of the link to one of its latest words, or 0 if that is reached through others."""
+        starts = (key, *(statement.key for statement in self.statements(key)))
+        direct = (link for start in starts for link in self._later_links(start) if link.other.key == later)
+        return max((link.strength for link in direct), default=0)
+
     def is_overtaken(self, key: int) -> bool:
         """Whether a later word on it plainly reports a change."""
         return any(

@@ -18,7 +18,7 @@ from foreword.recall.ranker import RELEVANT
 from foreword.recall.recheck import Found, recheck
 from foreword.recall.references import find_references, with_references
 from foreword.recall.scoring import explain, rank_pool, ranker_of
-from foreword.recall.wants import lookups_for, want_of, wanted_rows
+from foreword.recall.wants import is_cut_short, lookups_for, want_of, wanted_rows
 from foreword.store.keys import turns_after
 from foreword.store.users import User
 from foreword.text.terms import terms
@@ -47,7 +47,8 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
             (key, score) for key, score in standing if score >= STANDING_SIMILARITY and key not in ask.skip
         ]
         preferences = recheck(connection, user, near, len(near), rules.allowed, rules.outdated)
-        rows = wanted_rows(connection, user, want, query, extra[0] if extra else [], ask.session, ask.view)
+        hits = extra[0] if extra else []
+        rows = wanted_rows(connection, user, want, query, hits, ask.session, ask.view)
         wanted = [
             Found(row, 0, rules.outdated(row))
             for row in rows
@@ -70,6 +71,7 @@ def recall(engine: Engine, connection: Connection, user: User, ask: Ask) -> Reca
         want,
         wanted,
         ranking.shared.get("answerable", 0),
+        is_cut_short(want, hits, rows),
     )
 
 

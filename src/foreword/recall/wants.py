@@ -60,12 +60,20 @@ def wanted_rows(
         return _talk(connection, user, query, session, view)
     if not hits:
         return []
-    least = max(ON_SUBJECT, NEAR_BEST * hits[0][1])
-    keys = [key for key, similarity in hits if similarity >= least]
+    keys = _on_subject(hits)
     wanted = select(memories).where(among(memories.c.key, keys), unindexed(memories.c.owner) == user.id)
     rows = {row.key: row for row in fetch(connection, MemoryRow, wanted)}
     ordered = [rows[key] for key in keys if key in rows]
     return list(filter(_is_within(query), ordered)) if want == "tally" else ordered
+
+
+def is_cut_short(want: Want, hits: Hits, rows: Sequence[MemoryRow]) -> bool:
+    """Whether a total or an agenda has more to it than is read."""
+    return len(_on_subject(hits)) == EVENTS if want == "tally" else want == "agenda" and len(rows) == TASKS
+
+
+def _on_subject(hits: Hits) -> list[int]:
+    return [key for key, similarity in hits if similarity >= max(ON_SUBJECT, NEAR_BEST * hits[0][1])]
 
 
 def _is_within(query: Query) -> Callable[[MemoryRow], bool]:
