@@ -69,6 +69,11 @@ def test_a_request_that_names_something_spares_the_turn_before_it(sqlite_service
     assert texts(facts(sqlite_service, user="bo")) == ["I live in Leeds."]
 
 
+def test_naming_one_thing_of_a_kind_spares_the_others(sqlite_service):
+    say_by_month(sqlite_service, ALLERGY, "I take sertraline every morning.", "Please forget my medication.")
+    assert texts(facts(sqlite_service)) == [ALLERGY]
+
+
 def test_a_word_on_safety_does_not_go_with_the_turn_before_it(sqlite_service):
     dose = "doc upped my insulin to 20 units"
     say_by_month(sqlite_service, ["I love jazz", dose], "forget what I said about jazz")

@@ -13,7 +13,7 @@ from foreword.forget.removal import forget_quotes
 from foreword.index.embedder import Vectors, unit
 from foreword.index.signature import Entry, sign, unpack, word_likeness
 from foreword.ingest.indexing import catch_up
-from foreword.language.forgetting import named_category, named_subject, points_at_something
+from foreword.language.forgetting import WHOLE_CATEGORIES, named_category, named_subject, points_at_something
 from foreword.language.heads import Reader
 from foreword.language.wording import FIRST_PERSON, content
 from foreword.queue.outcome import Item, Outcome
@@ -105,8 +105,8 @@ def _meant_by(engine: Engine, connection: Connection, reader: Reader, request: M
         fit = _likeness(reader, signature, [blob for _, blob in candidates]) + HINTED * np.array(hints)
         return [row for row, each in zip(rows, fit, strict=True) if each >= max(least, NEAR_BEST * fit.max())]
 
-    if not named and (category := named_category(subject)) and len(wanted) == 1:  # as in "my preferences"
-        named = [row for row, _ in told if row.category == category]
+    if not named and subject in WHOLE_CATEGORIES:
+        named = [row for row, _ in told if row.category == named_category(subject)]
     # Something private may have been said in a question, or in words that the heads did not keep.
     meant = [*named, *most_alike(told, ALIKE)] or most_alike(personal, PASSAGE_ALIKE)
     return meant or (_turn_before(connection, request) if points_at_something(request.text) else [])

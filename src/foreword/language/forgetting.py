@@ -75,6 +75,8 @@ _CATEGORIES: dict[Category, re.Pattern[str]] = {
     "task": re.compile(r"\b(?:plans|appointments?|reminders?)\b"),
     "preference": re.compile(r"\b(?:preferences?|tastes?|hobb(?:y|ies))\b"),
 }
+# By itself, one of these names all of its category. "My medication" must not take an allergy with it.
+WHOLE_CATEGORIES = ("health", "medical", "instructions", "preferences", "tastes")
 _WORDS_OF_THE_REQUEST = """
     forget erase delete remove wipe scrub purge clear drop discard unlearn strike scratch get rid take stop
     remember keep store save retain record hold say tell mention share give write bring memory note know file
